@@ -353,6 +353,6 @@ void orlop_agent_free(struct orlop_agent *agent)
     cleanup_close(&agent->stop_fd);
     cleanup_close(&agent->lock_fd);
     json_decref(agent->settings);
-    config_clear(&agent->config);
+    config_release(&agent->config);
     free(agent);
 }

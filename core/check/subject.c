@@ -68,7 +68,7 @@ orlop_status subject_create(struct subject *subject, struct error *error)
     subject->instance = instance_new(&subject->runtime, name);
     if (!subject->instance)
         return fail_memory(error);
-    CLEANUP(config_clear) struct config config = {0};
+    CLEANUP(config_release) struct config config = {0};
     for (const struct orlop_pair *pair = subject->terms->settings; pair && pair->key; pair++) {
         AUTO_FREE char *key = text_format("plugins.%s.%s", name, pair->key);
         STEP(key ? config_set(&config, key, pair->value, error) : fail_memory(error));

@@ -19,7 +19,7 @@ static void entry_free(void *data)
     free(entry);
 }
 
-void config_clear(struct config *config)
+void config_release(struct config *config)
 {
     map_clear(&config->entries, entry_free);
 }

@@ -28,7 +28,7 @@ struct config {
     struct map entries;
 };
 
-void config_clear(struct config *config);
+void config_release(struct config *config);
 
 /* The file, then the files in the conf.d beside it. */
 orlop_status config_load(struct config *config, const char *path, bool required,

@@ -19,7 +19,7 @@ void plugins_load(struct plugins *plugins, const char *key, const char *value)
 void plugins_clear(struct plugins *plugins)
 {
     registry_clear(&plugins->registry);
-    config_clear(&plugins->config);
+    config_release(&plugins->config);
 }
 
 orlop_status ask(struct plugins *plugins, const char *expression, const char *zone, int64_t after,
