@@ -34,12 +34,6 @@ const char *claim_provisioner(json_t *claim)
                    object_annotation(claim, ANNOTATION_BETA_PROVISIONER));
 }
 
-const char *claim_class_name(json_t *claim)
-{
-    return text_or(object_annotation(claim, "volume.beta.kubernetes.io/storage-class"),
-                   text_or(json_text_at(claim, "spec.storageClassName"), NULL));
-}
-
 struct volume_request claim_request(json_t *claim, json_t *class)
 {
     json_auto_t *limit =

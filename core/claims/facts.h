@@ -12,7 +12,6 @@ bool wants_block(json_t *object);
 orlop_status check_supported(json_t *object, struct error *error);
 
 const char *claim_provisioner(json_t *claim);
-const char *claim_class_name(json_t *claim);
 /* What provisioning the claim asks of the node. The result borrows from both objects. */
 struct volume_request claim_request(json_t *claim, json_t *class);
 /* A new copy of the PersistentVolume that the claim is bound to, or NULL. */

@@ -52,7 +52,7 @@ static bool explain_deletion(const struct claims *claims, json_t *claim,
 static bool explain_pending(const struct claims *claims, json_t *claim, struct progress *progress)
 {
     const char *volume_name = json_text_at(claim, "spec.volumeName");
-    const char *class = claim_class_name(claim);
+    const char *class = object_class(claim);
     if (object_in_phase(claim, "Lost"))
         return say(progress, "Lost", "run orlop recover to make a new claim for its storage",
                    "its PersistentVolume %s is gone or is another's", text_or(volume_name, ""));

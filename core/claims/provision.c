@@ -8,7 +8,7 @@
 
 static json_t *class_of(const struct claims *claims, json_t *claim)
 {
-    return objects_get(claims->objects, KIND_CLASS, NULL, claim_class_name(claim));
+    return objects_get(claims->objects, KIND_CLASS, NULL, object_class(claim));
 }
 
 /* The claim, if it still is the one that the task began with and still waits. */
@@ -161,7 +161,7 @@ static orlop_status check(const struct claims *claims, json_t *claim, json_t *cl
     if (!text_equal(json_text_at(class, "provisioner"), claims->runtime->driver_name))
         return fail(error, ORLOP_INVALID,
                     "there is no storage class \"%s\" with the provisioner %s: create it",
-                    text_or(claim_class_name(claim), ""), claims->runtime->driver_name);
+                    text_or(object_class(claim), ""), claims->runtime->driver_name);
     if (json_at(claim, "spec.selector"))
         return fail(error, ORLOP_INVALID,
                     "a claim with a selector binds only to a volume that exists: create one that "

@@ -133,8 +133,7 @@ static bool might_bind(json_t *claim, json_t *pv)
     const char *reserved = json_text_at(pv, "spec.claimRef.name");
     return text_equal(json_text_at(pv, "kind"), KIND_VOLUME) && !json_at(pv, "spec.claimRef.uid") &&
            (!reserved || text_equal(reserved, object_name(claim))) &&
-           text_equal(text_or(json_text_at(pv, "spec.storageClassName"), NULL),
-                      claim_class_name(claim)) &&
+           text_equal(object_class(pv), object_class(claim)) &&
            object_bytes(pv, VOLUME_CAPACITY) >= object_bytes(claim, CLAIM_REQUEST);
 }
 
@@ -179,9 +178,9 @@ static orlop_status check_class(const struct claims *claims, json_t *claim, json
     AUTO_BUFFER struct buffer names = {0};
     if (!class)
         objects_find(claims->objects, KIND_CLASS, list_name, &names);
-    if (!class && claim_class_name(claim))
+    if (!class && object_class(claim))
         return fail(error, ORLOP_INVALID, "there is no storage class \"%s\": the classes are %s",
-                    claim_class_name(claim), text_or(names.text, "none"));
+                    object_class(claim), text_or(names.text, "none"));
     if (!class)
         return fail(error, ORLOP_INVALID,
                     "the claim has no storage class, and no volume matches it: name a class (%s)",
@@ -209,7 +208,7 @@ static void check_new_claim(struct claims *claims, const struct orlop_review *re
     const char *volume_name = text_or(json_text_at(claim, "spec.volumeName"), NULL);
     json_auto_t *named =
         volume_name ? find_object(claims, volumes, KIND_VOLUME, volume_name) : NULL;
-    json_auto_t *class = find_object(claims, classes, KIND_CLASS, claim_class_name(claim));
+    json_auto_t *class = find_object(claims, classes, KIND_CLASS, object_class(claim));
     struct error error;
     orlop_status status = ORLOP_OK;
     if (volume_name && !named)

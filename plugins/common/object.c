@@ -28,6 +28,12 @@ const char *object_annotation(json_t *object, const char *key)
     return json_text_of(json_at(object, "metadata.annotations"), key);
 }
 
+const char *object_class(json_t *object)
+{
+    const char *annotated = object_annotation(object, ANNOTATION_BETA_CLASS);
+    return text_or(annotated ? annotated : json_text_at(object, "spec.storageClassName"), NULL);
+}
+
 bool object_is_deleting(json_t *object)
 {
     return json_at(object, "metadata.deletionTimestamp");

@@ -11,12 +11,14 @@
 #define ANNOTATION_PROVISIONED_BY "pv.kubernetes.io/provisioned-by"
 #define ANNOTATION_PRE_RESIZE "volume.alpha.kubernetes.io/pre-resize-capacity"
 #define ANNOTATION_DEFAULT_CLASS "storageclass.kubernetes.io/is-default-class"
+#define ANNOTATION_BETA_CLASS "volume.beta.kubernetes.io/storage-class"
 #define ANNOTATION_LAST_APPLIED "kubectl.kubernetes.io/last-applied-configuration"
 #define ANNOTATION_MOUNT_PATH "orlop.io/mount-path"
 #define ANNOTATION_MOUNT_READ_ONLY "orlop.io/mount-read-only"
 #define ANNOTATION_MOUNT_OWNER "orlop.io/mount-owner"
 #define ANNOTATION_MOUNT_MODE "orlop.io/mount-mode"
 #define ANNOTATION_GROW_LIMIT "orlop.io/grow-limit"
+#define ANNOTATION_PROTECT "orlop.io/protect"
 
 #define FINALIZER_CLAIM_PROTECTION "kubernetes.io/pvc-protection"
 #define FINALIZER_VOLUME_PROTECTION "kubernetes.io/pv-protection"
@@ -35,6 +37,9 @@ const char *object_namespace(json_t *object);
 const char *object_uid(json_t *object);
 const char *object_version(json_t *object);
 const char *object_annotation(json_t *object, const char *key);
+/* The class of a claim or a PersistentVolume, or NULL for none. As in Kubernetes, the old
+ * annotation comes before the field. */
+const char *object_class(json_t *object);
 bool object_is_deleting(json_t *object);
 bool object_has_finalizer(json_t *object, const char *finalizer);
 bool object_in_phase(json_t *object, const char *phase);

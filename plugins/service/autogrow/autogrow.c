@@ -48,7 +48,7 @@ void claim_event(const struct autogrow *autogrow, const struct claim *claim, uin
 
 json_t *claim_class(const struct autogrow *autogrow, json_t *claim)
 {
-    const char *name = json_text_at(claim, "spec.storageClassName");
+    const char *name = object_class(claim);
     if (text_empty(name))
         return NULL;
     return json_parse(autogrow->api->object_get(autogrow->client, KIND_CLASS, NULL, name));

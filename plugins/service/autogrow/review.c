@@ -9,7 +9,7 @@ static json_t *class_for(const struct autogrow *autogrow, json_t *claim,
                          const struct orlop_review *review)
 {
     json_auto_t *classes = objects_of_kind(review->earlier, KIND_CLASS);
-    const char *name = json_text_at(claim, "spec.storageClassName");
+    const char *name = object_class(claim);
     for (size_t i = 0; name && i < json_array_size(classes); i++) {
         if (text_equal(object_name(json_array_get(classes, i)), name))
             return json_incref(json_array_get(classes, i));
