@@ -41,6 +41,9 @@ struct node {
     struct map tallies;
     /* Messages about records that could not be read. */
     json_t *damaged;
+    /* The volumes whose records this release cannot use, and which it leaves alone:
+     * {"message", "handle"} by the name of the record's folder. */
+    json_t *withheld;
     /* How many volumes from the last run have not yet been tried. */
     size_t restoring;
     char boot_id[40];

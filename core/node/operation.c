@@ -6,36 +6,6 @@
 
 #define LOCK_POLL_MICROSECONDS 20000
 
-static orlop_status step_save(struct operation *operation)
-{
-    AUTO_CLOSE int fd = folder_make(operation->folder, 0700)
-                            ? open(operation->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
-                            : -1;
-    if (fd >= 0 && file_replace(fd, RECORD_FILE, operation->saved_text))
-        return ORLOP_OK;
-    return operation_fail(operation, ORLOP_TRANSIENT, "cannot write the record in %s: %m%s",
-                          operation->folder,
-                          errno == ENOSPC ? "; free some space on the state folder's disk" : "");
-}
-
-static orlop_status step_forget(struct operation *operation)
-{
-    static const char *const files[] = {RECORD_FILE ".new", RECORD_FILE ".damaged", RECORD_FILE};
-    AUTO_CLOSE int fd = open(operation->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0 && errno == ENOENT)
-        return ORLOP_OK;
-    bool removed = fd >= 0;
-    for (size_t i = 0; removed && i < ARRAY_SIZE(files); i++)
-        removed = unlinkat(fd, files[i], 0) == 0 || errno == ENOENT;
-    if (!removed || fsync(fd) < 0)
-        return operation_fail(operation, ORLOP_FINAL, "cannot remove the record in %s: %m",
-                              operation->folder);
-    /* Never recursive: whatever else is there is not the agent's to remove. */
-    unlinkat(fd, RECORD_STAGING, AT_REMOVEDIR);
-    rmdir(operation->folder);
-    return ORLOP_OK;
-}
-
 /* Programs run for the volume inherit this lock. So after a crash, the next agent waits here for
  * an mkfs or a resize that its predecessor left running. */
 static orlop_status lock_volume(struct operation *operation, int fd)
@@ -128,6 +98,17 @@ static bool take_snapshot(struct operation *operation, const struct volume *volu
     return operation->stage_path && (operation->source || !volume->source);
 }
 
+static bool is_leaving(const struct volume *volume)
+{
+    const struct consumer *consumer = NULL;
+    TAILQ_FOREACH (consumer, &volume->consumers, link) {
+        if (consumer->wish.released)
+            return true;
+    }
+    return volume_awaits(volume, GOAL_RELEASED) || volume_awaits(volume, GOAL_GONE) ||
+           (volume->record.delivered && TAILQ_EMPTY(&volume->consumers));
+}
+
 struct operation *operation_new(struct volume *volume, const struct action *action,
                                 const struct registry *registry, const char *boot_id)
 {
@@ -148,6 +129,7 @@ struct operation *operation_new(struct volume *volume, const struct action *acti
                            .source_fresh = volume->source_fresh,
                            .source_flags = volume->source_flags,
                            .growth_pending = volume_growth_pending(volume),
+                           .leaving = is_leaving(volume),
                            .stage = {.device = volume->stage.device, .inode = volume->stage.inode}};
     call_init(&operation->call, registry->runtime);
     if (take_snapshot(operation, volume))

@@ -28,6 +28,8 @@ struct operation {
     bool source_fresh;
     uint32_t source_flags;
     bool growth_pending;
+    /* It is being unmounted or destroyed, which is how a full disk gets room again. */
+    bool leaving;
     struct mount_seen stage;
 
     /* NULL in the steps that need no plugin. */
@@ -52,6 +54,9 @@ orlop_status operation_source(struct operation *operation, struct spot *source);
 orlop_status operation_check_stage(struct operation *operation, struct spot *stage);
 /* Notes in the outcome the mount that is now at `path`. */
 orlop_status operation_note_mount(struct operation *operation, const char *path);
+
+orlop_status step_save(struct operation *operation);
+orlop_status step_forget(struct operation *operation);
 
 orlop_status step_create(struct operation *operation);
 orlop_status step_adopt(struct operation *operation);

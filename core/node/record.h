@@ -49,6 +49,8 @@ struct record {
     enum volume_form form;
     enum format_state format;
     char *fs_type;
+    /* Of the filesystem that was first mounted. Storage that holds another has been replaced. */
+    char *fs_uuid;
     uint64_t bytes;
     uint64_t limit_bytes;
     /* The size that the storage had when its filesystem was last measured to fill it. */
@@ -73,6 +75,9 @@ struct record {
     uint64_t applied_owner;
     uint64_t applied_group;
     uint64_t applied_mode;
+
+    /* The fields that this release does not know, which are saved again as they are; or NULL. */
+    json_t *unknown;
 };
 
 /* What one consumer asked for. */
@@ -92,6 +97,8 @@ struct wish {
     /* It has passed the test for exclusive use, so it may be mounted. */
     bool admitted;
     bool released;
+    /* As in the record. */
+    json_t *unknown;
 };
 
 /* Copying and reading fill a zeroed struct, which must be cleared even after a failure. */

@@ -1,0 +1,33 @@
+/* The steps that write and remove a volume's record. */
+#include "common/file.h"
+#include "node/operation.h"
+
+orlop_status step_save(struct operation *operation)
+{
+    AUTO_CLOSE int fd = folder_make(operation->folder, 0700)
+                            ? open(operation->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+                            : -1;
+    if (fd >= 0 && file_replace(fd, RECORD_FILE, operation->saved_text))
+        return ORLOP_OK;
+    return operation_fail(operation, ORLOP_TRANSIENT, "cannot write the record in %s: %m%s",
+                          operation->folder,
+                          errno == ENOSPC ? "; free some space on the state folder's disk" : "");
+}
+
+orlop_status step_forget(struct operation *operation)
+{
+    static const char *const files[] = {RECORD_FILE ".new", RECORD_FILE ".damaged", RECORD_FILE};
+    AUTO_CLOSE int fd = open(operation->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0 && errno == ENOENT)
+        return ORLOP_OK;
+    bool removed = fd >= 0;
+    for (size_t i = 0; removed && i < ARRAY_SIZE(files); i++)
+        removed = unlinkat(fd, files[i], 0) == 0 || errno == ENOENT;
+    if (!removed || fsync(fd) < 0)
+        return operation_fail(operation, ORLOP_FINAL, "cannot remove the record in %s: %m",
+                              operation->folder);
+    /* Never recursive: whatever else is there is not the agent's to remove. */
+    unlinkat(fd, RECORD_STAGING, AT_REMOVEDIR);
+    rmdir(operation->folder);
+    return ORLOP_OK;
+}
