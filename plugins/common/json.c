@@ -88,11 +88,6 @@ json_t *json_from_text(const char *text)
     return json_string(copy);
 }
 
-json_t *json_parse(const char *text)
-{
-    return text ? json_loads(text, 0, NULL) : NULL;
-}
-
 struct json_extent json_extent(const char *text)
 {
     struct json_extent extent = {.values = 1};
@@ -114,9 +109,24 @@ struct json_extent json_extent(const char *text)
     return extent;
 }
 
+static int append_printed(const char *bytes, size_t length, void *data)
+{
+    struct buffer *text = data;
+    buffer_append(text, bytes, length);
+    return text->failed ? -1 : 0;
+}
+
+char *json_print_as(const json_t *value, size_t flags)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    if (!value || json_dump_callback(value, append_printed, &text, flags | JSON_ENCODE_ANY) != 0)
+        return NULL;
+    return buffer_take(&text);
+}
+
 char *json_print(const json_t *value)
 {
-    return value ? json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY) : NULL;
+    return json_print_as(value, JSON_COMPACT);
 }
 
 /* Steals `target`, which may be NULL. */

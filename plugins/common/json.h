@@ -26,16 +26,21 @@ void json_remove_at(json_t *root, const char *path);
 
 /* A string even from bytes that are not UTF-8, or JSON's null for NULL. */
 json_t *json_from_text(const char *text);
-/* NULL if `text` is NULL or no JSON. */
+/* An object or an array. NULL with errno ENOMEM if memory ran out, and with EINVAL if `text` is
+ * NULL or anything else. Use it rather than json_loads(), which cannot tell the two apart. */
 json_t *json_parse(const char *text);
+/* The same for any value. */
+json_t *json_parse_any(const char *text);
 /* What parsing would come to, told without allocating. An empty array or object counts twice. */
 struct json_extent {
     size_t values;
     size_t depth;
 };
 struct json_extent json_extent(const char *text);
-/* Compact and allocated. NULL for NULL. */
+/* Compact and allocated. NULL for NULL, or if memory ran out. */
 char *json_print(const json_t *value);
+/* With the flags of json_dumps(), which itself may leave out part of a key if memory runs out. */
+char *json_print_as(const json_t *value, size_t flags);
 
 /* A new value: `target` after a JSON merge patch (RFC 7386). It shares nothing with either. */
 json_t *json_merge_patched(json_t *target, json_t *patch);

@@ -1,0 +1,1 @@
+orlop_add_test(json SOURCES json.c LIBRARIES failing)
