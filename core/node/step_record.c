@@ -1,17 +1,33 @@
 /* The steps that write and remove a volume's record. */
 #include "common/file.h"
+#include "common/spare.h"
 #include "node/operation.h"
 
-orlop_status step_save(struct operation *operation)
+static bool write_record(const struct operation *operation)
 {
     AUTO_CLOSE int fd = folder_make(operation->folder, 0700)
                             ? open(operation->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
                             : -1;
-    if (fd >= 0 && file_replace(fd, RECORD_FILE, operation->saved_text))
+    return fd >= 0 && file_replace(fd, RECORD_FILE, operation->saved_text);
+}
+
+static bool lacks_space(void)
+{
+    return errno == ENOSPC || errno == EDQUOT;
+}
+
+orlop_status step_save(struct operation *operation)
+{
+    const char *state_dir = operation->registry->runtime->state_dir;
+    bool saved = write_record(operation);
+    while (!saved && lacks_space() && operation->leaving && spare_give(state_dir))
+        saved = write_record(operation);
+    spare_fill(state_dir);
+    if (saved)
         return ORLOP_OK;
     return operation_fail(operation, ORLOP_TRANSIENT, "cannot write the record in %s: %m%s",
                           operation->folder,
-                          errno == ENOSPC ? "; free some space on the state folder's disk" : "");
+                          lacks_space() ? "; free some space on the state folder's disk" : "");
 }
 
 orlop_status step_forget(struct operation *operation)
@@ -29,5 +45,7 @@ orlop_status step_forget(struct operation *operation)
     /* Never recursive: whatever else is there is not the agent's to remove. */
     unlinkat(fd, RECORD_STAGING, AT_REMOVEDIR);
     rmdir(operation->folder);
+    /* The volume's storage has just gone, so there may be room now. */
+    spare_fill(operation->registry->runtime->state_dir);
     return ORLOP_OK;
 }
