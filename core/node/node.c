@@ -2,21 +2,48 @@
 #include "node/node.h"
 
 #include "common/file.h"
+#include "common/spare.h"
 #include "node/monitor.h"
 #include "node/outcome.h"
 #include "node/reconciler.h"
 
+/* What the whole process is short of says nothing about one record. */
+static orlop_status fail_reading(struct error *error)
+{
+    if (errno == ENOMEM)
+        return fail_memory(error);
+    if (errno == EMFILE || errno == ENFILE)
+        return fail(error, ORLOP_TRANSIENT, "%m: raise the limit on open files");
+    return fail(error, ORLOP_FINAL, "%m: make it readable, and restart orlopd");
+}
+
+/* `json` is set to what could be parsed, even after a failure. */
 static orlop_status read_record(int folder_fd, const char *name, struct volume *volume,
-                                struct error *error)
+                                json_t **json, struct error *error)
 {
     AUTO_FREE char *text = file_read(folder_fd, RECORD_FILE, 16 * MIB, NULL);
     if (!text)
-        return fail(error, errno == ENOENT ? ORLOP_NOT_FOUND : ORLOP_FINAL, "%m");
-    json_auto_t *json = json_parse(text);
-    orlop_status status = volume_from_json(volume, json, error);
+        return errno == ENOENT ? fail(error, ORLOP_NOT_FOUND, "%m") : fail_reading(error);
+    *json = json_parse(text);
+    if (!*json && errno == ENOMEM)
+        return fail_memory(error);
+    orlop_status status = volume_from_json(volume, *json, error);
     if (status == ORLOP_OK && !text_equal(safe_name(volume->record.id).text, name))
         return fail(error, ORLOP_INVALID, "it belongs to the volume %s", volume->record.id);
     return status;
+}
+
+/* The record may be sound, so it stays as it is, and so do the volume's storage and mounts. */
+static orlop_status withhold(struct node *node, const char *name, json_t *json, struct error *error)
+{
+    json_auto_t *entry = json_pack("{s:o}", "message", json_from_text(error->text));
+    json_t *handle = json_object_get(json, "handle");
+    if ((json_is_string(handle) && json_object_set(entry, "handle", handle) != 0) ||
+        json_object_set_nocheck(node->withheld, name, entry) != 0)
+        return fail_memory(error);
+    log_write(&node->runtime->log, ORLOP_LOG_ERROR, "node",
+              "%s. That volume is set aside untouched, and the others are served", error->text);
+    return ORLOP_OK;
 }
 
 /* The volume is then as if it had no record: its storage is kept, and never formatted. */
@@ -34,10 +61,12 @@ static orlop_status load_volume(struct node *node, int volumes_fd, const char *n
     AUTO_CLOSE int fd = openat(volumes_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0 && errno == ENOTDIR)
         return ORLOP_OK;
+    orlop_status opened = fd < 0 ? fail_reading(error) : ORLOP_OK;
     struct volume *volume = volume_new();
     if (!volume)
         return fail_memory(error);
-    orlop_status status = read_record(fd, name, volume, error);
+    json_auto_t *json = NULL;
+    orlop_status status = fd < 0 ? opened : read_record(fd, name, volume, &json, error);
     if (status == ORLOP_OK)
         return reconciler_add(node, volume) ? ORLOP_OK : fail_memory(error);
     volume_free(volume);
@@ -51,7 +80,7 @@ static orlop_status load_volume(struct node *node, int volumes_fd, const char *n
         unlinkat(fd, RECORD_STAGING, AT_REMOVEDIR);
         unlinkat(volumes_fd, name, AT_REMOVEDIR);
     } else {
-        return status;
+        return status == ORLOP_TRANSIENT ? status : withhold(node, name, json, error);
     }
     return ORLOP_OK;
 }
@@ -59,16 +88,22 @@ static orlop_status load_volume(struct node *node, int volumes_fd, const char *n
 static orlop_status load(struct node *node, struct error *error)
 {
     AUTO_FREE char *boot_id = file_read(AT_FDCWD, "/proc/sys/kernel/random/boot_id", KIB, NULL);
+    if (!boot_id && errno == ENOMEM)
+        return fail_memory(error);
     snprintf(node->boot_id, sizeof(node->boot_id), "%.36s", text_or(boot_id, ""));
     node->damaged = json_array();
+    node->withheld = json_object();
+    if (!node->damaged || !node->withheld)
+        return fail_memory(error);
     node->monitor = monitor_new(node);
-    if (!node->damaged || !node->monitor)
+    if (!node->monitor)
         return fail(error, ORLOP_FINAL, "cannot watch the mount table: %m; is /proc mounted?");
 
     AUTO_FREE char *path = text_format("%s/volumes", node->runtime->state_dir);
     AUTO_CLOSEDIR DIR *folder = path && folder_make(path, 0700) ? opendir(path) : NULL;
     if (!folder)
         return fail(error, ORLOP_FINAL, "cannot open %s/volumes: %m", node->runtime->state_dir);
+    spare_fill(node->runtime->state_dir);
     orlop_status status = ORLOP_OK;
     for (const struct dirent *entry; status == ORLOP_OK && (entry = folder_next(folder));)
         status = load_volume(node, dirfd(folder), entry->d_name, error);
@@ -114,6 +149,7 @@ void node_free(struct node *node)
     map_clear(&node->tallies, free);
     monitor_free(node->monitor);
     json_decref(node->damaged);
+    json_decref(node->withheld);
     free(node);
 }
 

@@ -5,6 +5,8 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#define RUN_NEWER "run the newer orlop that wrote it"
+
 const char *const volume_phase_names[] = {"creating", "ready", "destroying", "gone", NULL};
 const char *const volume_form_names[] = {"filesystem", "block", "directory", NULL};
 const char *const format_state_names[] = {"blank", "formatting", "formatted", NULL};
@@ -15,7 +17,9 @@ enum field_type {
     FIELD_NUMBER,
     FIELD_FLAG,
     /* An enum, stored by name. It is never left out, so damage cannot pass for "blank". */
-    FIELD_WORD
+    FIELD_WORD,
+    /* An object of all the keys that no other field has. */
+    FIELD_UNKNOWN
 };
 
 struct field {
@@ -41,6 +45,7 @@ static const struct field record_fields[] = {
     {RECORD(form), FIELD_WORD, volume_form_names},
     {RECORD(format), FIELD_WORD, format_state_names},
     {RECORD(fs_type), FIELD_TEXT},
+    {RECORD(fs_uuid), FIELD_TEXT},
     {RECORD(bytes), FIELD_NUMBER},
     {RECORD(limit_bytes), FIELD_NUMBER},
     {RECORD(filesystem_bytes), FIELD_NUMBER},
@@ -58,17 +63,26 @@ static const struct field record_fields[] = {
     {RECORD(applied_owner), FIELD_NUMBER},
     {RECORD(applied_group), FIELD_NUMBER},
     {RECORD(applied_mode), FIELD_NUMBER},
+    {RECORD(unknown), FIELD_UNKNOWN},
     {0},
 };
 
 static const struct field wish_fields[] = {
-    {WISH(service), FIELD_TEXT},  {WISH(path), FIELD_TEXT},
-    {WISH(name), FIELD_TEXT},     {WISH(alias), FIELD_TEXT},
-    {WISH(options), FIELD_TEXT},  {WISH(selinux_context), FIELD_TEXT},
-    {WISH(boot_id), FIELD_TEXT},  {WISH(flags), FIELD_NUMBER},
-    {WISH(owner), FIELD_NUMBER},  {WISH(group), FIELD_NUMBER},
-    {WISH(mode), FIELD_NUMBER},   {WISH(admitted), FIELD_FLAG},
-    {WISH(released), FIELD_FLAG}, {0},
+    {WISH(service), FIELD_TEXT},
+    {WISH(path), FIELD_TEXT},
+    {WISH(name), FIELD_TEXT},
+    {WISH(alias), FIELD_TEXT},
+    {WISH(options), FIELD_TEXT},
+    {WISH(selinux_context), FIELD_TEXT},
+    {WISH(boot_id), FIELD_TEXT},
+    {WISH(flags), FIELD_NUMBER},
+    {WISH(owner), FIELD_NUMBER},
+    {WISH(group), FIELD_NUMBER},
+    {WISH(mode), FIELD_NUMBER},
+    {WISH(admitted), FIELD_FLAG},
+    {WISH(released), FIELD_FLAG},
+    {WISH(unknown), FIELD_UNKNOWN},
+    {0},
 };
 
 #define MEMBER(type, base, field) (*(type *)((uintptr_t)(base) + (field)->offset))
@@ -78,7 +92,7 @@ static void fields_clear(const struct field *field, void *base)
     for (; field->key; field++) {
         if (field->type == FIELD_TEXT)
             free(TAKE(MEMBER(char *, base, field)));
-        else if (field->type == FIELD_OBJECT)
+        else if (field->type == FIELD_OBJECT || field->type == FIELD_UNKNOWN)
             json_decref(TAKE(MEMBER(json_t *, base, field)));
     }
 }
@@ -91,7 +105,7 @@ static bool fields_own(const struct field *field, void *base)
         if (field->type == FIELD_TEXT) {
             const char *borrowed = TAKE(MEMBER(char *, base, field));
             complete &= text_replace(&MEMBER(char *, base, field), borrowed);
-        } else if (field->type == FIELD_OBJECT) {
+        } else if (field->type == FIELD_OBJECT || field->type == FIELD_UNKNOWN) {
             json_incref(MEMBER(json_t *, base, field));
         }
     }
@@ -104,6 +118,7 @@ static json_t *field_to_json(const struct field *field, const void *base)
     case FIELD_TEXT:
         return MEMBER(char *, base, field) ? json_string(MEMBER(char *, base, field)) : json_null();
     case FIELD_OBJECT:
+    case FIELD_UNKNOWN:
         return MEMBER(json_t *, base, field) ? json_incref(MEMBER(json_t *, base, field))
                                              : json_null();
     case FIELD_NUMBER:
@@ -116,53 +131,96 @@ static json_t *field_to_json(const struct field *field, const void *base)
     return NULL;
 }
 
+/* Steals `object`. */
 static json_t *fields_to_json(const struct field *field, const void *base, json_t *object)
 {
+    json_auto_t *result = object;
     for (; field->key; field++) {
-        json_t *value = field_to_json(field, base);
-        if (!json_is_null(value) && json_object_set_new(object, field->key, value) != 0) {
-            json_decref(object);
+        json_auto_t *value = field_to_json(field, base);
+        if (json_is_null(value))
+            continue;
+        if (field->type == FIELD_UNKNOWN ? json_object_update(result, value)
+                                         : json_object_set(result, field->key, value))
             return NULL;
-        }
     }
-    return object;
+    return TAKE(result);
 }
 
-static bool field_from_json(const struct field *field, void *base, json_t *value)
+static orlop_status word_from_json(const struct field *field, void *base, const char *word,
+                                   struct error *error)
 {
-    if (!value)
-        return field->type != FIELD_WORD;
-    switch (field->type) {
-    case FIELD_TEXT:
-        return json_is_string(value) &&
-               text_replace(&MEMBER(char *, base, field), json_string_value(value));
-    case FIELD_OBJECT:
-        MEMBER(json_t *, base, field) = json_incref(value);
-        return json_is_object(value);
-    case FIELD_NUMBER:
-        MEMBER(uint64_t, base, field) = (uint64_t)json_integer_value(value);
-        return json_is_integer(value) && json_integer_value(value) >= 0;
-    case FIELD_FLAG:
-        MEMBER(bool, base, field) = json_is_true(value);
-        return json_is_boolean(value);
-    case FIELD_WORD:
-        for (unsigned i = 0; field->words[i]; i++) {
+    for (unsigned i = 0; field->words[i]; i++) {
+        if (text_equal(field->words[i], word)) {
             MEMBER(unsigned, base, field) = i;
-            if (text_equal(field->words[i], json_string_value(value)))
-                return true;
+            return ORLOP_OK;
         }
     }
-    return false;
+    return fail(error, ORLOP_UNSUPPORTED,
+                "its %s is \"%.80s\", which this orlop does not know: " RUN_NEWER, field->key,
+                word);
 }
 
-static orlop_status fields_from_json(const struct field *field, void *base, json_t *object,
-                                     struct error *error)
+static orlop_status field_from_json(const struct field *field, void *base, json_t *value,
+                                    struct error *error)
 {
-    for (; field->key; field++) {
-        if (!field_from_json(field, base, json_object_get(object, field->key)))
-            return fail(error, ORLOP_INVALID, "its field \"%s\" is damaged", field->key);
-    }
+    const char *text = json_string_value(value);
+    if (field->type == FIELD_UNKNOWN || (!value && field->type != FIELD_WORD))
+        return ORLOP_OK;
+    if (field->type == FIELD_WORD && text)
+        return word_from_json(field, base, text, error);
+    if (field->type == FIELD_TEXT && text)
+        return text_replace(&MEMBER(char *, base, field), text) ? ORLOP_OK : fail_memory(error);
+    if (field->type == FIELD_OBJECT && json_is_object(value))
+        MEMBER(json_t *, base, field) = json_incref(value);
+    else if (field->type == FIELD_NUMBER && json_is_integer(value) &&
+             json_integer_value(value) >= 0)
+        MEMBER(uint64_t, base, field) = (uint64_t)json_integer_value(value);
+    else if (field->type == FIELD_FLAG && json_is_boolean(value))
+        MEMBER(bool, base, field) = json_is_true(value);
+    else
+        return fail(error, ORLOP_INVALID, "its field \"%s\" is damaged", field->key);
     return ORLOP_OK;
+}
+
+static bool is_known(const struct field *field, const char *key)
+{
+    if (field == record_fields && (text_equal(key, "version") || text_equal(key, "consumers")))
+        return true;
+    while (field->key && (field->type == FIELD_UNKNOWN || !text_equal(field->key, key)))
+        field++;
+    return field->key;
+}
+
+/* A later release lists in "requires" the features without which the volume must be left alone.
+ * This one has none of them. */
+static orlop_status check_requirements(json_t *object, struct error *error)
+{
+    json_t *required = json_at(object, "requires");
+    if (!required || (json_is_array(required) && json_array_size(required) == 0))
+        return ORLOP_OK;
+    AUTO_FREE char *list = json_print(required);
+    return list ? fail(error, ORLOP_UNSUPPORTED,
+                       "it requires %.200s, which this orlop lacks: " RUN_NEWER, list)
+                : fail_memory(error);
+}
+
+static orlop_status fields_from_json(const struct field *fields, void *base, json_t **unknown,
+                                     json_t *object, struct error *error)
+{
+    orlop_status status = check_requirements(object, error);
+    for (const struct field *field = fields; status == ORLOP_OK && field->key; field++)
+        status = field_from_json(field, base, json_object_get(object, field->key), error);
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (object, key, value) {
+        if (status != ORLOP_OK || is_known(fields, key))
+            continue;
+        if (!*unknown)
+            *unknown = json_object();
+        if (json_object_set(*unknown, key, value) != 0)
+            status = fail_memory(error);
+    }
+    return status;
 }
 
 void record_clear(struct record *record)
@@ -191,12 +249,11 @@ orlop_status record_from_json(struct record *record, json_t *json, struct error 
     int64_t version = json_integer_at(json, "version", 0);
     if (version > RECORD_FORMAT)
         return fail(error, ORLOP_UNSUPPORTED,
-                    "it has format %" PRId64 ", and this orlop knows only %d: run the newer orlop "
-                    "that wrote it",
-                    version, RECORD_FORMAT);
+                    "it has format %" PRId64 ", and this orlop knows only %d: " RUN_NEWER, version,
+                    RECORD_FORMAT);
     if (version < 1)
         return fail(error, ORLOP_INVALID, "it is not a record");
-    orlop_status status = fields_from_json(record_fields, record, json, error);
+    orlop_status status = fields_from_json(record_fields, record, &record->unknown, json, error);
     bool made = record->phase == PHASE_READY || record->phase == PHASE_DESTROYING;
     if (status == ORLOP_OK &&
         (!record->id || !record->creator || !record->pool || (made && !record->handle)))
@@ -224,7 +281,7 @@ json_t *wish_to_json(const struct wish *wish)
 
 orlop_status wish_from_json(struct wish *wish, json_t *json, struct error *error)
 {
-    orlop_status status = fields_from_json(wish_fields, wish, json, error);
+    orlop_status status = fields_from_json(wish_fields, wish, &wish->unknown, json, error);
     if (status == ORLOP_OK && (!wish->service || !is_mount_path(wish->path)))
         return fail(error, ORLOP_INVALID, "one of its consumers is damaged");
     return status;

@@ -5,14 +5,14 @@
 #include "node/record.h"
 #include "service/jobs/record.h"
 
-/* Saving changes no value that was read. */
+/* Saving keeps every value that was read. The consumers are saved apart. */
 static void require_kept(json_t *read, json_t *saved)
 {
     const char *key = NULL;
     json_t *value = NULL;
     REQUIRE(saved);
-    json_object_foreach (saved, key, value)
-        REQUIRE(!json_object_get(read, key) || json_equal(json_object_get(read, key), value));
+    json_object_foreach (read, key, value)
+        REQUIRE(text_equal(key, "consumers") || json_equal(json_object_get(saved, key), value));
 }
 
 static bool is_safe_to_mount_on(const char *path)
@@ -27,7 +27,8 @@ static json_t *resave_record(json_t *json)
     CLEANUP(record_clear) struct record record = {0};
     CLEANUP(record_clear) struct record copy = {0};
     orlop_status status = record_from_json(&record, json, &error);
-    REQUIRE((status == ORLOP_UNSUPPORTED) == (json_integer_at(json, "version", 0) > RECORD_FORMAT));
+    REQUIRE(status == ORLOP_UNSUPPORTED || json_integer_at(json, "version", 0) <= RECORD_FORMAT);
+    REQUIRE(status != ORLOP_OK || json_array_size(json_at(json, "requires")) == 0);
     if (status != ORLOP_OK) {
         REQUIRE(error.text[0]);
         return NULL;
@@ -104,6 +105,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     AUTO_FREE char *text = input_text(data, size);
     json_auto_t *json = json_parse(text);
+    json_auto_t *by_jansson = json_loads(text, 0, NULL);
+    REQUIRE(json == by_jansson || json_equal(json, by_jansson));
     check_round_trip(resave_record, json);
     size_t index = 0;
     json_t *wish = NULL;

@@ -1,1 +1,1 @@
-orlop_add_test(record SOURCES record.c LIBRARIES orlop_core)
+orlop_add_test(record SOURCES record.c LIBRARIES orlop_core failing)
