@@ -1,5 +1,8 @@
 #include "objects/objects.h"
 
+#define MEMORY_TRIES 500
+#define MEMORY_PAUSE_MICROSECONDS 10000
+
 struct cached {
     const char *namespace_name;
     const char *name;
@@ -55,6 +58,26 @@ struct pending {
     void *data;
 };
 
+/* Readers take an object that is not in the cache for deleted, and act on that. So the cache never
+ * fails: it waits for memory, and if none comes it ends the process, which harms no volume. */
+static void await_memory(const struct cache *cache, int *tries)
+{
+    if (++*tries == MEMORY_TRIES) {
+        log_write(&cache->objects->runtime->log, ORLOP_LOG_ERROR, "objects",
+                  "out of memory, so the agent ends: give it more, and start it again");
+        abort();
+    }
+    usleep(MEMORY_PAUSE_MICROSECONDS);
+}
+
+static json_t *parse_entry(const struct cache *cache, const struct cached *entry)
+{
+    json_t *object = NULL;
+    for (int tries = 0; !(object = json_parse(entry->text)) && errno == ENOMEM;)
+        await_memory(cache, &tries);
+    return object;
+}
+
 static void tell(struct watcher *watcher, uint32_t type, const struct cached *entry, bool added)
 {
     struct change change = {.type = type, .added = added};
@@ -104,8 +127,13 @@ static char *print_lean(json_t *object)
 {
     if (!json_at(object, "metadata.managedFields"))
         return json_print(object);
-    json_auto_t *copy = json_copy(object);
-    json_object_set_new(copy, "metadata", json_copy(json_object_get(object, "metadata")));
+    /* Not json_copy(), which leaves out what it has no memory for. */
+    json_auto_t *copy = json_object();
+    json_auto_t *metadata = json_object();
+    if (json_object_update(copy, object) != 0 ||
+        json_object_update(metadata, json_object_get(object, "metadata")) != 0 ||
+        json_object_set(copy, "metadata", metadata) != 0)
+        return NULL;
     json_remove_at(copy, "metadata.managedFields");
     return json_print(copy);
 }
@@ -150,7 +178,7 @@ static void put(struct cache *cache, json_t *object)
         return;
     }
     /* A listing may find that another object has taken the name. */
-    json_auto_t *earlier = old && old->unlisted ? json_parse(old->text) : NULL;
+    json_auto_t *earlier = old && old->unlisted ? parse_entry(cache, old) : NULL;
     if (earlier && !text_equal(object_uid(earlier), object_uid(object))) {
         drop(cache, key.text, NULL);
         old = NULL;
@@ -159,12 +187,11 @@ static void put(struct cache *cache, json_t *object)
         drop(cache, key.text, object);
         return;
     }
-    struct cached *entry = cached_new(object);
-    if (!entry || !map_put(&cache->entries, key.text, entry)) {
+    struct cached *entry = NULL;
+    for (int tries = 0;
+         !(entry = cached_new(object)) || !map_put(&cache->entries, key.text, entry);) {
         free(entry);
-        log_write(&cache->objects->runtime->log, ORLOP_LOG_ERROR, "objects",
-                  "out of memory: a change of %s is lost", key.text);
-        return;
+        await_memory(cache, &tries);
     }
     entry->serial = ++cache->last_serial;
     bool added = !old;
@@ -337,10 +364,11 @@ json_t *objects_get(const struct objects *objects, const char *kind, const char 
         return NULL;
     if (!cache->parsed || cache->parsed_serial != entry->serial) {
         json_decref(cache->parsed);
-        cache->parsed = json_parse(entry->text);
+        cache->parsed = parse_entry(cache, entry);
         cache->parsed_serial = entry->serial;
     }
-    return json_deep_copy(cache->parsed);
+    json_t *copy = json_deep_copy(cache->parsed);
+    return copy ? copy : parse_entry(cache, entry);
 }
 
 bool objects_find(const struct objects *objects, const char *kind, objects_filter_fn *visit,
@@ -349,7 +377,7 @@ bool objects_find(const struct objects *objects, const char *kind, objects_filte
     const struct cache *cache = map_get(&objects->caches, kind);
     const struct cached *entry = NULL;
     map_foreach (&cache->entries, entry) {
-        json_auto_t *object = json_parse(entry->text);
+        json_auto_t *object = parse_entry(cache, entry);
         if (object && visit(data, object))
             return true;
     }
