@@ -1,5 +1,6 @@
 #include "batch.h"
 
+#include "common/spare.h"
 #include "controllers.h"
 #include "verbs.h"
 
@@ -54,7 +55,8 @@ static bool add_to_page(void *data, json_t *object)
     return request->reply && json_array_size(request->reply) < BATCH_SIZE;
 }
 
-static void answer(struct batch *batch, struct request *request, int64_t now)
+/* Returns whether its writes lead to a deletion or an unmount. */
+static bool answer(struct batch *batch, struct request *request, int64_t now)
 {
     request->changes = json_array();
     request->code = 200;
@@ -76,6 +78,7 @@ static void answer(struct batch *batch, struct request *request, int64_t now)
     if (request->verb >= VERB_TIDY || batch->database->counters.events > events)
         expire_events(batch, &transaction, request->verb >= VERB_TIDY);
     settle(&transaction);
+    return transaction.makes_room;
 }
 
 static void refuse(struct request *request, const struct database_failure *failure)
@@ -92,6 +95,21 @@ static bool only_reads(const struct request *request)
            request->verb == VERB_PAGE || (request->flags & ORLOP_OBJECT_DRY_RUN);
 }
 
+/* In a transaction of its own, so that no other write shares the spare space. */
+static void answer_alone(struct batch *batch, struct request *request, int64_t now)
+{
+    struct database *database = batch->database;
+    for (bool again = true; again;) {
+        json_decref(TAKE(request->reply));
+        database_begin(database);
+        bool makes_room = answer(batch, request, now);
+        if (database_commit(database))
+            return;
+        refuse(request, &database->failure);
+        again = database->failure.code == 507 && makes_room && spare_give(database->folder);
+    }
+}
+
 void batch_run(struct batch *batch, int64_t now)
 {
     struct database *database = batch->database;
@@ -103,19 +121,19 @@ void batch_run(struct batch *batch, int64_t now)
         answer(batch, request, now++);
     database_commit(database);
     batch->failure = database->failure;
-    batch->wrote = database->counters.version != version;
-    if (!batch->failure.code)
-        return;
+    bool full = batch->failure.code == 507;
 
-    /* Any answer may rest on a write that was undone. Those that need no write get another. */
+    /* Any answer may rest on a write that was undone. Those that need no write get another, and
+     * on a full disk all do. */
     STAILQ_FOREACH (request, &batch->requests, next) {
-        refuse(request, &batch->failure);
-        if (!only_reads(request))
-            continue;
-        json_decref(TAKE(request->reply));
-        database_begin(database);
-        answer(batch, request, now);
-        if (!database_commit(database))
-            refuse(request, &database->failure);
+        if (batch->failure.code)
+            refuse(request, &batch->failure);
+        if (full || (batch->failure.code && only_reads(request)))
+            answer_alone(batch, request, now++);
+        if (full)
+            spare_fill(database->folder);
     }
+    batch->wrote = !batch->failure.code && database->counters.version != version;
+    if (batch->wrote)
+        spare_fill(database->folder);
 }

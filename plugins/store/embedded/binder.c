@@ -51,14 +51,17 @@ static bool can_hold(json_t *volume, json_t *claim)
 /* A claim on its way out takes no free volume: that would only release it, and maybe delete it. */
 static bool may_take(json_t *volume, json_t *claim)
 {
-    return can_hold(volume, claim) && same_at(volume, claim, "spec.storageClassName") &&
+    return can_hold(volume, claim) && text_equal(object_class(volume), object_class(claim)) &&
            !object_is_deleting(claim);
 }
 
 static bool may_choose(json_t *volume, json_t *claim)
 {
-    return may_take(volume, claim) && selector_object_matches(json_at(claim, "spec.selector"),
-                                                              json_at(volume, "metadata.labels"));
+    return is_kind(volume, KIND_VOLUME) && !json_at(volume, "spec.claimRef") &&
+           is_kind(claim, KIND_CLAIM) && !json_at(claim, "spec.volumeName") &&
+           may_take(volume, claim) &&
+           selector_object_matches(json_at(claim, "spec.selector"),
+                                   json_at(volume, "metadata.labels"));
 }
 
 static bool find_reserved_volume(void *data, json_t *volume)
@@ -109,10 +112,13 @@ json_t *binder_default_class(struct transaction *transaction)
 
 static void edit_volume_phase(struct transaction *transaction, json_t *volume, const char *phase)
 {
-    if (!object_in_phase(volume, phase))
-        edit_set(transaction, volume, "status",
-                 json_pack("{s:s, s:o}", "phase", phase, "lastPhaseTransitionTime",
-                           transaction_timestamp(transaction)));
+    if (object_in_phase(volume, phase))
+        return;
+    edit_set(transaction, volume, "status.phase", json_string(phase));
+    edit_set(transaction, volume, "status.lastPhaseTransitionTime",
+             transaction_timestamp(transaction));
+    json_remove_at(volume, "status.message");
+    json_remove_at(volume, "status.reason");
 }
 
 static void bind_volume(struct transaction *transaction, json_t *volume, json_t *claim)
@@ -318,16 +324,21 @@ void binder_notice(struct transaction *transaction, json_t *old, json_t *object)
     }
 }
 
-static bool mark_if_elsewhere(void *data, json_t *claim)
+static bool resume(void *data, json_t *object)
 {
     struct transaction *transaction = data;
-    const char *node = object_annotation(claim, ANNOTATION_SELECTED_NODE);
-    if (node && !text_equal(node, transaction->node_name) && object_in_phase(claim, "Pending"))
-        transaction_mark_object(transaction, claim);
+    if (json_at(object, "spec.claimRef") || json_at(object, "spec.volumeName"))
+        return true;
+    database_link(transaction->database, object);
+    const char *node = object_annotation(object, ANNOTATION_SELECTED_NODE);
+    if ((node && !text_equal(node, transaction->node_name)) ||
+        object_annotation(object, ANNOTATION_BETA_CLASS))
+        transaction_mark_object(transaction, object);
     return true;
 }
 
 void binder_resume(struct transaction *transaction)
 {
-    database_visit_kind(transaction->database, KIND_CLAIM, NULL, mark_if_elsewhere, transaction);
+    database_visit_kind(transaction->database, KIND_VOLUME, NULL, resume, transaction);
+    database_visit_kind(transaction->database, KIND_CLAIM, NULL, resume, transaction);
 }

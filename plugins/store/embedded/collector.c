@@ -26,8 +26,8 @@ static enum owner_state state_of(json_t *owner)
 /* An owner that this store cannot hold, such as a StatefulSet, is never taken for gone. */
 static enum owner_state look_up(struct transaction *transaction, json_t *object, json_t *reference)
 {
-    const struct kind *kind = kind_named(json_text_of(reference, "kind"));
-    if (!kind || kind->cluster_only || (kind->namespaced && !object_namespace(object)) ||
+    const struct kind *kind = database_kind(json_text_of(reference, "kind"));
+    if (!kind || (kind->namespaced && !object_namespace(object)) ||
         !text_equal(kind->api_version, json_text_of(reference, "apiVersion")))
         return OWNER_PRESENT;
     json_auto_t *owner = database_get(transaction->database, kind->name,

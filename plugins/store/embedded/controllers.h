@@ -8,7 +8,8 @@
 
 void binder_notice(struct transaction *transaction, json_t *old, json_t *object);
 void binder_sync(struct transaction *transaction, json_t *object);
-/* Marks the claims that wait for a node of another name, as after the host was renamed. */
+/* Catches up at a start. A claim may wait for a node of another name, if the host was renamed. An
+ * earlier release made neither TAG_FREE nor TAG_WAITING, and ignored a class in an annotation. */
 void binder_resume(struct transaction *transaction);
 /* The newest default class, or NULL. */
 json_t *binder_default_class(struct transaction *transaction);

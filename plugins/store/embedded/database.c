@@ -30,7 +30,7 @@ static const char *const STATEMENTS[DATABASE_STATEMENTS] = {
     [READ_COUNTERS] = "SELECT version, (SELECT count(*) FROM objects WHERE kind = 'Event')"
                       " FROM counter",
     [WRITE_VERSION] = "UPDATE counter SET version = ?1",
-    [GET] = "SELECT body FROM objects" WHERE_KEY,
+    [GET] = "SELECT body, kind FROM objects" WHERE_KEY,
     [INSERT] = "INSERT INTO objects (kind, namespace, name, body, event_time)"
                " VALUES (?1, ?2, ?3, ?4, ?5)",
     [UPDATE] = "UPDATE objects SET body = ?4, event_time = ?5" WHERE_KEY,
@@ -38,27 +38,20 @@ static const char *const STATEMENTS[DATABASE_STATEMENTS] = {
     [LINK] = "INSERT OR IGNORE INTO links SELECT ?4, ?5, id FROM objects" WHERE_KEY,
     [UNLINK] = "DELETE FROM links WHERE tag = ?4 AND rank = ?5"
                " AND id = (SELECT id FROM objects" WHERE_KEY ")",
-    [OF_KIND] = "SELECT body FROM objects WHERE kind = ?1 AND (namespace, name) > (?2, ?3)"
+    [OF_KIND] = "SELECT body, kind FROM objects WHERE kind = ?1 AND (namespace, name) > (?2, ?3)"
                 " ORDER BY namespace, name",
-    [OF_NAMESPACE] = "SELECT body FROM objects WHERE kind = ?1 AND namespace = ?2 ORDER BY name",
-    [LINKED] = "SELECT body FROM links CROSS JOIN objects USING (id)"
+    [OF_NAMESPACE] =
+        "SELECT body, kind FROM objects WHERE kind = ?1 AND namespace = ?2 ORDER BY name",
+    [LINKED] = "SELECT body, kind FROM links CROSS JOIN objects USING (id)"
                " WHERE tag = ?1 AND rank BETWEEN ?2 AND ?3 ORDER BY rank, links.id",
-    [OLDEST_EVENT] = "SELECT body, event_time FROM objects WHERE event_time IS NOT NULL"
-                     " ORDER BY event_time LIMIT 1",
+    [OLDEST_EVENT] = "SELECT body, kind, event_time FROM objects WHERE event_time IS NOT NULL"
+                     " ORDER BY event_time",
 };
 
-void database_set_damaged(struct database *database, const char *detail)
+const struct kind *database_kind(const char *name)
 {
-    database->damaged = true;
-    if (database->sql)
-        sqlite3_db_config(database->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-    struct database_failure *failure = &database->failure;
-    *failure = (struct database_failure){.code = 500, .reason = "InternalError"};
-    snprintf(failure->message, sizeof(failure->message),
-             "the database %s/" DATABASE_FILE " is damaged (%.100s). It was left as it is, and no "
-             "volume is affected. With orlopd stopped, move it aside (mv %s %s.damaged), start "
-             "orlopd, and run `orlop recover` to bring the volumes back as claims",
-             database->folder, detail, database->folder, database->folder);
+    const struct kind *kind = kind_named(name);
+    return kind && !kind->cluster_only ? kind : NULL;
 }
 
 static void describe_failure(struct database *database, int result)
@@ -83,6 +76,25 @@ static void describe_failure(struct database *database, int result)
         failure->code = 504;
         failure->reason = "Timeout";
     }
+}
+
+void database_set_damaged(struct database *database, const char *detail)
+{
+    /* SQLite's own checks report a page that they had no memory to read as a bad one. */
+    if (errno == ENOMEM) {
+        describe_failure(database, SQLITE_NOMEM);
+        return;
+    }
+    database->damaged = true;
+    if (database->sql)
+        sqlite3_db_config(database->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    struct database_failure *failure = &database->failure;
+    *failure = (struct database_failure){.code = 500, .reason = "InternalError"};
+    snprintf(failure->message, sizeof(failure->message),
+             "the database %s/" DATABASE_FILE " is damaged (%.100s). It was left as it is, and no "
+             "volume is affected. With orlopd stopped, move it aside (mv %s %s.damaged), start "
+             "orlopd, and run `orlop recover` to bring the volumes back as claims",
+             database->folder, detail, database->folder, database->folder);
 }
 
 bool database_check(struct database *database, int result)
@@ -164,19 +176,20 @@ static void execute(struct database *database, sqlite3_stmt *statement)
     finish(statement);
 }
 
+/* Passes over the rows of other kinds, which a newer release or a plugin has written. */
 static json_t *next_object(struct database *database, sqlite3_stmt *statement)
 {
-    if (!next_row(database, statement))
-        return NULL;
-    const char *body = (const char *)sqlite3_column_text(statement, 0);
-    errno = 0;
-    json_t *object = json_parse(body);
-    if (object_name(object) && kind_named(json_text_of(object, "kind")))
-        return object;
-    /* jansson reports some failed allocations as bad syntax. */
-    if (database_allocated(database, body && errno != ENOMEM))
+    while (next_row(database, statement)) {
+        const char *body = (const char *)sqlite3_column_text(statement, 0);
+        const char *kind = (const char *)sqlite3_column_text(statement, 1);
+        if (!database_allocated(database, body && kind) || !database_kind(kind))
+            continue;
+        json_t *object = json_parse(body);
+        if (object_name(object) && text_equal(json_text_of(object, "kind"), kind))
+            return object;
         database_set_damaged(database, "an object in it cannot be read");
-    json_decref(object);
+        json_decref(object);
+    }
     return NULL;
 }
 
@@ -206,6 +219,7 @@ void database_read_counters(struct database *database)
 void database_begin(struct database *database)
 {
     database->failure.code = 0;
+    errno = 0;
     execute(database, prepare(database, BEGIN));
 }
 
@@ -289,6 +303,11 @@ void database_put(struct database *database, json_t *old, json_t *object, int64_
     change_links(database, LINK, object, old);
 }
 
+void database_link(struct database *database, json_t *object)
+{
+    change_links(database, LINK, object, NULL);
+}
+
 void database_remove(struct database *database, json_t *old)
 {
     advance_version(database);
@@ -329,7 +348,7 @@ json_t *database_oldest_event(struct database *database, int64_t *written)
     sqlite3_stmt *statement = prepare(database, OLDEST_EVENT);
     json_t *event = next_object(database, statement);
     if (event)
-        *written = sqlite3_column_int64(statement, 1);
+        *written = sqlite3_column_int64(statement, 2);
     finish(statement);
     return event;
 }

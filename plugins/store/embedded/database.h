@@ -41,6 +41,9 @@ struct database {
 /* Returns true to go on. `object` is borrowed. A visitor may not start another visit. */
 typedef bool database_visit_fn(void *data, json_t *object);
 
+/* NULL unless the store holds this kind. Rows of other kinds are never read or changed. */
+const struct kind *database_kind(const char *name);
+
 /* A new database starts with `seed`, which may be NULL. `folder` must outlive it. */
 orlop_status database_open(struct database *database, struct orlop_call *call, const char *folder,
                            json_t *seed);
@@ -59,6 +62,8 @@ json_t *database_get(struct database *database, const char *kind, const char *na
                      const char *name);
 /* Replaces `old`, which is NULL for a new object, and gives `object` its resource version. */
 void database_put(struct database *database, json_t *old, json_t *object, int64_t now);
+/* Adds the links that a stored object lacks. */
+void database_link(struct database *database, json_t *object);
 /* `old` is the object as stored. */
 void database_remove(struct database *database, json_t *old);
 
@@ -75,6 +80,7 @@ json_t *database_oldest_event(struct database *database, int64_t *written);
 
 /* Between database.c and database_file.c. */
 void database_read_counters(struct database *database);
+/* Unless errno, which each transaction starts by clearing, says that memory ran out. */
 void database_set_damaged(struct database *database, const char *detail);
 
 #endif

@@ -1,5 +1,6 @@
 /* Making, checking and closing the database's file. */
 #include "common/file.h"
+#include "common/spare.h"
 #include "common/text.h"
 #include "database.h"
 
@@ -8,7 +9,7 @@
 
 /* "orlp" */
 #define APPLICATION_ID 0x6f726c70
-/* Rises when the tables, or the tags in links.h, change. */
+/* Rises when a change of the tables, or of the tags in links.h, would mislead an older release. */
 #define FORMAT 1
 
 static const char TABLES[] =
@@ -66,9 +67,11 @@ static struct answer ask(struct database *database, const char *question)
     sqlite3_stmt *statement = NULL;
     if (database_check(database,
                        sqlite3_prepare_v2(database->sql, question, -1, &statement, NULL)) &&
-        database_check(database, sqlite3_step(statement)))
-        snprintf(answer.text, sizeof(answer.text), "%s",
-                 text_or((const char *)sqlite3_column_text(statement, 0), ""));
+        database_check(database, sqlite3_step(statement))) {
+        const char *text = (const char *)sqlite3_column_text(statement, 0);
+        if (database_allocated(database, text))
+            snprintf(answer.text, sizeof(answer.text), "%s", text);
+    }
     sqlite3_finalize(statement);
     for (char *at = answer.text; (at = strchr(at, '\n'));)
         *at = ' ';
@@ -83,8 +86,11 @@ static int64_t ask_number(struct database *database, const char *question)
 
 static orlop_status report(struct database *database, struct orlop_call *call)
 {
-    return orlop_fail(call, database->failure.code == 507 ? ORLOP_NO_SPACE : ORLOP_FINAL, "%s",
-                      database->failure.message);
+    int code = database->failure.code;
+    orlop_status status = code == 507   ? ORLOP_NO_SPACE
+                          : code == 500 ? ORLOP_FINAL
+                                        : ORLOP_TRANSIENT;
+    return orlop_fail(call, status, "%s", database->failure.message);
 }
 
 /* It gets its name only when it is whole, so a file of that name that is empty is a damaged one. */
@@ -97,7 +103,7 @@ static orlop_status make_file(struct database *database, struct orlop_call *call
     const char *marks = orlop_format(call, "PRAGMA application_id = %d; PRAGMA user_version = %d",
                                      APPLICATION_ID, FORMAT);
     if (!draft || !log || !old_log || !marks)
-        return ORLOP_FINAL;
+        return ORLOP_TRANSIENT;
     /* The log of a database that was moved aside must not be replayed into this one. */
     if (rename(log, old_log) != 0 && errno != ENOENT)
         return orlop_fail(call, ORLOP_FINAL, "cannot move %s aside: %m", log);
@@ -122,6 +128,11 @@ static orlop_status make_file(struct database *database, struct orlop_call *call
     return ORLOP_OK;
 }
 
+static bool read_on(UNUSED void *data, UNUSED json_t *object)
+{
+    return true;
+}
+
 static orlop_status open_file(struct database *database, struct orlop_call *call, const char *path)
 {
     if (!connect_to(database, path))
@@ -141,8 +152,8 @@ static orlop_status open_file(struct database *database, struct orlop_call *call
     if (!database->failure.code && !text_equal(verdict.text, "ok"))
         database_set_damaged(database, verdict.text);
     /* SQLite checks its own structure, but not the text in it. */
-    if (ask_number(database, "SELECT count(*) FROM objects WHERE NOT json_valid(body)") > 0)
-        database_set_damaged(database, "an object in it cannot be read");
+    for (const struct kind *kind = kinds; kind->name; kind++)
+        database_visit_kind(database, kind->name, NULL, read_on, NULL);
     database_read_counters(database);
     if (!run(database, BEFORE_WRITING))
         return report(database, call);
@@ -150,16 +161,12 @@ static orlop_status open_file(struct database *database, struct orlop_call *call
     return ORLOP_OK;
 }
 
-orlop_status database_open(struct database *database, struct orlop_call *call, const char *folder,
-                           json_t *seed)
+static orlop_status make_or_open(struct database *database, struct orlop_call *call,
+                                 const char *path, json_t *seed)
 {
-    *database = (struct database){.folder = folder};
-    const char *path = orlop_format(call, "%s/" DATABASE_FILE, folder);
-    if (!path)
-        return ORLOP_FINAL;
-
     struct stat file;
     orlop_status status = ORLOP_OK;
+    errno = 0;
     if (stat(path, &file) != 0) {
         status = errno == ENOENT ? make_file(database, call, path, seed)
                                  : orlop_fail(call, ORLOP_FINAL, "cannot read %s: %m", path);
@@ -172,5 +179,22 @@ orlop_status database_open(struct database *database, struct orlop_call *call, c
         status = open_file(database, call, path);
     if (status != ORLOP_OK)
         database_close(database);
+    return status;
+}
+
+orlop_status database_open(struct database *database, struct orlop_call *call, const char *folder,
+                           json_t *seed)
+{
+    const char *path = orlop_format(call, "%s/" DATABASE_FILE, folder);
+    if (!path)
+        return ORLOP_TRANSIENT;
+    orlop_status status = ORLOP_OK;
+    /* Opening makes the log's file, and nothing can be deleted until that has worked. */
+    do {
+        *database = (struct database){.folder = folder};
+        status = make_or_open(database, call, path, seed);
+    } while (status == ORLOP_NO_SPACE && spare_give(folder));
+    if (status == ORLOP_OK)
+        spare_fill(folder);
     return status;
 }

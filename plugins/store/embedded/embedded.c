@@ -224,10 +224,9 @@ static orlop_status embedded_request(void *instance, const struct store_request 
     struct request *request = calloc(1, sizeof(*request));
     if (!request)
         return ORLOP_TRANSIENT;
-    const struct kind *kind = kind_named(asked->kind);
     *request = (struct request){.verb = asked->verb,
                                 .flags = asked->flags,
-                                .kind = kind && !kind->cluster_only ? kind : NULL,
+                                .kind = database_kind(asked->kind),
                                 .body = json_print(asked->body),
                                 .done = done,
                                 .data = data};
@@ -276,16 +275,25 @@ static const char *setting(const struct orlop_context *context, const char *name
     return text_or(context->host->setting_text(context, name), NULL);
 }
 
+static bool set_parameter(json_t *class, const char *path, const char *value)
+{
+    return !value || json_put_at(class, path, json_string(value));
+}
+
 static json_t *first_class(const struct orlop_context *context)
 {
-    return json_pack(
-        "{s:s, s:s, s:{s:s, s:o, s:o, s:{s:s}}, s:s, s:{s:s*, s:s*}, s:s, s:b, s:s}", "apiVersion",
+    json_auto_t *class = json_pack(
+        "{s:s, s:s, s:{s:s, s:o, s:o, s:{s:s}}, s:s, s:{}, s:s, s:b, s:s}", "apiVersion",
         kind_named(KIND_CLASS)->api_version, "kind", KIND_CLASS, "metadata", "name",
         setting(context, "default_class"), "uid", uid_new(), "creationTimestamp",
         json_string(timestamp_format(clock_wall()).text), "annotations", ANNOTATION_DEFAULT_CLASS,
-        "true", "provisioner", context->driver_name, "parameters", "type",
-        setting(context, "default_class_type"), "fsType", setting(context, "default_class_fs_type"),
-        "reclaimPolicy", "Delete", "allowVolumeExpansion", true, "volumeBindingMode", "Immediate");
+        "true", "provisioner", context->driver_name, "parameters", "reclaimPolicy", "Delete",
+        "allowVolumeExpansion", true, "volumeBindingMode", "Immediate");
+    /* Not with "s*", which would leave out a parameter that there was no memory for. */
+    bool whole =
+        set_parameter(class, "parameters.type", setting(context, "default_class_type")) &&
+        set_parameter(class, "parameters.fsType", setting(context, "default_class_fs_type"));
+    return whole ? TAKE(class) : NULL;
 }
 
 static void embedded_close(void *instance)
@@ -306,7 +314,7 @@ static orlop_status embedded_open(void *instance, struct orlop_call *call,
     bool wants_class = setting(store->context, "default_class");
     json_auto_t *class = wants_class ? first_class(store->context) : NULL;
     if (wants_class && !class)
-        return orlop_fail(call, ORLOP_FINAL, "out of memory");
+        return orlop_fail(call, ORLOP_TRANSIENT, "out of memory");
     orlop_status status = database_open(&store->database, call, store->context->state_dir, class);
     if (status != ORLOP_OK)
         return status;
@@ -317,7 +325,7 @@ static orlop_status embedded_open(void *instance, struct orlop_call *call,
     if (!store->start_timer || !store->tidy_timer ||
         client->api->add_doctor(client, examine, store) != ORLOP_OK) {
         embedded_close(store);
-        return orlop_fail(call, ORLOP_FINAL, "out of memory");
+        return orlop_fail(call, ORLOP_TRANSIENT, "out of memory");
     }
     tidy_within(store, 0);
     return ORLOP_OK;
@@ -339,7 +347,7 @@ static orlop_status embedded_create(struct orlop_call *call, void **instance)
     json_auto_t *no_memory = object_failure(504, "Timeout", "the agent ran out of memory");
     if (!store || !no_memory) {
         free(store);
-        return orlop_fail(call, ORLOP_FINAL, "out of memory");
+        return orlop_fail(call, ORLOP_TRANSIENT, "out of memory");
     }
     store->context = context;
     store->no_memory = json_incref(no_memory);

@@ -11,7 +11,8 @@ struct tag tag_of(const char *type, const char *value)
 
 const char *class_name_of(json_t *object)
 {
-    return json_text_at(object, "spec.storageClassName");
+    const char *annotated = object_annotation(object, ANNOTATION_BETA_CLASS);
+    return annotated ? annotated : json_text_at(object, "spec.storageClassName");
 }
 
 static bool add(json_t *links, const char *type, const char *value, uint64_t rank)
@@ -20,14 +21,21 @@ static bool add(json_t *links, const char *type, const char *value, uint64_t ran
                                        json_integer((json_int_t)rank)) == 0;
 }
 
+static bool add_by_class(json_t *links, const char *type, const char *type_by_field, json_t *object,
+                         const char *size_path)
+{
+    uint64_t bytes = object_bytes(object, size_path);
+    return add(links, type, class_name_of(object), bytes) &&
+           add(links, type_by_field, json_text_at(object, "spec.storageClassName"), bytes);
+}
+
 static bool add_for_kind(json_t *links, json_t *object)
 {
     const char *kind = json_text_of(object, "kind");
     if (text_equal(kind, KIND_VOLUME)) {
         json_t *claim = json_at(object, "spec.claimRef");
         if (!claim)
-            return add(links, TAG_FREE, class_name_of(object),
-                       object_bytes(object, VOLUME_CAPACITY));
+            return add_by_class(links, TAG_FREE, TAG_FREE_BY_FIELD, object, VOLUME_CAPACITY);
         return add(links, TAG_RESERVED,
                    object_key(json_text_of(claim, "namespace"), json_text_of(claim, "name")).text,
                    0);
@@ -36,7 +44,7 @@ static bool add_for_kind(json_t *links, json_t *object)
         const char *volume = json_text_at(object, "spec.volumeName");
         if (volume)
             return add(links, TAG_NAMING, volume, 0);
-        return add(links, TAG_WAITING, class_name_of(object), object_bytes(object, CLAIM_REQUEST));
+        return add_by_class(links, TAG_WAITING, TAG_WAITING_BY_FIELD, object, CLAIM_REQUEST);
     }
     if (text_equal(kind, KIND_CLASS) &&
         text_equal(object_annotation(object, ANNOTATION_DEFAULT_CLASS), "true"))

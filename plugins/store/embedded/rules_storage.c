@@ -203,6 +203,23 @@ static void check_request_change(struct verdict *verdict, json_t *claim, json_t 
                     capacity);
 }
 
+/* The class may move from the old annotation to the field, and otherwise stays what it was. */
+static void check_class_change(struct verdict *verdict, json_t *claim, json_t *old)
+{
+    const char *before = object_annotation(old, ANNOTATION_BETA_CLASS);
+    const char *after = object_annotation(claim, ANNOTATION_BETA_CLASS);
+    const char *field = json_text_at(claim, "spec.storageClassName");
+    bool moves = before && field && !json_at(old, "spec.storageClassName");
+    if (moves && !text_equal(field, before))
+        verdict_add(verdict, FIELD("spec.storageClassName"), CAUSE_FORBIDDEN,
+                    "the claim's annotation names the class \"%.253s\": give that, or make a new "
+                    "claim",
+                    before);
+    if (!text_equal(text_or(before, ""), text_or(after, "")) && (after || !moves))
+        verdict_add(verdict, FIELD("metadata.annotations." ANNOTATION_BETA_CLASS), CAUSE_INVALID,
+                    "field is immutable: leave it as it is, or make a new claim");
+}
+
 static void check_claim_change(struct verdict *verdict, json_t *claim, json_t *old)
 {
     static const char *const fixed[] = {"spec.accessModes", "spec.selector",
@@ -220,6 +237,7 @@ static void check_claim_change(struct verdict *verdict, json_t *claim, json_t *o
             verdict_add(verdict, FIELD(set_once[i]), CAUSE_FORBIDDEN,
                         "field is immutable: leave it as \"%s\", or make a new claim", before);
     }
+    check_class_change(verdict, claim, old);
     check_request_change(verdict, claim, old);
 }
 

@@ -153,8 +153,7 @@ void schema_normalize(struct verdict *verdict, const struct place *place,
             json_object_del(object, field->name);
             value = NULL;
         }
-        json_auto_t *fallback =
-            !value && field->fallback ? json_loads(field->fallback, JSON_DECODE_ANY, NULL) : NULL;
+        json_auto_t *fallback = !value && field->fallback ? json_parse_any(field->fallback) : NULL;
         verdict_allocated(verdict, value || fallback || !field->fallback);
         if (!value && !fallback)
             continue;
@@ -183,6 +182,8 @@ static bool is_choice(const char *choices, const char *text)
 static void validate_value(struct verdict *verdict, const struct place *place,
                            const struct field *field, json_t *value, json_t *old)
 {
+    if (!has_type(value, field->type))
+        return;
     const char *text = json_string_value(value);
     if (field->choices && !is_choice(field->choices, text))
         verdict_add(verdict, place, CAUSE_UNSUPPORTED, "\"%.80s\": use one of %s", text,

@@ -27,7 +27,7 @@ enum {
     OMIT_ZERO = 1U << 6
 };
 
-/* Further rules for an object whose fields have the right types. `old` may be NULL. */
+/* Further rules for a value of the right type, whose own fields may have any. `old` may be NULL. */
 typedef void rule_fn(struct verdict *verdict, const struct place *place, json_t *value,
                      json_t *old);
 

@@ -70,8 +70,27 @@ static void record(struct transaction *transaction, json_t *old, const char *key
                        json_array_append_new(transaction->changes, change) == 0);
 }
 
+/* Whether the annotation had a value, and has another or none now. */
+static bool withdraws(json_t *old, json_t *object, const char *annotation)
+{
+    const char *before = text_or(object_annotation(old, annotation), NULL);
+    return before && !text_equal(before, object_annotation(object, annotation));
+}
+
+/* `object` is NULL if it is removed. */
+static bool makes_room(json_t *old, json_t *object)
+{
+    if (!old || text_equal(json_text_of(old, "kind"), KIND_EVENT))
+        return false;
+    const char *policy = "spec.persistentVolumeReclaimPolicy";
+    return !object || object_is_deleting(object) || withdraws(old, object, ANNOTATION_MOUNT_PATH) ||
+           withdraws(old, object, ANNOTATION_PROTECT) ||
+           !text_equal(json_text_at(old, policy), json_text_at(object, policy));
+}
+
 void transaction_remove(struct transaction *transaction, json_t *old, json_t *last)
 {
+    transaction->makes_room |= makes_room(old, NULL);
     database_remove(transaction->database, old);
     edit_set(transaction, last, "metadata.resourceVersion",
              json_sprintf("%" PRId64, transaction->database->counters.version));
@@ -86,6 +105,7 @@ void transaction_save(struct transaction *transaction, json_t *old, json_t *obje
         transaction_remove(transaction, old, object);
         return;
     }
+    transaction->makes_room |= makes_room(old, object);
     database_put(transaction->database, old, object, transaction->now);
     record(transaction, old, "new", object);
 }

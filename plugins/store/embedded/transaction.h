@@ -16,6 +16,8 @@ struct transaction {
     int64_t now;
     /* Each write adds {"old", "new"} here; a deletion has "last" in place of "new". */
     json_t *changes;
+    /* One of the writes is a step towards a deletion or an unmount. */
+    bool makes_room;
     /* Objects for the controllers to look at: struct mark, by key. */
     struct map marks;
 };

@@ -22,6 +22,8 @@ struct exchange {
     /* NULL for a kind that has none. */
     const char *namespace_name;
     json_t *body;
+    /* The mistakes in the object that is written. */
+    struct verdict *verdict;
 };
 
 static const struct kind_rules *rules_of(const struct kind *kind)
@@ -80,16 +82,18 @@ static bool refuse_size(struct exchange *exchange)
     return refuse(exchange, 413, "RequestEntityTooLarge", "an object may have at most 3Mi bytes");
 }
 
-static size_t printed_bytes(json_t *object)
+static size_t printed_bytes(struct exchange *exchange, json_t *object)
 {
-    return json_dumpb(object, NULL, 0, JSON_COMPACT);
+    size_t bytes = json_dumpb(object, NULL, 0, JSON_COMPACT);
+    database_allocated(exchange->transaction->database, bytes > 0);
+    return bytes;
 }
 
 /* Patches add up. One that makes nothing larger must pass, or a finalizer could never go. */
 static bool stays_small(struct exchange *exchange, json_t *object, json_t *old)
 {
-    size_t bytes = printed_bytes(object);
-    return bytes <= LARGEST_BODY || bytes <= printed_bytes(old) || refuse_size(exchange);
+    size_t bytes = printed_bytes(exchange, object);
+    return bytes <= LARGEST_BODY || bytes <= printed_bytes(exchange, old) || refuse_size(exchange);
 }
 
 static bool is_deeper(json_t *value, unsigned levels)
@@ -114,6 +118,8 @@ static bool agrees(struct exchange *exchange, json_t *object, const char *path, 
 {
     json_t *given = json_at(object, path);
     const char *text = json_string_value(given);
+    if (given && !text && exchange->verdict->undecoded)
+        return true;
     if (given && !text_equal(text, "") && !text_equal(text, wanted))
         return refuse(exchange, 400, "BadRequest", "%s must be \"%.253s\" here, not \"%.253s\"",
                       path, wanted, text_or(text, ""));
@@ -121,16 +127,17 @@ static bool agrees(struct exchange *exchange, json_t *object, const char *path, 
     return true;
 }
 
+/* A value of the wrong type is refused only by admit(), together with the other mistakes. */
 static bool decode(struct exchange *exchange, json_t *object)
 {
     if (!json_is_object(object))
         return refuse(exchange, 400, "BadRequest", "the body must be a JSON object");
-    AUTO_VERDICT struct verdict verdict = {0};
-    schema_normalize(&verdict, NULL, METADATA, object);
-    schema_normalize(&verdict, NULL, exchange->rules->fields, object);
-    if (!passes(exchange, &verdict, exchange->request->verb == ORLOP_VERB_PATCH ? 422 : 400,
-                object))
+    struct verdict *verdict = exchange->verdict;
+    schema_normalize(verdict, NULL, METADATA, object);
+    schema_normalize(verdict, NULL, exchange->rules->fields, object);
+    if (!database_allocated(exchange->transaction->database, !verdict->out_of_memory))
         return false;
+    verdict->undecoded = json_array_size(verdict->causes);
     json_remove_at(object, "metadata.managedFields");
     if (!exchange->namespace_name)
         json_remove_at(object, "metadata.namespace");
@@ -140,24 +147,38 @@ static bool decode(struct exchange *exchange, json_t *object)
             agrees(exchange, object, "metadata.namespace", exchange->namespace_name));
 }
 
-static bool admit(struct exchange *exchange, json_t *object, json_t *old, bool copied)
+static void complete(struct exchange *exchange, json_t *object, json_t *old, bool copied)
 {
     const struct kind_rules *rules = exchange->rules;
-    AUTO_VERDICT struct verdict verdict = {0};
+    AUTO_VERDICT struct verdict defaults = {0};
+    errno = 0;
     if (rules->complete)
-        rules->complete(&verdict, object, old);
+        rules->complete(&defaults, object, old);
+    /* A default cannot be put into a value of the wrong type, which is no lack of memory. */
+    if (exchange->verdict->undecoded) {
+        verdict_allocated(exchange->verdict, errno != ENOMEM);
+        return;
+    }
+    verdict_allocated(exchange->verdict, !defaults.out_of_memory);
     admission_complete(exchange->transaction, object, old, copied);
     if (rules->has_generation && !same_value(json_at(object, "spec"), json_at(old, "spec")))
         edit_set(exchange->transaction, object, "metadata.generation",
                  json_integer(json_integer_at(old, "metadata.generation", 0) + 1));
-    if (verdict.out_of_memory || exchange->transaction->database->failure.code)
-        return passes(exchange, &verdict, 500, object);
+}
 
-    check_identity(&verdict, NULL, object, old);
-    schema_validate(&verdict, NULL, METADATA, object, old);
-    schema_validate(&verdict, NULL, rules->fields, object, old);
-    rules->rule(&verdict, NULL, object, old);
-    if (!passes(exchange, &verdict, 422, object))
+static bool admit(struct exchange *exchange, json_t *object, json_t *old, bool copied)
+{
+    struct verdict *verdict = exchange->verdict;
+    complete(exchange, object, old, copied);
+    if (!database_allocated(exchange->transaction->database, !verdict->out_of_memory))
+        return false;
+
+    check_identity(verdict, NULL, object, old);
+    schema_validate(verdict, NULL, METADATA, object, old);
+    schema_validate(verdict, NULL, exchange->rules->fields, object, old);
+    exchange->rules->rule(verdict, NULL, object, old);
+    bool bad_request = verdict->undecoded && exchange->request->verb != ORLOP_VERB_PATCH;
+    if (!passes(exchange, verdict, bad_request ? 400 : 422, object))
         return false;
     json_t *refusal = admission_refusal(exchange->transaction, object, old);
     return !refusal || answer(exchange, 403, refusal);
@@ -242,7 +263,8 @@ static void update(struct exchange *exchange)
     bool patch = request->verb == ORLOP_VERB_PATCH;
     json_auto_t *object = patch && exchange->body ? json_merge_patched(old, exchange->body)
                                                   : json_incref(exchange->body);
-    if (!decode(exchange, object) || !agrees(exchange, object, "metadata.name", request->name) ||
+    if (!database_allocated(exchange->transaction->database, object || !exchange->body) ||
+        !decode(exchange, object) || !agrees(exchange, object, "metadata.name", request->name) ||
         !is_current(exchange, old, patch ? NULL : object_uid(object), object_version(object)))
         return;
 
@@ -366,10 +388,12 @@ static bool can_select(struct exchange *exchange, json_t *fields)
 static void list(struct exchange *exchange)
 {
     const struct request *request = exchange->request;
+    errno = 0;
     json_auto_t *labels = selector_parse_labels(request->label_selector);
     json_auto_t *fields = selector_parse_fields(request->field_selector);
     json_auto_t *items = json_array();
     if (!labels || !fields) {
+        database_allocated(exchange->transaction->database, errno != ENOMEM);
         refuse(exchange, 400, "BadRequest", "\"%.200s\" is no selector: write it as a=b,c!=d",
                text_or(labels ? request->field_selector : request->label_selector, ""));
         return;
@@ -418,11 +442,15 @@ static void dispatch(struct exchange *exchange)
 void verb_answer(struct transaction *transaction, struct request *request)
 {
     json_auto_t *body = json_parse(request->body);
+    if (!database_allocated(transaction->database, body || errno != ENOMEM))
+        return;
+    AUTO_VERDICT struct verdict verdict = {0};
     struct exchange exchange = {.transaction = transaction,
                                 .request = request,
                                 .kind = request->kind,
                                 .rules = rules_of(request->kind),
-                                .body = body};
+                                .body = body,
+                                .verdict = &verdict};
     /* A copy, since the body's own is replaced on the way. */
     char namespace_name[128];
     snprintf(namespace_name, sizeof(namespace_name), "%s",

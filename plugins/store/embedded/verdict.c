@@ -4,7 +4,7 @@
 
 #include <stdarg.h>
 
-#define MOST_CAUSES 20
+#define MOST_CAUSES 100
 
 static const struct {
     const char *reason;
@@ -40,10 +40,29 @@ static void write_place(struct buffer *text, const struct place *place)
         buffer_printf(text, "[%zu]", place->index);
 }
 
+static bool lies_in(const char *field, const char *outer)
+{
+    return text_starts(field, outer) && strchr(".[", field[strlen(outer)]);
+}
+
+static bool follows_from_undecoded(const struct verdict *verdict, const char *field)
+{
+    for (size_t i = 0; i < verdict->undecoded; i++) {
+        const char *other = json_text_of(json_array_get(verdict->causes, i), "field");
+        if (lies_in(field, other) || lies_in(other, field))
+            return true;
+    }
+    return false;
+}
+
 void verdict_add(struct verdict *verdict, const struct place *place, enum cause cause,
                  const char *format, ...)
 {
-    if (json_array_size(verdict->causes) == MOST_CAUSES)
+    AUTO_BUFFER struct buffer field = {0};
+    write_place(&field, place);
+    verdict_allocated(verdict, !field.failed);
+    if (verdict->out_of_memory || json_array_size(verdict->causes) == MOST_CAUSES ||
+        follows_from_undecoded(verdict, buffer_text(&field)))
         return;
     char message[512];
     int used = snprintf(message, sizeof(message), "%s: ", CAUSES[cause].words);
@@ -52,8 +71,6 @@ void verdict_add(struct verdict *verdict, const struct place *place, enum cause 
     vsnprintf(message + used, sizeof(message) - (size_t)used, format, arguments);
     va_end(arguments);
 
-    AUTO_BUFFER struct buffer field = {0};
-    write_place(&field, place);
     if (!verdict->causes)
         verdict->causes = json_array();
     json_t *entry =
@@ -72,6 +89,8 @@ json_t *verdict_status(const struct verdict *verdict, int code, const struct kin
         buffer_printf(&message, "%s%s: %s", i ? "; " : "", json_text_of(cause, "field"),
                       json_text_of(cause, "message"));
     }
+    if (message.failed)
+        return NULL;
     json_auto_t *status =
         object_failure(code, code == 400 ? "BadRequest" : "Invalid", buffer_text(&message));
     json_t *details = json_pack("{s:o, s:s, s:O}", "name", json_from_text(text_or(name, "")),

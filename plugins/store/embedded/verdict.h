@@ -29,6 +29,9 @@ struct place {
 /* A zeroed one finds nothing wrong. */
 struct verdict {
     json_t *causes;
+    /* How many of the first causes are values that could not be decoded. What is found later in
+     * or around such a value only follows from that, and is left out. */
+    size_t undecoded;
     bool out_of_memory;
 };
 #define AUTO_VERDICT CLEANUP(verdict_clear)

@@ -8,6 +8,11 @@ add_dependencies(store_rig orlop_plugin_embedded)
 
 orlop_add_test(store_contract TIER contract SOURCES contract.c LIBRARIES store_rig)
 orlop_add_test(store_embedded TIER contract SOURCES embedded.c LIBRARIES store_rig PkgConfig::SQLITE)
+get_target_property(store_sources orlop_plugin_embedded SOURCES)
+list(FILTER store_sources EXCLUDE REGEX "embedded[.]c$")
+list(TRANSFORM store_sources PREPEND ${PROJECT_SOURCE_DIR}/plugins/store/embedded/)
+orlop_add_test(store_memory TIER contract SOURCES memory.c ${store_sources}
+               LIBRARIES store_rig failing PkgConfig::SQLITE)
 if(TARGET orlop_plugin_kubernetes)
   orlop_add_test(store_kubernetes TIER contract SOURCES kubernetes.c LIBRARIES store_rig)
   add_dependencies(test_store_kubernetes orlop_plugin_kubernetes)

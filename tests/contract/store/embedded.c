@@ -269,6 +269,183 @@ START_TEST(damage_is_refused)
 }
 END_TEST
 
+static void expect_rows(const char *condition, int count)
+{
+    AUTO_FREE char *script = text_format("CREATE TEMP TABLE rows (count CHECK (count = %d));"
+                                         "INSERT INTO rows SELECT count(*) FROM objects WHERE %s",
+                                         count, condition);
+    run_sql(script);
+}
+
+START_TEST(rows_of_unknown_kinds_are_kept)
+{
+    begin(NULL);
+    make("cj/owner", NULL);
+    make("cj/owned", "metadata: {ownerReferences: [{apiVersion: a.b/v1, kind: Later, name: absent,"
+                     "uid: u}]}");
+    AUTO_FREE char *rows =
+        text_format("INSERT INTO objects VALUES (100, 'Later', 'default', 'a', 1, 'not JSON'),"
+                    "(101, 'Later', 'default', 'b', NULL, '{\"kind\": \"Later\"}');"
+                    "INSERT INTO links VALUES ('owned:%1$s', 0, 100), ('owned:%1$s', 0, 101)",
+                    field("cj/owner", "metadata.uid"));
+    rig_close(&rig);
+    run_sql(rows);
+
+    rig_open(&rig, PLUGIN, (struct orlop_pair[]){{"max_events", "1"}, {0}});
+    make("ev/first", NULL);
+    make("ev/second", NULL);
+    ck_assert_ptr_null(rig_find(rig.cache, "ev/first"));
+    ck_assert_int_eq(rig_do(&rig, ORLOP_VERB_DELETE, "cj/owner", "propagationPolicy: Foreground"),
+                     200);
+    ck_assert_ptr_null(rig_find(rig.cache, "cj/owner"));
+    ck_assert_ptr_nonnull(rig_find(rig.cache, "cj/owned"));
+    rig_close(&rig);
+    expect_rows("kind = 'Later' AND body IN ('not JSON', '{\"kind\": \"Later\"}')", 2);
+    rig_end(&rig);
+}
+END_TEST
+
+START_TEST(unknown_fields_outlast_the_binder)
+{
+    begin(NULL);
+    make("pv/a", NULL);
+    rig_close(&rig);
+    run_sql("UPDATE objects SET body = json_set(body, '$.later', 'a', '$.metadata.later', 'b',"
+            "'$.spec.later', 'c', '$.status.later', 'd') WHERE name = 'a'");
+    rig_open(&rig, PLUGIN, NULL);
+    make("pvc/a", "spec: {storageClassName: \"\"}");
+    patch("pv/a", "metadata: {labels: {a: b}}");
+    ck_assert_str_eq(field("pv/a", "status.phase"), "Bound");
+    rig_close(&rig);
+    expect_rows(
+        "json_extract(body, '$.later', '$.metadata.later', '$.spec.later', '$.status.later')"
+        " = json_array('a', 'b', 'c', 'd')",
+        1);
+    rig_end(&rig);
+}
+END_TEST
+
+#define IN_CLASS(name) "metadata: {annotations: {" ANNOTATION_BETA_CLASS ": " name "}}"
+
+START_TEST(a_class_in_the_old_annotation_stands_in_for_the_default)
+{
+    begin(NULL);
+    make("pvc/named", IN_CLASS("other"));
+    make("pvc/none", IN_CLASS("''"));
+    make("pvc/open", NULL);
+    ck_assert_ptr_null(field("pvc/named", "spec.storageClassName"));
+    ck_assert_ptr_null(field("pvc/none", "spec.storageClassName"));
+    ck_assert_str_eq(field("pvc/open", "spec.storageClassName"), "standard");
+    end();
+}
+END_TEST
+
+/* The first release has only the tags "free" and "waiting", and leaves the others as they are. */
+START_TEST(what_an_earlier_release_stored_is_bound)
+{
+    begin(NULL);
+    make("pv/plain", "spec: {storageClassName: a}");
+    make("pv/annotated", IN_CLASS("b"));
+    make("pvc/annotated", IN_CLASS("c"));
+    make("pv/taken", "spec: {storageClassName: d}");
+    make("pvc/taker", "spec: {storageClassName: d}");
+    rig_close(&rig);
+    run_sql("DELETE FROM links WHERE tag LIKE '%-in-class:%';"
+            "UPDATE objects SET body = replace(body, 'class\":\"c\"', 'class\":\"b\"');"
+            "INSERT INTO links SELECT 'free-in-class:d', 1 << 30, id FROM objects");
+    rig_open(&rig, PLUGIN, NULL);
+    make("pvc/plain", "spec: {storageClassName: a}");
+    make("pvc/second", "spec: {storageClassName: d}");
+    ck_assert_pstr_eq(field("pvc/plain", "spec.volumeName"), "plain");
+    ck_assert_pstr_eq(field("pvc/annotated", "spec.volumeName"), "annotated");
+    ck_assert_str_eq(field("pvc/second", "status.phase"), "Pending");
+    end();
+}
+END_TEST
+
+/* Kubernetes needs the claim's uid there too. */
+START_TEST(a_lost_claim_takes_a_volume_that_names_it)
+{
+    begin(NULL);
+    make("pvc/a", "{metadata: {annotations: {pv.kubernetes.io/bind-completed: \"yes\"}},"
+                  "spec: {volumeName: a}}");
+    ck_assert_str_eq(field("pvc/a", "status.phase"), "Lost");
+    make("pv/a", "spec: {claimRef: {namespace: default, name: a}}");
+    ck_assert_str_eq(field("pvc/a", "status.phase"), "Bound");
+    ck_assert_str_eq(field("pvc/a", CLAIM_CAPACITY), "1Gi");
+    ck_assert_str_eq(field("pv/a", "spec.claimRef.uid"), field("pvc/a", "metadata.uid"));
+    end();
+}
+END_TEST
+
+static void expect_causes(const char *fields)
+{
+    AUTO_BUFFER struct buffer found = {0};
+    size_t index = 0;
+    json_t *cause = NULL;
+    json_array_foreach (json_at(rig.reply, "details.causes"), index, cause) {
+        ck_assert(!text_empty(json_text_of(cause, "message")));
+        buffer_join(&found, " ", json_text_of(cause, "field"));
+    }
+    ck_assert_str_eq(buffer_text(&found), fields);
+}
+
+START_TEST(every_mistake_is_a_cause)
+{
+    begin(NULL);
+    ck_assert_int_eq(
+        rig_do(&rig, ORLOP_VERB_CREATE, "pvc/A", "spec: {accessModes: [Any], resources: null}"),
+        422);
+    expect_causes("metadata.name spec.accessModes[0] " CLAIM_REQUEST);
+    ck_assert_int_eq(rig_do(&rig, ORLOP_VERB_CREATE, "pvc/A",
+                            "{metadata: {labels: {a: 1}}, spec: {volumeMode: Any,"
+                            "resources: {requests: {storage: 1Gb}}}}"),
+                     400);
+    expect_causes("metadata.labels.a " CLAIM_REQUEST " metadata.name spec.volumeMode");
+    end();
+}
+END_TEST
+
+/* Writes `object` with each value below `part` of another type in turn. */
+static void mistype(struct store_request *request, json_t *part)
+{
+    json_auto_t *wrong = json_pack("[f, [f], {s:f}]", 0.5, 0.5, "a", 0.5);
+    json_auto_t *members = json_copy(part);
+    void *at = json_object_iter(members);
+    for (size_t i = 0; at || i < json_array_size(part); i++) {
+        const char *key = json_object_iter_key(at);
+        json_t *right = key ? json_object_iter_value(at) : json_array_get(members, i);
+        for (size_t j = 0; j <= json_array_size(wrong); j++) {
+            json_t *value = j < json_array_size(wrong) ? json_array_get(wrong, j) : right;
+            ck_assert(!(key ? json_object_set(part, key, value) : json_array_set(part, i, value)));
+            rig_send(&rig, request);
+            ck_assert_int_lt(rig_wait(&rig), 500);
+        }
+        mistype(request, right);
+        at = json_object_iter_next(members, at);
+    }
+}
+
+START_TEST(the_rules_bear_values_of_any_type)
+{
+    static const char *const targets[] = {"sc/a", "pv/a", "pvc/a", "job/a", "cj/a", "ev/a"};
+    begin(NULL);
+    for (size_t i = 0; i < ARRAY_SIZE(targets); i++) {
+        make(targets[i], "metadata: {labels: {a: b}, annotations: {a: b}, finalizers: [a.b/c]}");
+        json_auto_t *object = json_deep_copy(rig.reply);
+        json_remove_at(object, "metadata.resourceVersion");
+        for (int creates = 0; creates < 2; creates++) {
+            struct store_request request =
+                rig_request(creates ? ORLOP_VERB_CREATE : ORLOP_VERB_REPLACE, targets[i]);
+            request.body = object;
+            request.flags = ORLOP_OBJECT_DRY_RUN;
+            mistype(&request, object);
+        }
+    }
+    end();
+}
+END_TEST
+
 /* A limit on the size of files stands in for a failing disk; tests/e2e/store.bats fills one. */
 START_TEST(a_failed_commit_is_never_seen)
 {
@@ -422,4 +599,8 @@ TEST_SUITE("embedded", a_new_database_has_a_default_class_once,
            a_restored_volume_is_not_released, nothing_is_stored_that_would_count_as_damage,
            patches_do_not_add_up_past_the_limit, answered_writes_survive_a_kill,
            a_newer_format_is_refused, damage_is_refused, a_failed_commit_is_never_seen,
-           events_are_capped_and_expire, the_file_levels_off, binding_is_settled_after_any_write)
+           events_are_capped_and_expire, the_file_levels_off, binding_is_settled_after_any_write,
+           rows_of_unknown_kinds_are_kept, unknown_fields_outlast_the_binder,
+           a_class_in_the_old_annotation_stands_in_for_the_default,
+           what_an_earlier_release_stored_is_bound, a_lost_claim_takes_a_volume_that_names_it,
+           every_mistake_is_a_cause, the_rules_bear_values_of_any_type)

@@ -74,3 +74,27 @@
 - {create: pvc/usual, varies: true}
 - {await: pvc/usual, varies: true, has: {spec: {storageClassName: usual}}}
 - {delete: sc/usual}
+
+# The old annotation names a class, and comes before the field.
+- {create: sc/annotated, with: {allowVolumeExpansion: true}}
+- {create: pvc/annotated, with: {metadata: {annotations: {volume.beta.kubernetes.io/storage-class: annotated}}}}
+- {await: pvc/annotated, has: {metadata: {annotations: {volume.kubernetes.io/storage-provisioner: contract.test}}}}
+- {create: pv/annotated, with: {metadata: {annotations: {volume.beta.kubernetes.io/storage-class: annotated}}, spec: {storageClassName: ignored}}}
+- {await: pvc/annotated, has: {spec: {volumeName: annotated}, status: {phase: Bound}}}
+- {patch: pvc/annotated, with: {spec: {resources: {requests: {storage: 2Gi}}}}, dry: true}
+- {patch: pvc/annotated, with: {metadata: {annotations: {volume.beta.kubernetes.io/storage-class: other}}}, code: 422, says: immutable}
+- {patch: pvc/annotated, with: {metadata: {annotations: {volume.beta.kubernetes.io/storage-class: null}}}, code: 422, says: immutable}
+- {patch: pvc/annotated, with: {spec: {storageClassName: other}}, code: 422, says: names the class}
+- {patch: pvc/annotated, with: {metadata: {annotations: {volume.beta.kubernetes.io/storage-class: null}}, spec: {storageClassName: annotated}}}
+
+# A claim that lost its volume is bound again when that is made anew.
+- {create: pv/remade, with: {spec: {storageClassName: remade}}}
+- {await: pv/remade, has: {status: {phase: Available}}}
+- {create: pvc/remade, with: {spec: {storageClassName: remade}}}
+- {await: pvc/remade, has: {status: {phase: Bound}}}
+- {delete: pv/remade}
+- {patch: pv/remade, with: {metadata: {finalizers: null}}}
+- {await: pvc/remade, has: {status: {phase: Lost}}}
+- {create: pv/remade, with: {spec: {storageClassName: remade, claimRef: {namespace: default, name: remade, uid: "@uid pvc/remade"}}}}
+- {await: pvc/remade, has: {status: {phase: Bound, capacity: {storage: 1Gi}}}}
+- {await: pv/remade, has: {status: {phase: Bound}}}
