@@ -96,11 +96,15 @@ static orlop_status load(struct node *node, struct error *error)
     if (!node->damaged || !node->withheld)
         return fail_memory(error);
     node->monitor = monitor_new(node);
+    if (!node->monitor && errno == ENOMEM)
+        return fail_memory(error);
     if (!node->monitor)
         return fail(error, ORLOP_FINAL, "cannot watch the mount table: %m; is /proc mounted?");
 
     AUTO_FREE char *path = text_format("%s/volumes", node->runtime->state_dir);
     AUTO_CLOSEDIR DIR *folder = path && folder_make(path, 0700) ? opendir(path) : NULL;
+    if (!folder && errno == ENOMEM)
+        return fail_memory(error);
     if (!folder)
         return fail(error, ORLOP_FINAL, "cannot open %s/volumes: %m", node->runtime->state_dir);
     spare_fill(node->runtime->state_dir);

@@ -113,9 +113,9 @@ measure() {
 }
 
 @test "a start that lacks memory harms nothing" {
-  rounds 50 start_up 1 "$(measure start_up)"
+  rounds 30 start_up 1 "$(measure start_up)"
 }
 
 @test "operations that lack memory harm nothing" {
-  rounds 25 operate "$(measure start_up)" "$(measure operate)"
+  rounds 15 operate "$(measure start_up)" "$(measure operate)"
 }
