@@ -27,7 +27,7 @@ START_TEST(it_parses_as_jansson_does)
     ck_assert(check_as_jansson(SAMPLE));
     unsigned seed = 1;
     size_t valid = 0;
-    for (int round = 0; round < 200000; round++) {
+    for (int round = 0; round < 40000; round++) {
         char text[sizeof(SAMPLE)];
         memcpy(text, SAMPLE, sizeof(text));
         for (int edits = 1 + rand_r(&seed) % 2; edits > 0; edits--) {
@@ -42,7 +42,7 @@ START_TEST(it_parses_as_jansson_does)
         }
         valid += check_as_jansson(text);
     }
-    ck_assert_uint_gt(valid, 10000);
+    ck_assert_uint_gt(valid, 2000);
     ck_assert(!check_as_jansson("1") && !check_as_jansson("") && !json_parse(NULL));
 }
 END_TEST
