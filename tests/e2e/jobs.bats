@@ -310,3 +310,49 @@ small_claims() {
   orlop delete job once
   grep -q '"version":2' "$STATE"/plugins/jobs/pods/*/status.json
 }
+
+# files_of FOLDER: all that a change of owner, mode or content would show in.
+files_of() {
+  find "$1" -printf '%P %m %U:%G %C@\n' | sort
+}
+
+@test "a read-only mount changes no file, whichever way it is read-only" {
+  local before volume group='pod.securityContext.fsGroup = 4444 | claim("data"; "/mnt")'
+  small_claims data
+  orlop mount data "$SANDBOX/data"
+  echo secret >"$SANDBOX/data/file"
+  chmod 600 "$SANDBOX/data/file"
+  before=$(files_of "$SANDBOX/data")
+
+  make_job by-mount 'cat /mnt/file' "$group | main.volumeMounts[0].readOnly = true"
+  make_job by-claim 'cat /mnt/file' "$group | pod.volumes[0].persistentVolumeClaim.readOnly = true"
+  make_job unmounted true "$group | main.volumeMounts = []"
+  make_job sub-path true "$group"' | main.volumeMounts[0] += {readOnly: true, subPath: "new"}'
+  make_job host-path true 'pod.volumes = [{name: "h", hostPath: {path: ($sandbox + "/data")}}]
+    | main.volumeMounts = [{name: "h", mountPath: "/mnt", readOnly: true, subPath: "new"}]'
+  job_ends by-mount Complete
+  job_ends by-claim Complete
+  job_ends unmounted Complete
+  job_ends sub-path "a read-only mount makes no folder"
+  job_ends host-path "a read-only mount makes no folder"
+  equals "$(files_of "$SANDBOX/data")" "$before"
+
+  volume=/api/v1/persistentvolumes/$(field pvc data .spec.volumeName)
+  api "$volume" -X PATCH -H 'Content-Type: application/merge-patch+json' \
+    -d '{"spec": {"mountOptions": ["ro"]}}'
+  make_job by-options 'cat /mnt/file; ! touch /mnt/new' "$group"
+  job_ends by-options Complete
+  equals "$(files_of "$SANDBOX/data")" "$before"
+}
+
+@test "fsGroup reaches every file, however deep, when one container of the pod may write" {
+  local deep
+  deep=$(printf 'd/%.0s' {1..1500})
+  small_claims data
+  orlop mount data "$SANDBOX/data"
+  (cd "$SANDBOX/data" && mkdir -p "$deep" d/d/beside && touch "$deep/file" d/d/beside/file)
+  make_job mixed true 'pod.securityContext.fsGroup = 4444 | claim("data"; "/mnt")
+    | pod.initContainers = [main | .name = "first"] | main.volumeMounts[0].readOnly = true'
+  job_ends mixed Complete
+  equals "$(find "$SANDBOX/data" ! -gid 4444 -o ! -perm -g=rw | wc -l)" 0
+}

@@ -1,6 +1,8 @@
 /* A pod's claims are consumers, at MOUNTS/POD-ID.VOLUME. Its supervisor binds them from there. */
 #include "jobs.h"
 
+#include "field.h"
+
 #include "common/file.h"
 
 #include <ctype.h>
@@ -80,9 +82,8 @@ static void mounted(void *data, const struct orlop_reply *reply)
     run_wake(pod->run);
 }
 
-static char *mount_options(const struct jobs *jobs, json_t *claim)
+static char *mount_options(json_t *volume)
 {
-    json_auto_t *volume = cached(jobs, KIND_VOLUME, NULL, json_text_at(claim, "spec.volumeName"));
     AUTO_BUFFER struct buffer options = {0};
     size_t i = 0;
     json_t *option = NULL;
@@ -98,7 +99,8 @@ static void mount_claim(struct pod *pod, json_t *job, json_t *volume, const char
                                 json_text_at(volume, "persistentVolumeClaim.claimName"));
     struct claim_volume found = volume_of(jobs, claim);
     struct object_key name = object_key(pod->run->namespace_name, pod_name(pod).text);
-    AUTO_FREE char *options = mount_options(jobs, claim);
+    json_auto_t *bound = cached(jobs, KIND_VOLUME, NULL, json_text_at(claim, "spec.volumeName"));
+    AUTO_FREE char *options = mount_options(bound);
     int64_t group = json_integer_at(job, "spec.template.spec.securityContext.fsGroup", -1);
     struct orlop_consumer consumer = {.size = sizeof(consumer),
                                       .flags = ORLOP_CONSUMER_ROLL_BACK,
@@ -108,7 +110,8 @@ static void mount_claim(struct pod *pod, json_t *job, json_t *volume, const char
                                       .alias = json_text_at(volume, "name"),
                                       .options = options,
                                       .group = (uint32_t)MAX(group, 0)};
-    if (json_true_at(volume, "persistentVolumeClaim.readOnly"))
+    if (!pod_writes_to(json_at(job, "spec.template.spec"), volume) ||
+        json_true_at(bound, "spec.csi.readOnly"))
         consumer.flags |= ORLOP_CONSUMER_READ_ONLY;
     else if (group >= 0)
         consumer.flags |= ORLOP_CONSUMER_FS_GROUP;

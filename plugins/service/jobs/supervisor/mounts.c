@@ -8,6 +8,8 @@
  */
 #include "supervisor.h"
 
+#include "../field.h"
+
 #include "common/file.h"
 #include "common/text.h"
 
@@ -177,9 +179,9 @@ static bool place(const struct view *view, struct placement *placement)
     return true;
 }
 
-/* A link is not followed, since whoever writes to the volume could lead it out to the host. Missing
- * folders are made like the one that holds them. */
-static int open_below(int parent_fd, char *path)
+/* A link is not followed, since whoever writes to the volume could lead it out to the host. If
+ * `may_make`, missing folders are made like the one that holds them. */
+static int open_below(int parent_fd, char *path, bool may_make)
 {
     AUTO_CLOSE int fd = fcntl(parent_fd, F_DUPFD_CLOEXEC, 0);
     for (const char *part; fd >= 0 && (part = strsep(&path, "/"));) {
@@ -188,7 +190,7 @@ static int open_below(int parent_fd, char *path)
             continue;
         if (fstat(fd, &like) != 0)
             return -1;
-        if (mkdirat(fd, part, 0700) == 0 &&
+        if (may_make && mkdirat(fd, part, 0700) == 0 &&
             (fchownat(fd, part, like.st_uid, like.st_gid, AT_SYMLINK_NOFOLLOW) != 0 ||
              fchmodat(fd, part, like.st_mode & ALLPERMS, AT_SYMLINK_NOFOLLOW) != 0))
             return -1;
@@ -213,26 +215,36 @@ static json_t *volume_named(json_t *record, const char *name)
     return NULL;
 }
 
+static const char *subpath_trouble(void)
+{
+    if (errno == ENOENT)
+        return "it does not exist, and a read-only mount makes no folder; make it first";
+    return errno == ELOOP ? "it leads through a link" : strerror(errno);
+}
+
 static bool prepare(json_t *record, json_t *mount, struct placement *placement,
                     struct problem *problem)
 {
     const char *name = json_text_at(mount, "name");
     const char *source = text_or(json_text_of(json_at(record, "sources"), name), "");
     const char *sub_path = text_or(json_text_at(mount, "subPath"), "");
+    json_t *volume = volume_named(record, name);
+    bool is_scratch = !json_at(volume, "persistentVolumeClaim") && !json_at(volume, "hostPath");
+    bool may_make = is_scratch || pod_writes_to(json_at(record, "pod.spec"), volume);
     *placement = (struct placement){
         .path = json_text_at(mount, "mountPath"),
         .read_only = json_true_at(mount, "readOnly") ||
-                     json_true_at(volume_named(record, name), "persistentVolumeClaim.readOnly"),
+                     json_true_at(volume, "persistentVolumeClaim.readOnly"),
         .stand_in_fd = -1};
     AUTO_CLOSE int root_fd = open(source, O_PATH | O_CLOEXEC);
     if (root_fd < 0)
         return complain(problem, "cannot open %s, the volume %s: %m", source, name);
     AUTO_FREE char *parts = strdup(sub_path);
-    AUTO_CLOSE int fd = parts ? open_below(root_fd, parts) : -1;
+    AUTO_CLOSE int fd = parts ? open_below(root_fd, parts, may_make) : -1;
     struct stat top;
     if (fd < 0 || fstat(fd, &top) != 0)
         return complain(problem, "cannot open the subPath %s of the volume %s: %s", sub_path, name,
-                        errno == ELOOP ? "it leads through a link" : strerror(errno));
+                        subpath_trouble());
     placement->is_folder = S_ISDIR(top.st_mode);
     placement->tree_fd = copy_tree(fd, "", AT_EMPTY_PATH | AT_RECURSIVE);
     return placement->tree_fd >= 0 || complain(problem, "cannot bind the volume %s: %m", name);
