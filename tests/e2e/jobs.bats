@@ -82,7 +82,7 @@ small_claims() {
   [[ -e $SANDBOX/data/a/b/y ]]
   run -0 make_job blind "test ! -e $SANDBOX/data/file"
   says "$SANDBOX/data is an empty folder inside a job"
-  job_ends blind Complete
+  job_ends blind "it looked into $SANDBOX/data"
   make_job sighted 'test -e /mnt/file' 'pod.volumes = [{name: "h", hostPath: {path: ($sandbox + "/data")}}]
     | main.volumeMounts = [{name: "h", mountPath: "/mnt"}]'
   job_ends sighted Complete

@@ -205,6 +205,19 @@ json_t *claims_places(const struct jobs *jobs)
     return places.paths;
 }
 
+void claims_note_change(struct jobs *jobs, const struct orlop_object_change *change)
+{
+    struct object_key key = object_key(change->namespace_name, change->name);
+    bool may_have_path =
+        change->type == ORLOP_OBJECT_PUT && strstr(change->json, ANNOTATION_MOUNT_PATH);
+    json_auto_t *claim = may_have_path ? json_parse(change->json) : NULL;
+    const char *path = object_annotation(claim, ANNOTATION_MOUNT_PATH);
+    if (text_empty(path))
+        json_object_del(jobs->host_mounts, key.text);
+    else
+        json_object_set_new(jobs->host_mounts, key.text, json_string(path));
+}
+
 /* Whether the path stands in the text whole, or as the start of a longer one. */
 static bool mentions(const char *text, const char *path)
 {
@@ -248,8 +261,8 @@ static void warn_of_claim(const struct search *search, json_t *claim)
     if (!text_empty(path) && (uses_unmounted(json_at(search->pod, "containers"), path) ||
                               uses_unmounted(json_at(search->pod, "initContainers"), path)))
         buffer_printf(search->warnings,
-                      "%s%s is an empty folder inside a job; to reach the claim %s, add it to "
-                      "volumes and volumeMounts",
+                      "%s%s is an empty folder inside a job, which fails if it looks there; to reach "
+                      "the claim %s, add it to volumes and volumeMounts",
                       search->warnings->length ? "; " : "", path, object_name(claim));
 }
 

@@ -83,6 +83,13 @@ static void storage_changed(void *data, const struct orlop_object_change *change
         volume_changed(data, NULL);
 }
 
+static void claim_changed(void *data, const struct orlop_object_change *change)
+{
+    if (change->name)
+        claims_note_change(data, change);
+    storage_changed(data, change);
+}
+
 static orlop_status jobs_open(void *instance, struct orlop_call *call,
                               const struct orlop_client *client)
 {
@@ -94,6 +101,8 @@ static orlop_status jobs_open(void *instance, struct orlop_call *call,
                           "a shared store, set plugins.%s.enabled=false",
                           call->context->name);
     jobs->client = client;
+    if (!(jobs->host_mounts = json_object()))
+        return orlop_fail(call, ORLOP_FINAL, "out of memory");
     if (!agenda_open(&jobs->agenda, client, run_visit))
         return orlop_fail(call, ORLOP_FINAL, "cannot make a timer: %m");
     api->set_unready(client, "Jobs are being read");
@@ -102,7 +111,7 @@ static orlop_status jobs_open(void *instance, struct orlop_call *call,
         routes_open(jobs) != ORLOP_OK ||
         api->volume_watch(client, volume_changed, jobs) != ORLOP_OK ||
         api->object_watch(client, KIND_VOLUME, storage_changed, jobs) != ORLOP_OK ||
-        api->object_watch(client, KIND_CLAIM, storage_changed, jobs) != ORLOP_OK ||
+        api->object_watch(client, KIND_CLAIM, claim_changed, jobs) != ORLOP_OK ||
         api->object_watch(client, KIND_JOB, job_changed, jobs) != ORLOP_OK)
         return orlop_fail(call, ORLOP_FINAL, "%s", api->error(client));
     return ORLOP_OK;
@@ -183,6 +192,7 @@ static void jobs_destroy(void *instance)
         run_free(run);
     agenda_close(&jobs->agenda);
     cleanup_close(&jobs->pods_fd);
+    json_decref(jobs->host_mounts);
     free(jobs->supervisor);
     free(jobs->pods_folder);
     free(jobs->mounts_folder);

@@ -97,6 +97,8 @@ struct jobs {
     struct agenda agenda;
     /* struct run by uid. */
     struct map runs;
+    /* The path at which the host should have each claim mounted, by "NAMESPACE/NAME". */
+    json_t *host_mounts;
     /* Jobs, claims and volumes. */
     unsigned kinds_synced;
     bool closed;
@@ -153,8 +155,10 @@ void claims_release(const struct pod *pod);
 void claims_release_strays(struct jobs *jobs);
 /* A new array of the paths at or below which volumes are mounted. */
 json_t *claims_places(const struct jobs *jobs);
-/* A command that names a claim's host mount would find it empty, and might back that up. `earlier`
- * lists the objects that are applied with the Job. */
+/* Keeps `host_mounts` current. */
+void claims_note_change(struct jobs *jobs, const struct orlop_object_change *change);
+/* A command that names a claim's host mount would fail. `earlier` lists the objects that are
+ * applied with the Job. */
 void claims_warn_of_host_mounts(const struct jobs *jobs, json_t *job_spec, json_t *earlier,
                                 struct buffer *warnings);
 

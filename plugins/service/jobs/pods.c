@@ -97,8 +97,8 @@ static char *print_record(const struct pod *pod, json_t *job, json_t *claims)
     struct pod_id id = pod_id(pod);
     const struct job_pod names = {pod->run->namespace_name, pod->run->name, name.text, id.text};
     json_auto_t *record = json_pack(
-        "{si so so so sI sI sI sI ss ss ss*}", "version", RECORD_VERSION, "claims", claims, "pod",
-        pod_object(pod, job), "volumePlaces", claims_places(jobs), "index",
+        "{si so so so sO sI sI sI sI ss ss ss*}", "version", RECORD_VERSION, "claims", claims, "pod",
+        pod_object(pod, job), "volumePlaces", claims_places(jobs), "hostMounts", jobs->host_mounts, "index",
         (json_int_t)pod->status.index, "backoffLimit",
         (json_int_t)json_integer_at(job, "spec.backoffLimit", 6), "retryDelay",
         (json_int_t)jobs->retry_delay, "logLimit", (json_int_t)jobs->log_limit, "agentCgroup",

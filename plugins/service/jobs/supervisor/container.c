@@ -174,7 +174,7 @@ static bool become(json_t *record, json_t *container, const struct cgroups *cgro
 }
 
 pid_t container_start(json_t *record, json_t *container, const struct cgroups *cgroups,
-                      int output_fd, struct problem *problem)
+                      struct covers *covers, int output_fd, struct problem *problem)
 {
     int report[2];
     if (!cgroups_make_container(cgroups, json_text_at(container, "name"),
@@ -188,6 +188,7 @@ pid_t container_start(json_t *record, json_t *container, const struct cgroups *c
     pid_t child = fork();
     if (child == 0) {
         close(SUPERVISOR_SOCKET_FD);
+        cleanup_close(&covers->fuse_fd);
         become(record, container, cgroups, output_fd, problem);
         file_write_all(report[1], problem, sizeof(*problem));
         _exit(EXIT_FAILURE);
@@ -197,6 +198,7 @@ pid_t container_start(json_t *record, json_t *container, const struct cgroups *c
         complain(problem, "cannot fork: %m");
         return -1;
     }
+    covers_serve_until(covers, report_fd);
     if (read(report_fd, problem, sizeof(*problem)) <= 0)
         return child;
     waitpid(child, NULL, 0);

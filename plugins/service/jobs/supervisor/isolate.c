@@ -57,7 +57,46 @@ static bool shows_volume(struct libmnt_fs *mount, struct libmnt_fs *const *volum
     return false;
 }
 
-static void detach_listed(json_t *record, const char *folder, struct libmnt_table *table,
+/* Of folders that lie in each other, only the outermost is kept. */
+static bool note_hidden(json_t *record, const char *path, const char *claim)
+{
+    json_t *hidden = json_at(record, "hidden");
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+        return true;
+    for (size_t i = json_array_size(hidden); i-- > 0;) {
+        const char *other = json_text_at(json_array_get(hidden, i), "path");
+        if (path_within(other, path))
+            json_array_remove(hidden, i);
+        else if (path_within(path, other))
+            return true;
+    }
+    return json_array_append_new(hidden, json_pack("{so ss*}", "path", json_string_nocheck(path),
+                                                   "claim", claim)) == 0;
+}
+
+static bool is_bare_folder(const char *path)
+{
+    struct statx status;
+    AUTO_CLOSEDIR DIR *folder = folder_open(AT_FDCWD, path);
+    return folder && statx(dirfd(folder), "", AT_EMPTY_PATH, 0, &status) == 0 &&
+           !(status.stx_attributes & STATX_ATTR_MOUNT_ROOT) && !folder_next(folder);
+}
+
+/* This also finds a claim that the host itself has not mounted yet, as just after a boot. */
+static bool note_host_mounts(json_t *record)
+{
+    const char *claim = NULL;
+    json_t *path = NULL;
+    json_object_foreach (json_at(record, "hostMounts"), claim, path) {
+        AUTO_FREE char *real = realpath(json_string_value(path), NULL);
+        if (real && is_bare_folder(real) && !note_hidden(record, real, claim))
+            return false;
+    }
+    return true;
+}
+
+static bool detach_listed(json_t *record, const char *folder, struct libmnt_table *table,
                           struct libmnt_iter *cursor, struct libmnt_fs **volumes)
 {
     size_t count = 0;
@@ -71,9 +110,12 @@ static void detach_listed(json_t *record, const char *folder, struct libmnt_tabl
         const char *target = mnt_fs_get_target(mount);
         /* One that lies under another mount is out of reach; its volume waits for the pod. */
         if (shows_volume(mount, volumes, count) && !is_own_claim(record, target) &&
-            !is_in_host_path(record, target) && !path_within(folder, target))
-            umount2(target, MNT_DETACH | UMOUNT_NOFOLLOW);
+            !is_in_host_path(record, target) && !path_within(folder, target) &&
+            umount2(target, MNT_DETACH | UMOUNT_NOFOLLOW) == 0 && !is_volume(record, target) &&
+            !note_hidden(record, target, NULL))
+            return false;
     }
+    return true;
 }
 
 /* A claim's path that is no mount point would be a bare folder of the host. */
@@ -97,8 +139,9 @@ static bool detach_other_volumes(json_t *record, const char *folder, struct prob
     if (!cursor || !volumes)
         complain(problem, "cannot read the mount table: %m");
     bool done = cursor && volumes && claims_are_mounted(record, table, problem);
-    if (done)
-        detach_listed(record, folder, table, cursor, volumes);
+    if (done && !(json_put_at(record, "hidden", json_array()) &&
+                  detach_listed(record, folder, table, cursor, volumes) && note_host_mounts(record)))
+        done = complain(problem, "out of memory");
     mnt_free_iter(cursor);
     mnt_unref_table(table);
     return done;

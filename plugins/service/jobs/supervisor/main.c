@@ -39,12 +39,13 @@ static void run(json_t *record, const char *folder, int folder_fd, const struct 
                 struct pod_status *status)
 {
     struct problem problem;
+    struct covers covers;
     if (!cgroups_make_pod(cgroups, json_at(record, "pod.spec.resources"), &problem) ||
-        !isolate_pod(record, folder, &problem)) {
+        !isolate_pod(record, folder, &problem) || !covers_lay(&covers, record, folder, &problem)) {
         pod_fail(status, problem.text);
         return;
     }
-    pod_run(record, folder_fd, cgroups, status);
+    pod_run(record, folder_fd, cgroups, covers, status);
     if (!isolate_end(record, &problem) && status->phase == POD_SUCCEEDED)
         pod_fail(status, problem.text);
 }

@@ -270,6 +270,8 @@ bool mounts_set_up(json_t *record, json_t *container, struct problem *problem)
         if (!prepare(record, json_array_get(mounts, i), &view.placements[i], problem))
             return false;
     }
+    for (size_t i = 0; i < view.count; i++)
+        covers_lift_above(record, view.placements[i].path);
     qsort(view.placements, view.count, sizeof(struct placement), parents_first);
     for (size_t i = 0; i < view.count; i++) {
         if (!place(&view, &view.placements[i]))

@@ -37,6 +37,7 @@ struct container {
 struct pod {
     json_t *record;
     const struct cgroups *cgroups;
+    struct covers covers;
     struct pod_status *status;
     struct container *containers;
     size_t count;
@@ -87,12 +88,19 @@ static void stop(struct pod *pod, enum pod_phase phase, const char *why)
     }
 }
 
+static void cover_entered(void *pod, const char *message)
+{
+    stop(pod, POD_FAILED, message);
+}
+
 static void note_failure(struct pod *pod, struct container *container, int exit_code,
                          const char *how)
 {
     struct pod_status *status = pod->status;
     container->state = CONTAINER_FAILED;
     status->exit_code = exit_code;
+    if (is_stopping(pod))
+        return;
     snprintf(status->message, sizeof(status->message), "container %s %s", container->name, how);
     if (!text_equal(json_text_at(pod->record, "pod.spec.restartPolicy"), "OnFailure"))
         return;
@@ -113,7 +121,7 @@ static void start(struct pod *pod, struct container *container)
 {
     struct problem problem;
     container->pid =
-        container_start(pod->record, container->spec, pod->cgroups, pod->output[1], &problem);
+        container_start(pod->record, container->spec, pod->cgroups, &pod->covers, pod->output[1], &problem);
     container->state = CONTAINER_RUNNING;
     if (container->pid >= 0)
         return;
@@ -220,7 +228,8 @@ static void await_event(struct pod *pod, int64_t until)
 {
     struct pollfd waits[] = {{pod->signal_fd, POLLIN},
                              {pod->agent_fd >= 0 ? pod->agent_fd : SUPERVISOR_SOCKET_FD, POLLIN},
-                             {pod->output[0], POLLIN}};
+                             {pod->output[0], POLLIN},
+ {pod->covers.fuse_fd, POLLIN}};
     int64_t delay = MAX(until - clock_monotonic(), 0);
     struct timespec timeout = {MIN(delay / ORLOP_SECOND, 86400), delay % ORLOP_SECOND};
     if (ppoll(waits, ARRAY_SIZE(waits), &timeout, NULL) <= 0)
@@ -231,6 +240,8 @@ static void await_event(struct pod *pod, int64_t until)
         read_order(pod);
     if (waits[2].revents)
         copy_output(pod);
+    if (waits[3].revents)
+        covers_serve(&pod->covers);
 }
 
 /* Starts what is due. Returns false once nothing is left to wait for. */
@@ -276,6 +287,7 @@ static void run_to_end(struct pod *pod)
     do
         reap(pod);
     while (has_children() && kill_children());
+    covers_inspect(&pod->covers);
     /* A process that was handed the pipe could write for ever, but that holds only so much. */
     for (int i = 0; i < 16 && copy_output(pod); i++)
         continue;
@@ -296,7 +308,7 @@ static bool list_containers(struct pod *pod)
     return pod->containers;
 }
 
-void pod_run(json_t *record, int folder_fd, const struct cgroups *cgroups,
+void pod_run(json_t *record, int folder_fd, const struct cgroups *cgroups, struct covers covers,
              struct pod_status *status)
 {
     sigset_t signals;
@@ -308,6 +320,7 @@ void pod_run(json_t *record, int folder_fd, const struct cgroups *cgroups,
     struct pod pod = {
         .record = record,
         .cgroups = cgroups,
+        .covers = covers,
         .status = status,
         .log = {.folder_fd = folder_fd, .limit = json_integer_at(record, "logLimit", 2), .fd = -1},
         .signal_fd = signalfd(-1, &signals, SFD_CLOEXEC),
@@ -315,6 +328,8 @@ void pod_run(json_t *record, int folder_fd, const struct cgroups *cgroups,
         .own_deadline = from_now(seconds, ORLOP_SECOND),
         .job_deadline = NEVER,
         .kill_at = NEVER};
+    pod.covers.entered = cover_entered;
+    pod.covers.data = &pod;
     /* The pipe's mode lets a job of any user open /dev/stdout. */
     if (pod.signal_fd >= 0 && list_containers(&pod) && pipe2(pod.output, O_CLOEXEC) == 0 &&
         fchmod(pod.output[1], 0666) == 0 && fcntl(pod.output[0], F_SETFL, O_NONBLOCK) == 0)

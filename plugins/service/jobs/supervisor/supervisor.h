@@ -52,10 +52,33 @@ void cgroups_destroy(const struct cgroups *cgroups, const char *container);
 
 /* ---- isolate.c: the pod's mount namespace ---- */
 
-/* Enters a namespace that holds the pod's volumes and no other. The folder is the current one. */
+/* Enters a namespace that holds the pod's volumes and no other. The folder is the current one. It
+ * lists in the record's "hidden" the folders that lack their volume, as {"path", "claim"}. */
 bool isolate_pod(json_t *record, const char *folder, struct problem *problem);
 /* Flushes the volumes and lets go of them. */
 bool isolate_end(json_t *record, struct problem *problem);
+
+/* ---- covers.c: what a pod finds where a volume is hidden from it ---- */
+
+struct covers {
+    json_t *hidden;
+    /* At most one is open. While the first is readable, call covers_serve(). */
+    int fuse_fd;
+    int tmpfs_fd;
+    /* Called when the pod has looked into a cover. */
+    void (*entered)(void *data, const char *message);
+    void *data;
+};
+
+/* From then on this process must not touch the hidden paths, since it would wait for itself. */
+bool covers_lay(struct covers *covers, json_t *record, const char *folder, struct problem *problem);
+void covers_serve(struct covers *covers);
+/* Returns once the descriptor is readable. */
+void covers_serve_until(struct covers *covers, int fd);
+/* After the pod's end, reports what could not be noticed at once. */
+void covers_inspect(const struct covers *covers);
+/* In a container's namespace, makes way for a volume at this path. */
+void covers_lift_above(json_t *record, const char *path);
 
 /* ---- mounts.c: a container's view ---- */
 
@@ -65,7 +88,7 @@ bool mounts_set_up(json_t *record, json_t *container, struct problem *problem);
 
 /* Returns its process once the command runs, or -1. */
 pid_t container_start(json_t *record, json_t *container, const struct cgroups *cgroups,
-                      int output_fd, struct problem *problem);
+                      struct covers *covers, int output_fd, struct problem *problem);
 
 /* ---- log.c ---- */
 
@@ -84,7 +107,7 @@ void log_append(struct log *log, const char *bytes, size_t length);
 /* ---- pod.c ---- */
 
 /* Runs the containers, and fills in how the pod ended. The record stays as running. */
-void pod_run(json_t *record, int folder_fd, const struct cgroups *cgroups,
+void pod_run(json_t *record, int folder_fd, const struct cgroups *cgroups, struct covers covers,
              struct pod_status *status);
 void pod_fail(struct pod_status *status, const char *message);
 
