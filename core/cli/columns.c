@@ -52,18 +52,6 @@ const char *status_text(json_t *object)
     return "Running";
 }
 
-const char *next_run_of(json_t *next_runs, json_t *cronjob)
-{
-    size_t index = 0;
-    json_t *entry = NULL;
-    json_array_foreach (next_runs, index, entry) {
-        if (text_equal(json_text_of(entry, "name"), object_name(cronjob)) &&
-            text_equal(json_text_of(entry, "namespace"), object_namespace(cronjob)))
-            return json_text_of(entry, "nextRun");
-    }
-    return NULL;
-}
-
 /* When it was last seen, in RFC 3339; or NULL. */
 static const char *event_time(json_t *event)
 {
@@ -153,6 +141,27 @@ CELL(class_name)
     table_cell(table, "%s%s", object_name(object), is_default ? " (default)" : "");
 }
 
+CELL(storage_class)
+{
+    table_cell(table, "%s", text_or(object_class(object), ""));
+}
+
+CELL(health)
+{
+    json_t *ailment = remarks_ailment(&view->remarks, object);
+    table_cell(table, "%s", text_or(json_text_of(ailment, "reason"), "OK"));
+}
+
+CELL(problem)
+{
+    json_t *found = remarks_problem(&view->remarks, object);
+    if (found)
+        table_cell(table, "%s: %s", text_or(json_text_of(found, "reason"), ""),
+                   text_or(json_text_of(found, "advice"), ""));
+    else
+        table_cell(table, NONE);
+}
+
 CELL(bound_claim)
 {
     table_cell(table, "%s",
@@ -174,7 +183,7 @@ CELL(active_jobs)
 CELL(next_run)
 {
     int64_t time = 0;
-    if (timestamp_parse(next_run_of(view->next_runs, object), &time))
+    if (timestamp_parse(remarks_next_run(&view->remarks, object), &time))
         table_cell(table, "in %s", duration_text(time - view->now).text);
     else
         table_cell(table, NONE);
@@ -245,11 +254,12 @@ static const struct column volume_columns[] = {
     {"RECLAIM POLICY", value, "spec.persistentVolumeReclaimPolicy"},
     {"STATUS", status},
     {"CLAIM", bound_claim},
-    {"STORAGECLASS", value, "spec.storageClassName"},
+    {"STORAGECLASS", storage_class},
     {"VOLUMEATTRIBUTESCLASS", value, "spec.volumeAttributesClassName", UNSET},
     {"REASON", value, "status.reason"},
     {"AGE", age, "metadata.creationTimestamp"},
     {"VOLUMEMODE", value, "spec.volumeMode", UNSET, .wide = true},
+    {"HEALTH", health},
     {0},
 };
 
@@ -259,12 +269,13 @@ static const struct column claim_columns[] = {
     {"VOLUME", value, "spec.volumeName"},
     {"CAPACITY", value, CLAIM_CAPACITY},
     {"ACCESS MODES", access_modes, "status.accessModes"},
-    {"STORAGECLASS", value, "spec.storageClassName"},
+    {"STORAGECLASS", storage_class},
     {"VOLUMEATTRIBUTESCLASS", value, "spec.volumeAttributesClassName", UNSET},
     {"AGE", age, "metadata.creationTimestamp"},
     {"VOLUMEMODE", value, "spec.volumeMode", UNSET, .wide = true},
     {"LIMIT", annotation, ANNOTATION_GROW_LIMIT, .wide = true},
     {"MOUNT", annotation, ANNOTATION_MOUNT_PATH, .wide = true},
+    {"HEALTH", health},
     {0},
 };
 
@@ -279,6 +290,7 @@ static const struct column cronjob_columns[] = {
     {"AGE", age, "metadata.creationTimestamp"},
     {"CONTAINERS", containers, "name", .wide = true},
     {"IMAGES", containers, "image", .wide = true},
+    {"PROBLEM", problem},
     {0},
 };
 
@@ -290,6 +302,7 @@ static const struct column job_columns[] = {
     {"AGE", age, "metadata.creationTimestamp"},
     {"CONTAINERS", containers, "name", .wide = true},
     {"IMAGES", containers, "image", .wide = true},
+    {"PROBLEM", problem},
     {0},
 };
 
@@ -323,7 +336,19 @@ static const struct column *columns_of(const struct kind *kind)
 
 static bool is_shown(const struct column *column, const struct view *view)
 {
-    return (view->wide || !column->wide) && (column->write != next_run || view->next_runs);
+    if (column->write == health || column->write == problem)
+        return view->shows_trouble;
+    return (view->wide || !column->wide) && (column->write != next_run || view->remarks.schedules);
+}
+
+void columns_fit(struct view *view, json_t *objects)
+{
+    size_t index = 0;
+    json_t *object = NULL;
+    json_array_foreach (objects, index, object) {
+        if (remarks_problem(&view->remarks, object) || remarks_ailment(&view->remarks, object))
+            view->shows_trouble = true;
+    }
 }
 
 void columns_titles(struct table *table, const struct view *view)

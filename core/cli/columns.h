@@ -2,6 +2,7 @@
 #ifndef CLI_COLUMNS_H
 #define CLI_COLUMNS_H
 
+#include "cli/remarks.h"
 #include "cli/table.h"
 #include "common/object.h"
 
@@ -11,10 +12,13 @@ struct view {
     bool shows_namespace;
     /* On the wall clock. */
     int64_t now;
-    /* The items of /orlop/v1/cronjobs, or NULL if the agent has no such route. */
-    json_t *next_runs;
+    struct remarks remarks;
+    /* Whether the last column, HEALTH or PROBLEM, is there. */
+    bool shows_trouble;
 };
 
+/* Adds the last column if one of the objects needs it. */
+void columns_fit(struct view *view, json_t *objects);
 void columns_titles(struct table *table, const struct view *view);
 void columns_row(struct table *table, const struct view *view, json_t *object);
 
@@ -22,8 +26,6 @@ void columns_row(struct table *table, const struct view *view, json_t *object);
 struct short_text age_text(const char *timestamp, int64_t now);
 /* Its phase, or for a Job its outcome; "Terminating" once it is deleted. May be NULL. */
 const char *status_text(json_t *object);
-/* When a CronJob runs next, in RFC 3339; or NULL. */
-const char *next_run_of(json_t *next_runs, json_t *cronjob);
 
 /* Sorts an array of events in place, the oldest first. */
 void events_sort(json_t *events);

@@ -5,18 +5,31 @@
 
 #include <time.h>
 
+static bool set_one(struct invocation *call, const char *name, bool suspended)
+{
+    struct client *client = &call->client;
+    json_auto_t *before = client_get(client, KIND_CRONJOB, call->namespace_name, name);
+    if (!before)
+        return false;
+    if (json_true_at(before, "spec.suspend") == suspended) {
+        say("%s unchanged: it is %s", object_label(before).text,
+            suspended ? "suspended already" : "not suspended");
+        return true;
+    }
+    json_auto_t *patch = json_pack("{s:{s:b}}", "spec", "suspend", suspended);
+    json_auto_t *cronjob = client_patch(client, KIND_CRONJOB, call->namespace_name, name, patch);
+    bool still_runs = suspended && json_array_size(json_at(cronjob, "status.active")) > 0;
+    if (cronjob)
+        say("%s %s%s", object_label(cronjob).text, suspended ? "suspended" : "resumed",
+            still_runs ? "; the Job that has started goes on" : "");
+    return cronjob;
+}
+
 int set_suspended(struct invocation *call, bool suspended)
 {
     int result = EXIT_SUCCESS;
-    json_auto_t *patch = json_pack("{s:{s:b}}", "spec", "suspend", suspended);
     for (const char **operand = call->operands; *operand; operand++) {
-        json_auto_t *cronjob = client_patch(&call->client, KIND_CRONJOB, call->namespace_name,
-                                            name_of_kind(*operand, KIND_CRONJOB), patch);
-        bool still_runs = suspended && json_array_size(json_at(cronjob, "status.active")) > 0;
-        if (cronjob)
-            say("%s %s%s", object_label(cronjob).text, suspended ? "suspended" : "resumed",
-                still_runs ? "; the Job that has started goes on" : "");
-        else
+        if (!set_one(call, name_of_kind(*operand, KIND_CRONJOB), suspended))
             result = EXIT_FAILURE;
     }
     return result;

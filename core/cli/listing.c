@@ -37,10 +37,9 @@ static void print_document(const char *format, json_t *value)
 static void print_rows(struct listing *listing, json_t *objects)
 {
     struct view *view = &listing->view;
-    json_auto_t *schedules = text_equal(view->kind->name, KIND_CRONJOB)
-                                 ? client_peek(&listing->call->client, "/orlop/v1/cronjobs")
-                                 : NULL;
-    view->next_runs = json_at(schedules, "items");
+    if (!text_equal(listing->format, "name"))
+        view->remarks = remarks_fetch(&listing->call->client, view->kind, objects);
+    columns_fit(view, objects);
     view->now = clock_wall();
     size_t index = 0;
     json_t *object = NULL;
@@ -55,7 +54,7 @@ static void print_rows(struct listing *listing, json_t *objects)
         columns_row(&listing->table, view, object);
     }
     table_print(&listing->table);
-    view->next_runs = NULL;
+    remarks_clear(&view->remarks);
 }
 
 static struct listing listing_of(struct invocation *call, const struct kind *kind)

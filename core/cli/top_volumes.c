@@ -23,6 +23,30 @@ static int compare_items(const void *left, const void *right)
     return order ? order : strverscmp(name_of(one), name_of(other));
 }
 
+/* Gives each unhealthy volume's item a "health", and adds an item where there is none. */
+static void add_health(struct client *client, json_t *items)
+{
+    json_auto_t *unhealthy = client_peek(client, "/orlop/v1/health");
+    json_auto_t *by_volume = json_object();
+    size_t index = 0;
+    json_t *item = NULL;
+    json_array_foreach (items, index, item)
+        json_object_set(by_volume, text_or(json_text_of(item, "volume"), ""), item);
+    json_t *ailment = NULL;
+    json_array_foreach (json_at(unhealthy, "items"), index, ailment) {
+        const char *volume = text_or(json_text_of(ailment, "volume"), "");
+        if (!(item = json_object_get(by_volume, volume))) {
+            item = json_pack("{s:s, s:O?, s:O?}", "volume", volume, "namespace",
+                             json_at(ailment, "namespace"), "claim", json_at(ailment, "claim"));
+            json_array_append_new(items, item);
+        }
+        json_object_set_new(item, "health",
+                            json_pack("{s:O?, s:O?, s:O?}", "reason", json_at(ailment, "reason"),
+                                      "message", json_at(ailment, "message"), "broken",
+                                      json_at(ailment, "broken")));
+    }
+}
+
 static json_t *fetch_once(struct invocation *call)
 {
     json_auto_t *list = client_call(&call->client, "GET", NULL, USAGE_PATH);
@@ -32,6 +56,7 @@ static json_t *fetch_once(struct invocation *call)
         return NULL;
     }
     json_t *all = json_at(list, "items");
+    add_health(&call->client, all);
     AUTO_FREE json_t **chosen = must(calloc(json_array_size(all) + 1, sizeof(json_t *)));
     size_t count = 0;
     size_t index = 0;
@@ -122,8 +147,13 @@ static void tabulate(const struct invocation *call, json_t *items, bool fancy, s
     if (!call->namespace_name)
         table_titles(table, "NAMESPACE");
     table_titles(table, "NAME\tSIZE\tUSED\tUSAGE\tINODES\tRATE\tFULL IN\tLIMIT");
+    bool shows_health = false;
     size_t index = 0;
     json_t *item = NULL;
+    json_array_foreach (items, index, item)
+        shows_health |= json_is_object(json_at(item, "health"));
+    if (shows_health)
+        table_titles(table, "HEALTH");
     json_array_foreach (items, index, item) {
         int64_t used = json_integer_at(item, "usedBytes", -1);
         int64_t inodes = json_integer_at(item, "inodes", 0);
@@ -143,6 +173,8 @@ static void tabulate(const struct invocation *call, json_t *items, bool fancy, s
         rate_cells(table, item);
         table_cell(table, "%s%s", limit > 0 ? quantity_approximate((uint64_t)limit).text : "-",
                    growth_note(json_text_of(item, "growth")));
+        if (shows_health)
+            table_cell(table, "%s", text_or(json_text_at(item, "health.reason"), "OK"));
     }
 }
 

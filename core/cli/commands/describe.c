@@ -11,6 +11,8 @@ struct fact {
     const char *kind;
     const char *title;
     const char *path;
+    /* In place of a path. */
+    const char *(*read)(json_t *object);
 };
 
 static const struct fact facts[] = {
@@ -32,7 +34,7 @@ static const struct fact facts[] = {
     {KIND_VOLUME, "Handle", "spec.csi.volumeHandle"},
     {KIND_VOLUME, "Attributes", "spec.csi.volumeAttributes"},
     {KIND_VOLUME, "Mount options", "spec.mountOptions"},
-    {NULL, "StorageClass", "spec.storageClassName"},
+    {NULL, "StorageClass", .read = object_class},
     {NULL, "Access modes", "spec.accessModes"},
     {NULL, "Volume mode", "spec.volumeMode"},
     {KIND_CRONJOB, "Schedule", "spec.schedule"},
@@ -97,6 +99,16 @@ static void show_value(const char *title, json_t *value)
     show(title, text_or(json_string_value(value), buffer_text(&items)));
 }
 
+/* Something with a reason and a message. */
+static void show_verdict(const char *title, json_t *verdict)
+{
+    if (!json_is_object(verdict))
+        return;
+    AUTO_FREE char *line = must(text_format("%s: %s", text_or(json_text_of(verdict, "reason"), "?"),
+                                            text_or(json_text_of(verdict, "message"), "")));
+    show(title, line);
+}
+
 static void show_reclaim(json_t *volume)
 {
     const char *policy = json_text_at(volume, "spec.persistentVolumeReclaimPolicy");
@@ -142,6 +154,9 @@ static void show_node_state(json_t *volume)
     if (!volume)
         return;
     say("On this node:");
+    show_verdict("  Health", json_at(volume, "health"));
+    if (json_is_null(json_at(volume, "health")))
+        show("  Health", "OK");
     show("  Real size", quantity_approximate((uint64_t)json_integer_at(volume, "bytes", 0)).text);
     for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
         show_value(fields[i].title, json_at(volume, fields[i].path));
@@ -211,13 +226,33 @@ static bool is_about(json_t *event, json_t *object)
                       object_uid(object));
 }
 
-static bool show_events(struct client *client, json_t *object)
+/* A new object with the events of each "NAMESPACE/NAME" of a kind, the oldest first. NULL on
+ * failure, having said why. */
+static json_t *fetch_events(struct invocation *call, const struct kind *kind)
 {
-    json_auto_t *list = client_get(client, KIND_EVENT, object_namespace(object), NULL);
+    json_auto_t *list =
+        client_get(&call->client, KIND_EVENT, kind->namespaced ? call->namespace_name : NULL, NULL);
     json_t *events = json_at(list, "items");
     if (!events)
-        return false;
+        return NULL;
     events_sort(events);
+    json_t *by_subject = json_object();
+    size_t index = 0;
+    json_t *event = NULL;
+    json_array_foreach (events, index, event) {
+        struct object_key key = object_key(kind->namespaced ? object_namespace(event) : NULL,
+                                           text_or(json_text_at(event, "involvedObject.name"), ""));
+        if (!json_object_get(by_subject, key.text))
+            json_object_set_new(by_subject, key.text, json_array());
+        json_array_append(json_object_get(by_subject, key.text), event);
+    }
+    return by_subject;
+}
+
+static void show_events(json_t *by_subject, json_t *object)
+{
+    json_t *events =
+        json_object_get(by_subject, object_key(object_namespace(object), object_name(object)).text);
     AUTO_TABLE struct table table = {.indent = 2};
     table_row(&table);
     table_titles(&table, "LAST SEEN\tTYPE\tREASON\tMESSAGE");
@@ -238,15 +273,13 @@ static bool show_events(struct client *client, json_t *object)
         say("Events:");
         table_print(&table);
     }
-    return true;
 }
 
-static bool describe(struct client *client, json_t *object)
+static bool describe(struct client *client, json_t *object, const struct remarks *remarks)
 {
     bool is_storage = object_is(object, KIND_CLAIM) || object_is(object, KIND_VOLUME);
     json_auto_t *progress = is_storage ? progress_now(client, object) : NULL;
-    json_auto_t *schedules =
-        object_is(object, KIND_CRONJOB) ? client_peek(client, "/orlop/v1/cronjobs") : NULL;
+    json_t *problem = remarks_problem(remarks, object);
     show("Name", object_name(object));
     show("Namespace", object_namespace(object));
     show("Status", status_text(object));
@@ -257,12 +290,16 @@ static bool describe(struct client *client, json_t *object)
                         text_or(json_text_of(progress, "message"), "")));
         show("State", state);
     }
+    show_verdict("Problem", problem);
+    show("  What to do", json_text_of(problem, "advice"));
     show("Mount path", object_annotation(object, ANNOTATION_MOUNT_PATH));
     show("Grows up to", object_annotation(object, ANNOTATION_GROW_LIMIT));
     show_reclaim(json_at(progress, "persistentVolume"));
-    show("Next run", next_run_of(json_at(schedules, "items"), object));
+    show("Next run", remarks_next_run(remarks, object));
     for (size_t i = 0; i < ARRAY_SIZE(facts); i++) {
-        if (!facts[i].kind || object_is(object, facts[i].kind))
+        if (facts[i].read)
+            show(facts[i].title, facts[i].read(object));
+        else if (!facts[i].kind || object_is(object, facts[i].kind))
             show_value(facts[i].title, json_at(object, facts[i].path));
     }
     show_containers(json_at(object, object_is(object, KIND_CRONJOB)
@@ -270,8 +307,7 @@ static bool describe(struct client *client, json_t *object)
                                         : "spec.template.spec"));
     show_node_state(json_at(progress, "volume"));
     show_conditions(object);
-    return (object_is(object, KIND_EVENT) || show_events(client, object)) &&
-           (progress || !is_storage);
+    return progress || !is_storage;
 }
 
 static int run(struct invocation *call)
@@ -280,15 +316,25 @@ static int run(struct invocation *call)
     if (!selection_from_operands(call, &selection))
         return EXIT_USAGE;
     json_auto_t *objects = selection_fetch(call, &selection);
-    if (objects && json_array_size(objects) == 0)
+    if (!objects)
+        return EXIT_FAILURE;
+    if (json_array_size(objects) == 0) {
         fputs("No resources found.\n", stderr);
+        return EXIT_SUCCESS;
+    }
+    AUTO_REMARKS struct remarks remarks = remarks_fetch(&call->client, selection.kind, objects);
+    bool has_events = !text_equal(selection.kind->name, KIND_EVENT);
+    json_auto_t *events = has_events ? fetch_events(call, selection.kind) : NULL;
     for (size_t i = 0; i < json_array_size(objects); i++) {
         if (i > 0)
             putchar('\n');
-        if (!describe(&call->client, json_array_get(objects, i)))
+        bool whole = describe(&call->client, json_array_get(objects, i), &remarks);
+        if (events)
+            show_events(events, json_array_get(objects, i));
+        if (!whole)
             return EXIT_FAILURE;
     }
-    return objects ? EXIT_SUCCESS : EXIT_FAILURE;
+    return events || !has_events ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct command command_describe = {

@@ -1,5 +1,6 @@
 #include "cli/cronjobs.h"
 #include "cli/names.h"
+#include "common/clock.h"
 
 #include <inttypes.h>
 
@@ -26,6 +27,9 @@ static json_t *newest_job(struct client *client, json_t *cronjob)
         int64_t version = 0;
         text_to_integer(text_or(object_version(job), ""), &version);
         int64_t rank = json_time_at(job, "metadata.creationTimestamp") + version % ORLOP_SECOND;
+        /* One from the future was made before the clock was set back. */
+        if (rank > clock_wall() + 60 * ORLOP_SECOND)
+            rank -= INT64_MAX;
         if (!newest || rank > newest_rank) {
             newest = job;
             newest_rank = rank;

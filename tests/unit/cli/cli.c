@@ -218,11 +218,11 @@ static json_t *parse_quoted(const char *text)
 static void expect_row(const char *text, const char *row)
 {
     json_auto_t *object = parse_quoted(text);
-    json_auto_t *next = parse_quoted("[{'name':'a','nextRun':'1970-01-01T02:05:00+01:00'}]");
+    json_auto_t *next = parse_quoted("{'a':{'nextRun':'1970-01-01T02:05:00+01:00'}}");
     json_put_at(object, "metadata.name", json_string("a"));
     json_put_at(object, "metadata.creationTimestamp", json_string("1970-01-01T00:00:00Z"));
     struct view view = {kind_named(json_text_of(object, "kind")), .now = 3600 * ORLOP_SECOND,
-                        .next_runs = next};
+                        .remarks.schedules = next};
     AUTO_TABLE struct table table = {0};
     columns_row(&table, &view, object);
     table_print(&table);
@@ -236,6 +236,9 @@ START_TEST(rows_read_as_in_kubectl)
                "'spec':{'volumeName':'v','storageClassName':'c'},'status':{'phase':'Bound',"
                "'capacity':{'storage':'1Gi'},'accessModes':['ReadWriteOncePod']}}",
                "a   Terminating   v   1Gi   RWOP   c   <unset>   60m\n");
+    expect_row("{'kind':'PersistentVolume','metadata':{'annotations':{'" ANNOTATION_BETA_CLASS
+               "':'old'}},'spec':{'storageClassName':'c','claimRef':{'name':'d'}}}",
+               "a            Pending   d   old   <unset>      60m\n");
     expect_row("{'kind':'CronJob','spec':{'schedule':'@daily'},'status':{'active':[{}],"
                "'lastScheduleTime':'1970-01-01T00:59:00Z'}}",
                "a   @daily   <none>   False   1   60s   in 5m   60m\n");
@@ -247,6 +250,36 @@ START_TEST(rows_read_as_in_kubectl)
                "'firstTimestamp':'1970-01-01T00:30:00Z','lastTimestamp':'1970-01-01T00:59:55Z',"
                "'involvedObject':{'kind':'Job','name':'j'}}",
                "5s (x2 over 30m)   Normal   R   job/j   m\n");
+}
+END_TEST
+
+START_TEST(health_has_a_column_only_beside_an_unhealthy_volume)
+{
+    json_auto_t *health = parse_quoted("{'h':{'reason':'ShutDown'},'n/b':{'reason':'Gone'}}");
+    json_auto_t *objects = parse_quoted(
+        "[{'kind':'PersistentVolumeClaim','metadata':{'namespace':'other','name':'b'}}]");
+    json_auto_t *sick =
+        parse_quoted("[{'kind':'PersistentVolumeClaim','metadata':{'namespace':'n','name':'b'}},"
+                     "{'kind':'PersistentVolume','spec':{'csi':{'volumeHandle':'h'}}}]");
+    struct view view = {kind_named(KIND_CLAIM), .remarks.health = health};
+    columns_fit(&view, objects);
+    ck_assert(!view.shows_trouble);
+
+    json_array_extend(objects, sick);
+    columns_fit(&view, objects);
+    AUTO_TABLE struct table table = {0};
+    columns_titles(&table, &view);
+    for (size_t i = 0; i < json_array_size(objects); i++) {
+        view.kind = kind_named(json_text_of(json_array_get(objects, i), "kind"));
+        columns_row(&table, &view, json_array_get(objects, i));
+    }
+    capture_begin();
+    table_print(&table);
+    const char *shown = captured();
+    ck_assert_contains(shown, " HEALTH\n");
+    ck_assert_contains(shown, " OK\n");
+    ck_assert_contains(shown, " Gone\n");
+    ck_assert_contains(shown, " ShutDown\n");
 }
 END_TEST
 
@@ -268,4 +301,4 @@ TEST_SUITE("cli", options_stand_before_or_after_the_command, misuse_names_the_ca
            every_example_is_a_valid_command_line, growth_is_a_size_a_step_or_a_percentage,
            paths_owners_and_modes_take_one_form, no_control_character_is_printed,
            a_stream_keeps_its_lines_and_letters_across_pieces, ages_read_as_in_kubectl,
-           rows_read_as_in_kubectl, top_shows_a_rate_only_while_a_volume_fills)
+           rows_read_as_in_kubectl, health_has_a_column_only_beside_an_unhealthy_volume, top_shows_a_rate_only_while_a_volume_fills)
