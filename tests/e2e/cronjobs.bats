@@ -35,7 +35,11 @@ metric() {
   run orlop get cronjobs
   says NEXT
 
+  run -0 orlop resume tick
+  says "unchanged: it is not suspended"
   orlop suspend cronjob/tick
+  run -0 orlop suspend tick
+  says "unchanged: it is suspended already"
   await field_is cronjob tick .status.active null
   await not metric next_run_timestamp_seconds tick
   await metric last_success_timestamp_seconds tick
@@ -84,6 +88,76 @@ metric() {
   touch "$SANDBOX/go"
   await lines_in "$SANDBOX/single" 4
   equals "$(xargs <"$SANDBOX/single")" "started ending ended started"
+}
+
+# shows TEXT COMMAND...
+shows() {
+  output=$(orlop "${@:2}" || true)
+  says "$1"
+}
+
+has_warning() {
+  api /api/v1/events | jq -e --arg kind "$1" --arg reason "$2" \
+    'any(.items[]; .involvedObject.kind == $kind and .reason == $reason and .type == "Warning")'
+}
+
+@test "a CronJob that fails or lacks its claim shows in get, describe and doctor, until it is mended" {
+  agent_start
+  make_cronjob fine '{"schedule": "@yearly"}' true
+  make_cronjob fails '{"schedule": "@yearly"}' 'test -e $S/mended || exit 4'
+  not shows PROBLEM get cronjobs
+  make_cronjob lacks '{"schedule": "@yearly"}' true 'claim("data"; "/mnt")'
+  run -1 orlop run fails
+
+  await shows 'Failing: see "orlop logs fails-manual-' get cronjobs
+  shows "MissingClaim: create the claim data" get cronjobs
+  shows "AGE   PROBLEM" get cronjob lacks
+  not shows PROBLEM get cronjob fine
+  shows "exited with status 4" describe cronjob fails
+  shows "What to do:       create the claim data" describe cronjobs
+  run -0 orlop doctor
+  says "the CronJob default/fails: its last Job failed"
+  says "the CronJob default/lacks: it names the claim data, which does not exist"
+  await has_warning CronJob SawCompletedJob
+  await has_warning Job BackoffLimitExceeded
+
+  touch "$SANDBOX/mended"
+  orlop run fails
+  orlop create data --size 300Mi
+  await not shows PROBLEM get cronjobs
+  not shows "the CronJob" doctor
+}
+
+@test "a Job that cannot start or is being retried shows before it has failed, also in its CronJob" {
+  agent_start --set plugins.jobs.retry_delay=1h
+  make_cronjob restarts '{"schedule": "@yearly"}' 'exit 5' '.backoffLimit = 6 | pod.restartPolicy = "OnFailure"'
+  orlop run restarts --no-wait
+  make_job again 'exit 6' '.backoffLimit = 6'
+  make_job waits true 'claim("data"; "/mnt")'
+  make_job over 'exit 7'
+  await shows 'Retrying: see "orlop logs restarts-manual-' get cronjobs
+  await shows 'Retrying: see "orlop logs again"' get job again
+  await shows "FailedScheduling: the Job waits cannot start: The claim data" describe job waits
+  job_ends over "exited with status 7"
+  not shows PROBLEM get job over
+  await has_warning Job BackoffLimitExceeded
+  run -0 orlop doctor
+  says "the CronJob default/restarts"
+  says "exited with status 6"
+  says "the Job waits cannot start"
+}
+
+@test "a CronJob whose last slot is years ahead runs again, and says so" {
+  agent_start
+  make_cronjob pulse '{"schedule": "@every 1s", "suspend": true}' 'echo >>$S/runs'
+  api /apis/batch/v1/namespaces/default/cronjobs/pulse/status -X PATCH \
+    -H 'Content-Type: application/merge-patch+json' \
+    -d '{"status": {"lastScheduleTime": "2190-01-01T00:00:00Z"}}'
+  await shows "ClockWentBack: check the clock" get cronjobs
+  shows "default/pulse: The clock has been at 2190-01-01T00:00:00Z" doctor
+  orlop resume pulse
+  await lines_in "$SANDBOX/runs" 2
+  not shows PROBLEM get cronjobs
 }
 
 @test "no slot runs twice, however the agent is killed" {

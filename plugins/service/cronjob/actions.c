@@ -37,7 +37,10 @@ static void action_fail(struct action *action, orlop_status status, const char *
                     [STEP_DELETE] = {"FailedDelete", "Error deleting job"},
                     [STEP_WRITE_STATUS] = {"FailedUpdate", "Error writing the status"},
                     [STEP_RELEASE] = {"FailedUpdate", "Error removing a job's finalizer"}};
-    if (status != ORLOP_CANCELLED && status != ORLOP_CONFLICT)
+    bool notable = status != ORLOP_CANCELLED && status != ORLOP_CONFLICT;
+    if (notable && action->step == STEP_CREATE)
+        text_replace(&action->entry->refusal, message);
+    if (notable)
         report_event(action->entry, ORLOP_EVENT_WARNING, failures[action->step].reason, "%s: %s",
                      failures[action->step].text, message);
     action_end(action, false);
@@ -86,7 +89,7 @@ static void report_departures(const struct action *action)
             if (!text_equal(child->uid, json_text_at(reference, "uid")))
                 continue;
             if (child->outcome != JOB_UNFINISHED)
-                report_event(action->entry, 0, "SawCompletedJob",
+                report_event(action->entry, child->outcome == JOB_FAILED ? ORLOP_EVENT_WARNING : 0, "SawCompletedJob",
                              "Saw completed job: %s, condition: %s", child->name,
                              child->outcome == JOB_COMPLETE ? "Complete" : "Failed");
             else if (child->gone && !child->dismissed)

@@ -25,6 +25,7 @@ static void child_free(struct child *child)
     LIST_REMOVE(child, link);
     free(child->name);
     free(child->uid);
+    free(child->cause);
     free(child);
 }
 
@@ -40,6 +41,9 @@ static void entry_free(struct entry *entry)
     free(entry->key);
     free(entry->namespace_name);
     free(entry->name);
+    free(entry->trouble);
+    free(entry->refusal);
+    buffer_clear(&entry->claims);
     free(entry);
 }
 
@@ -88,7 +92,11 @@ static void entry_wake(struct entry *entry)
 
 static void read_child(struct child *child, json_t *job)
 {
-    child->outcome = job_outcome(job);
+    enum job_outcome outcome = job_outcome(job);
+    if (outcome != child->outcome)
+        child->entry->newest_outcome = outcome;
+    child->outcome = outcome;
+    text_replace(&child->cause, json_text_at(job_true_condition(job, "Failed"), "message"));
     child->started = json_time_at(job, "status.startTime");
     child->finished = job_finish_time(job);
     child->finished -= child->finished % ORLOP_SECOND;
@@ -198,8 +206,8 @@ struct since_text {
 };
 
 /* Slots from before an edit of the schedule must not run, after a restart either. */
-static struct since_text track_schedule(struct entry *entry, json_t *cronjob,
-                                        const struct schedule *schedule, int64_t now)
+static void track_schedule(struct entry *entry, json_t *cronjob, const struct schedule *schedule,
+                           int64_t now)
 {
     const char *recorded = object_annotation(cronjob, ANNOTATION_SCHEDULE_SINCE);
     uint64_t hash = text_hash(schedule->expression) * 31 + text_hash(text_or(schedule->zone, ""));
@@ -219,9 +227,30 @@ static struct since_text track_schedule(struct entry *entry, json_t *cronjob,
     else if (entry->schedule_hash != hash)
         entry->schedule_since = now - now % ORLOP_SECOND;
     entry->schedule_hash = hash;
-    snprintf(since.text, sizeof(since.text), "%s%s", timestamp_format(entry->schedule_since).text,
-             suffix);
+}
+
+static struct since_text print_since(const struct entry *entry)
+{
+    struct since_text since;
+    snprintf(since.text, sizeof(since.text), "%s %016" PRIx64,
+             timestamp_format(entry->schedule_since).text, entry->schedule_hash);
     return since;
+}
+
+/* Starts the schedule anew if it has got far ahead of the clock. Returns the time that it had
+ * reached when that last happened, or 0. */
+static int64_t track_clock(struct entry *entry, json_t *cronjob, int64_t now)
+{
+    int64_t recorded = annotated_time(cronjob, ANNOTATION_CLOCK_WAS_AT);
+    int64_t last = json_time_at(cronjob, "status.lastScheduleTime");
+    int64_t reached = MAX(entry->schedule_since, entry->given_up);
+    if (is_far_ahead(last, now) && (last != recorded || is_far_ahead(reached, now)))
+        reached = last;
+    if (!is_far_ahead(reached, now))
+        return recorded;
+    entry->schedule_since = now - now % ORLOP_SECOND;
+    entry->given_up = 0;
+    return reached - reached % ORLOP_SECOND;
 }
 
 static void call_next_in_line(struct controller *controller)
@@ -247,11 +276,11 @@ void entry_step_ended(struct entry *entry, bool succeeded)
     agenda_at(agenda, &entry->item, next_run ? MIN(retry, next_run) : retry);
 }
 
-static void forget_gone_jobs(struct entry *entry, json_t *cronjob)
+static void forget_gone_jobs(struct entry *entry, json_t *cronjob, int64_t now)
 {
     for (struct child *next = LIST_FIRST(&entry->children), *child; (child = next);) {
         next = LIST_NEXT(child, link);
-        if (child->gone && (!cronjob || child_is_recorded(cronjob, child)))
+        if (child->gone && (!cronjob || child_is_recorded(cronjob, child, now)))
             child_free(child);
     }
 }
@@ -259,6 +288,7 @@ static void forget_gone_jobs(struct entry *entry, json_t *cronjob)
 static void rest(struct entry *entry, bool exists, int64_t until)
 {
     entry->tidy_first = false;
+    free(TAKE(entry->refusal));
     if (exists || !LIST_EMPTY(&entry->children))
         agenda_at(&entry->controller->agenda, &entry->item, until);
     else
@@ -296,22 +326,28 @@ static void examine(struct entry *entry, json_t *cronjob, int64_t now)
 {
     const struct orlop_client *client = entry->controller->client;
     struct schedule schedule = schedule_of(client, cronjob);
-    struct since_text since = track_schedule(entry, cronjob, &schedule, now);
-    int64_t after = MAX(last_slot(cronjob, &entry->children), entry->given_up);
-    after = MAX(after, entry->schedule_since);
-    after = MAX(after, json_time_at(cronjob, "metadata.creationTimestamp"));
+    track_schedule(entry, cronjob, &schedule, now);
+    int64_t clock_was_at = track_clock(entry, cronjob, now);
+    struct since_text since = print_since(entry);
+    struct situation situation = {.cronjob = cronjob,
+                                  .children = &entry->children,
+                                  .now = now,
+                                  .schedule_since = since.text,
+                                  .clock_was_at = clock_was_at,
+                                  .tidy_first = entry->tidy_first};
+    int64_t after = MAX(last_slot(&situation), MAX(entry->given_up, entry->schedule_since));
+    after = MAX(after, time_if_come(json_time_at(cronjob, "metadata.creationTimestamp"), now));
+    /* The earlier time may have been the wrong one, and have been corrected since. */
+    if (clock_was_at <= now)
+        after = MAX(after, clock_was_at);
 
     struct slots slots;
     orlop_status status = slots_find(&schedule, after, now, &slots);
-    const struct situation situation = {.cronjob = cronjob,
-                                        .children = &entry->children,
-                                        .now = now,
-                                        .slots = status == ORLOP_OK ? &slots : NULL,
-                                        .schedule_since = since.text,
-                                        .tidy_first = entry->tidy_first};
+    situation.slots = status == ORLOP_OK ? &slots : NULL;
     AUTO_FREE char *problem = status == ORLOP_OK ? NULL : strdup(client->api->error(client));
     report_slots(entry, &situation, problem);
     report_figures(entry, &situation);
+    problems_note_claims(entry, cronjob);
     /* A zone file may be missing only for a while. */
     take_step(entry, &situation, status == ORLOP_OK ? AGENDA_NEVER : now + LONGEST_RETRY);
 }
@@ -340,7 +376,7 @@ static void visit(struct agenda_item *item)
         return;
     }
     notice_replaced_jobs(entry);
-    forget_gone_jobs(entry, cronjob);
+    forget_gone_jobs(entry, cronjob, now);
     if (!may_act) {
         rest(entry, cronjob, AGENDA_NEVER);
     } else if (cronjob) {

@@ -5,6 +5,7 @@
 #include "plan.h"
 
 #include "common/map.h"
+#include "common/text.h"
 
 struct controller {
     const struct orlop_client *client;
@@ -35,6 +36,20 @@ struct figures {
     bool known;
 };
 
+/* Why slots do not run as the schedule says. */
+struct trouble {
+    const char *reason;
+    char message[512];
+    /* NULL if nothing is wrong. */
+    const char *advice;
+};
+
+struct problem {
+    const char *reason;
+    char message[1024];
+    char advice[400];
+};
+
 /* A CronJob, or the owner that some Jobs name. */
 struct entry {
     struct controller *controller;
@@ -55,8 +70,14 @@ struct entry {
     int64_t schedule_since;
     /* Slots up to this one were reported as missed. */
     int64_t given_up;
-    /* The hash of the last standing trouble that was reported, or 0. */
-    uint64_t trouble;
+    /* The standing trouble that was reported last, or NULL. */
+    struct trouble *trouble;
+    /* Why the Job that is due could not be made, or NULL. */
+    char *refusal;
+    /* The claims that its template names, each ended by NUL. */
+    struct buffer claims;
+    /* That of the Job which was last seen to end. */
+    enum job_outcome newest_outcome;
     struct figures figures;
 };
 
@@ -86,5 +107,10 @@ void report_event(const struct entry *entry, uint32_t flags, const char *reason,
 /* Reports what keeps slots from running. `problem` says why there are no slots, or is NULL. */
 void report_slots(struct entry *entry, const struct situation *situation, const char *problem);
 void report_figures(struct entry *entry, const struct situation *situation);
+
+/* False if nothing is wrong. */
+bool problem_find(const struct entry *entry, struct problem *problem);
+void problems_note_claims(struct entry *entry, json_t *cronjob);
+orlop_doctor_fn problems_examine;
 
 #endif

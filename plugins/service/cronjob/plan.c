@@ -7,30 +7,49 @@
 
 #define MINUTE (60 * ORLOP_SECOND)
 
-int64_t last_slot(json_t *cronjob, const struct children *children)
+bool is_far_ahead(int64_t time, int64_t now)
 {
-    int64_t last = json_time_at(cronjob, "status.lastScheduleTime");
+    return time - now > LONGEST_PAUSE;
+}
+
+int64_t time_if_come(int64_t time, int64_t now)
+{
+    return time - now > NOTABLE_STEP ? 0 : time;
+}
+
+int64_t annotated_time(json_t *cronjob, const char *annotation)
+{
+    int64_t time = 0;
+    return timestamp_parse(object_annotation(cronjob, annotation), &time) ? time : 0;
+}
+
+/* A Job keeps the times of a wrong clock for good, so those count only once they have come. */
+int64_t last_slot(const struct situation *situation)
+{
+    int64_t last = json_time_at(situation->cronjob, "status.lastScheduleTime");
+    if (is_far_ahead(last, situation->now))
+        last = 0;
     const struct child *child = NULL;
-    LIST_FOREACH (child, children, link)
-        last = MAX(last, child->slot);
+    LIST_FOREACH (child, situation->children, link)
+        last = MAX(last, time_if_come(child->slot, situation->now));
     return last;
 }
 
 static int64_t recorded_finish(json_t *cronjob, enum job_outcome outcome)
 {
-    if (outcome == JOB_COMPLETE)
-        return json_time_at(cronjob, "status.lastSuccessfulTime");
-    int64_t time = 0;
-    return timestamp_parse(object_annotation(cronjob, ANNOTATION_LAST_FAILURE), &time) ? time : 0;
+    return outcome == JOB_COMPLETE ? json_time_at(cronjob, "status.lastSuccessfulTime")
+                                   : annotated_time(cronjob, ANNOTATION_LAST_FAILURE);
 }
 
-int64_t last_finish(json_t *cronjob, const struct children *children, enum job_outcome outcome)
+int64_t last_finish(const struct situation *situation, enum job_outcome outcome)
 {
-    int64_t last = recorded_finish(cronjob, outcome);
+    int64_t last = recorded_finish(situation->cronjob, outcome);
+    if (is_far_ahead(last, situation->now))
+        last = 0;
     const struct child *child = NULL;
-    LIST_FOREACH (child, children, link) {
+    LIST_FOREACH (child, situation->children, link) {
         if (child->outcome == outcome)
-            last = MAX(last, child->finished);
+            last = MAX(last, time_if_come(child->finished, situation->now));
     }
     return last;
 }
@@ -97,17 +116,27 @@ static bool about_child(struct plan *plan, enum step step, const struct child *c
     return true;
 }
 
-static bool annotate(struct plan *plan, const char *key, const char *value)
+static json_t *time_or_null(int64_t time)
 {
-    *plan = (struct plan){.step = STEP_ANNOTATE, .content = json_pack("{ss}", key, value)};
+    return time ? json_from_time(time) : json_null();
+}
+
+/* Steals the annotations. */
+static bool annotate(struct plan *plan, json_t *annotations)
+{
+    *plan = (struct plan){.step = STEP_ANNOTATE, .content = annotations};
     return true;
 }
 
 static bool record_schedule(const struct situation *situation, struct plan *plan)
 {
     const char *recorded = object_annotation(situation->cronjob, ANNOTATION_SCHEDULE_SINCE);
-    return !text_equal(recorded, situation->schedule_since) &&
-           annotate(plan, ANNOTATION_SCHEDULE_SINCE, situation->schedule_since);
+    if (text_equal(recorded, situation->schedule_since) &&
+        annotated_time(situation->cronjob, ANNOTATION_CLOCK_WAS_AT) == situation->clock_was_at)
+        return false;
+    return annotate(plan,
+                    json_pack("{ss so}", ANNOTATION_SCHEDULE_SINCE, situation->schedule_since,
+                              ANNOTATION_CLOCK_WAS_AT, time_or_null(situation->clock_was_at)));
 }
 
 static bool knows_child(const struct children *children, const char *uid)
@@ -165,10 +194,10 @@ static bool lists_uid(json_t *references, const char *uid)
     return false;
 }
 
-bool child_is_recorded(json_t *cronjob, const struct child *child)
+bool child_is_recorded(json_t *cronjob, const struct child *child, int64_t now)
 {
-    return child->slot <= json_time_at(cronjob, "status.lastScheduleTime") &&
-           child->finished <= recorded_finish(cronjob, child->outcome) &&
+    return time_if_come(child->slot, now) <= json_time_at(cronjob, "status.lastScheduleTime") &&
+           time_if_come(child->finished, now) <= recorded_finish(cronjob, child->outcome) &&
            !lists_uid(json_at(cronjob, "status.active"), child->uid);
 }
 
@@ -182,15 +211,10 @@ static bool status_is_current(const struct situation *situation)
             return false;
     }
     return json_array_size(listed) == active_count(situation->children) &&
-           last_slot(cronjob, situation->children) ==
+           last_slot(situation) ==
                json_time_at(cronjob, "status.lastScheduleTime") &&
-           last_finish(cronjob, situation->children, JOB_COMPLETE) ==
+           last_finish(situation, JOB_COMPLETE) ==
                recorded_finish(cronjob, JOB_COMPLETE);
-}
-
-static json_t *time_or_null(int64_t time)
-{
-    return time ? json_from_time(time) : json_null();
 }
 
 static json_t *current_status(const struct situation *situation)
@@ -207,9 +231,9 @@ static json_t *current_status(const struct situation *situation)
             return NULL;
     }
     return json_pack("{sO so so}", "active", json_array_size(active) ? active : json_null(),
-                     "lastScheduleTime", time_or_null(last_slot(cronjob, situation->children)),
+                     "lastScheduleTime", time_or_null(last_slot(situation)),
                      "lastSuccessfulTime",
-                     time_or_null(last_finish(cronjob, situation->children, JOB_COMPLETE)));
+                     time_or_null(last_finish(situation, JOB_COMPLETE)));
 }
 
 static bool record_status(const struct situation *situation, struct plan *plan)
@@ -222,9 +246,9 @@ static bool record_status(const struct situation *situation, struct plan *plan)
 
 static bool record_failure(const struct situation *situation, struct plan *plan)
 {
-    int64_t last = last_finish(situation->cronjob, situation->children, JOB_FAILED);
+    int64_t last = last_finish(situation, JOB_FAILED);
     return last != recorded_finish(situation->cronjob, JOB_FAILED) &&
-           annotate(plan, ANNOTATION_LAST_FAILURE, timestamp_format(last).text);
+           annotate(plan, json_pack("{so}", ANNOTATION_LAST_FAILURE, time_or_null(last)));
 }
 
 static bool release_held(const struct situation *situation, struct plan *plan)
@@ -237,24 +261,28 @@ static bool release_held(const struct situation *situation, struct plan *plan)
     return false;
 }
 
-static bool started_before(const struct child *left, const struct child *right)
+/* A start that is still to come was before the clock was set back. */
+static bool started_before(const struct child *left, const struct child *right, int64_t now)
 {
+    bool left_is_ahead = left->started - now > NOTABLE_STEP;
+    if (left_is_ahead != (right->started - now > NOTABLE_STEP))
+        return left_is_ahead;
     if (left->started == right->started)
         return strcmp(left->name, right->name) < 0;
     return left->started && (!right->started || left->started < right->started);
 }
 
-static bool trim(const struct children *children, enum job_outcome outcome, int64_t limit,
+static bool trim(const struct situation *situation, enum job_outcome outcome, int64_t limit,
                  struct plan *plan)
 {
     const struct child *oldest = NULL;
     const struct child *child = NULL;
     int64_t count = 0;
-    LIST_FOREACH (child, children, link) {
+    LIST_FOREACH (child, situation->children, link) {
         if (child->outcome != outcome || child->gone || child->deleting)
             continue;
         count++;
-        if (!oldest || started_before(child, oldest))
+        if (!oldest || started_before(child, oldest, situation->now))
             oldest = child;
     }
     return oldest && count > limit && about_child(plan, STEP_DELETE, oldest);
@@ -263,9 +291,9 @@ static bool trim(const struct children *children, enum job_outcome outcome, int6
 static bool trim_history(const struct situation *situation, struct plan *plan)
 {
     json_t *spec = json_at(situation->cronjob, "spec");
-    return trim(situation->children, JOB_COMPLETE,
+    return trim(situation, JOB_COMPLETE,
                 json_integer_at(spec, "successfulJobsHistoryLimit", 3), plan) ||
-           trim(situation->children, JOB_FAILED, json_integer_at(spec, "failedJobsHistoryLimit", 1),
+           trim(situation, JOB_FAILED, json_integer_at(spec, "failedJobsHistoryLimit", 1),
                 plan);
 }
 

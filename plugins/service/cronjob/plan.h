@@ -10,8 +10,16 @@
 /* "TIME HASH": when the schedule and zone with this hash were first seen. */
 #define ANNOTATION_SCHEDULE_SINCE "orlop.io/schedule-since"
 #define ANNOTATION_LAST_FAILURE "orlop.io/last-failure-time"
+/* The time that the clock had reached when it was last set back by more than LONGEST_PAUSE. */
+#define ANNOTATION_CLOCK_WAS_AT "orlop.io/clock-was-at"
 /* Keeps a Job until its slot is in the CronJob's status. */
 #define FINALIZER_UNRECORDED "orlop.io/unrecorded-slot"
+
+/* A smaller step back of the clock is soon made up for. */
+#define NOTABLE_STEP (60 * ORLOP_SECOND)
+/* After a step back, a CronJob waits for the clock to catch up, but not for longer than this. A
+ * time that lies further ahead is taken to be that of a wrong clock. */
+#define LONGEST_PAUSE (86400 * ORLOP_SECOND)
 
 /* What matters of a Job. */
 struct child {
@@ -20,6 +28,8 @@ struct child {
     char *name;
     char *uid;
     enum job_outcome outcome;
+    /* Why it failed, or NULL. */
+    char *cause;
     /* These are 0 if unknown. A Job that was started by hand has no slot. */
     int64_t slot;
     int64_t started;
@@ -44,6 +54,8 @@ struct situation {
     const struct slots *slots;
     /* What ANNOTATION_SCHEDULE_SINCE should say. */
     const char *schedule_since;
+    /* What ANNOTATION_CLOCK_WAS_AT should say, or 0. */
+    int64_t clock_was_at;
     /* Old Jobs are seen to before the next is made. */
     bool tidy_first;
 };
@@ -81,12 +93,20 @@ enum slot_fate {
     SLOT_FORBIDDEN
 };
 
+bool is_far_ahead(int64_t time, int64_t now);
+/* The time, or 0 if it is notably in the future. */
+int64_t time_if_come(int64_t time, int64_t now);
+/* The time that an annotation gives, or 0. */
+int64_t annotated_time(json_t *cronjob, const char *annotation);
+
+/* These three leave out what a wrong clock has recorded. */
 /* The newest slot that has had a Job, or 0. */
-int64_t last_slot(json_t *cronjob, const struct children *children);
+int64_t last_slot(const struct situation *situation);
 /* When a Job last ended that way, or 0. */
-int64_t last_finish(json_t *cronjob, const struct children *children, enum job_outcome outcome);
+int64_t last_finish(const struct situation *situation, enum job_outcome outcome);
 /* Whether the CronJob itself says all that this Job can tell. */
-bool child_is_recorded(json_t *cronjob, const struct child *child);
+bool child_is_recorded(json_t *cronjob, const struct child *child, int64_t now);
+
 struct job_name job_name_for(const char *cronjob, const struct slots *slots);
 
 /* What becomes of the newest slot that has come. */

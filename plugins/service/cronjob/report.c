@@ -6,9 +6,6 @@
 
 #include <stdarg.h>
 
-/* A smaller step back is soon made up for. */
-#define NOTABLE_STEP (60 * ORLOP_SECOND)
-
 void report_event(const struct entry *entry, uint32_t flags, const char *reason, const char *format,
                   ...)
 {
@@ -66,13 +63,6 @@ static void report_missed(struct entry *entry, const struct situation *situation
     entry->figures.missed += missed;
 }
 
-/* A trouble that lasts is reported once. */
-struct trouble {
-    uint32_t flags;
-    const char *reason;
-    char message[512];
-};
-
 static bool zone_is_at_fault(const struct entry *entry, json_t *cronjob)
 {
     struct schedule schedule = schedule_of(entry->controller->client, cronjob);
@@ -86,44 +76,60 @@ static bool zone_is_at_fault(const struct entry *entry, json_t *cronjob)
 static struct trouble find_trouble(const struct entry *entry, const struct situation *situation,
                                    const char *problem)
 {
-    struct trouble trouble = {.flags = ORLOP_EVENT_WARNING};
+    struct trouble trouble = {.advice = "correct spec.schedule"};
     json_t *cronjob = situation->cronjob;
-    int64_t last = MAX(last_slot(cronjob, situation->children), entry->given_up);
+    int64_t last = MAX(last_slot(situation), entry->given_up);
     int64_t reached = MAX(last, entry->schedule_since);
     if (!situation->slots) {
-        trouble.reason =
-            zone_is_at_fault(entry, cronjob) ? "UnknownTimeZone" : "UnparseableSchedule";
+        trouble.reason = "UnparseableSchedule";
+        if (zone_is_at_fault(entry, cronjob))
+            trouble = (struct trouble){"UnknownTimeZone",
+                                       .advice = "correct spec.timeZone, or install tzdata"};
         snprintf(trouble.message, sizeof(trouble.message), "%s", text_or(problem, "out of memory"));
     } else if (situation->slots->first == AGENDA_NEVER && last <= entry->schedule_since) {
         trouble.reason = "InvalidSchedule";
         snprintf(trouble.message, sizeof(trouble.message), "The schedule never comes");
     } else if (reached > situation->now + NOTABLE_STEP) {
-        trouble.reason = "ClockWentBack";
+        trouble = (struct trouble){"ClockWentBack", .advice = "check the clock; wait, or delete "
+                                                              "the CronJob and apply it anew"};
         snprintf(trouble.message, sizeof(trouble.message),
                  "The clock has been at %s before, and nothing runs until it is there again. If "
                  "that time was wrong, delete the CronJob and apply it anew",
                  timestamp_format(reached).text);
+    } else if (situation->clock_was_at > situation->now && last <= entry->schedule_since) {
+        trouble = (struct trouble){"ClockWentBack", .advice = "check the clock; if it is right, "
+                                                              "this ends with the next run"};
+        snprintf(trouble.message, sizeof(trouble.message),
+                 "The clock has been at %s before. That is taken to be wrong, and the schedule "
+                 "has started anew",
+                 timestamp_format(situation->clock_was_at).text);
     } else if (slot_fate(situation) == SLOT_FORBIDDEN) {
         trouble = (struct trouble){.reason = "JobAlreadyActive"};
         snprintf(trouble.message, sizeof(trouble.message),
                  "The run at %s waits: a Job is still active, and concurrencyPolicy is Forbid",
                  timestamp_format(situation->slots->newest).text);
     } else if (strstr(text_or(json_text_at(cronjob, "spec.schedule"), ""), "TZ=")) {
-        trouble.reason = "UnsupportedSchedule";
+        trouble = (struct trouble){"UnsupportedSchedule", .advice = "move the zone to timeZone"};
         snprintf(trouble.message, sizeof(trouble.message),
                  "The schedule names a zone, which overrides timeZone; move it there");
     }
     return trouble;
 }
 
+/* A trouble that lasts is reported once. */
 void report_slots(struct entry *entry, const struct situation *situation, const char *problem)
 {
     report_missed(entry, situation);
     struct trouble trouble = find_trouble(entry, situation, problem);
-    uint64_t hash = trouble.reason ? text_hash(trouble.message) : 0;
-    if (trouble.reason && hash != entry->trouble)
-        report_event(entry, trouble.flags, trouble.reason, "%s", trouble.message);
-    entry->trouble = hash;
+    if (entry->trouble && text_equal(entry->trouble->message, trouble.message))
+        return;
+    free(TAKE(entry->trouble));
+    if (!trouble.reason)
+        return;
+    report_event(entry, trouble.advice ? ORLOP_EVENT_WARNING : 0, trouble.reason, "%s",
+                 trouble.message);
+    if ((entry->trouble = malloc(sizeof(trouble))))
+        *entry->trouble = trouble;
 }
 
 void report_figures(struct entry *entry, const struct situation *situation)
@@ -132,9 +138,9 @@ void report_figures(struct entry *entry, const struct situation *situation)
     struct figures *figures = &entry->figures;
     figures->known = true;
     figures->suspended = json_true_at(cronjob, "spec.suspend");
-    figures->last_schedule = last_slot(cronjob, situation->children);
-    figures->last_success = last_finish(cronjob, situation->children, JOB_COMPLETE);
-    figures->last_failure = last_finish(cronjob, situation->children, JOB_FAILED);
+    figures->last_schedule = last_slot(situation);
+    figures->last_success = last_finish(situation, JOB_COMPLETE);
+    figures->last_failure = last_finish(situation, JOB_FAILED);
     bool runs = situation->slots && situation->slots->next != AGENDA_NEVER && !figures->suspended;
     figures->next_run = runs ? situation->slots->next : 0;
 
@@ -197,28 +203,47 @@ static void collect(void *data, struct orlop_metrics *metrics)
     }
 }
 
-static char *print_next_runs(const struct controller *controller)
+static bool list_entry(json_t *items, const struct entry *entry)
+{
+    if (!entry || !entry->figures.known || !controller_may_act(entry->controller))
+        return true;
+    struct problem problem;
+    json_t *wrong = problem_find(entry, &problem)
+                        ? json_pack("{ss so so}", "reason", problem.reason, "message",
+                                    json_from_text(problem.message), "advice",
+                                    json_from_text(problem.advice))
+                        : json_null();
+    int64_t next = entry->figures.next_run;
+    return json_array_append_new(items, json_pack("{ss ss so so}", "namespace",
+                                                  entry->namespace_name, "name", entry->name,
+                                                  "nextRun", next ? json_from_time(next) : json_null(),
+                                                  "problem", wrong)) == 0;
+}
+
+static char *print_cronjobs(const struct controller *controller, const struct orlop_pair *query)
 {
     json_auto_t *items = json_array();
+    const char *uid = orlop_pair_get(query, "uid");
     const struct entry *entry = NULL;
-    map_foreach (&controller->entries, entry) {
-        int64_t next = entry->figures.next_run;
-        if (entry->figures.known && controller_may_act(controller) &&
-            json_array_append_new(items, json_pack("{ss ss so}", "namespace", entry->namespace_name,
-                                                   "name", entry->name, "nextRun",
-                                                   next ? json_from_time(next) : json_null())) != 0)
-            return NULL;
+    bool whole = true;
+    if (uid) {
+        struct object_key key =
+            object_key(text_or(orlop_pair_get(query, "namespace"), "default"), uid);
+        whole = list_entry(items, map_get(&controller->entries, key.text));
+    } else {
+        map_foreach (&controller->entries, entry)
+            whole = whole && list_entry(items, entry);
     }
-    json_auto_t *list = json_pack("{sO}", "items", items);
+    json_auto_t *list = whole ? json_pack("{sO}", "items", items) : NULL;
     return json_print(list);
 }
 
-static void serve_next_runs(void *data, const struct orlop_http_request *request)
+static void serve_cronjobs(void *data, const struct orlop_http_request *request)
 {
     const struct controller *controller = data;
     const struct orlop_api *api = controller->client->api;
     bool allowed = text_equal(request->method, "GET");
-    AUTO_FREE char *body = allowed ? print_next_runs(controller) : NULL;
+    AUTO_FREE char *body = allowed ? print_cronjobs(controller, request->query) : NULL;
     const char *refusal = allowed ? "out of memory" : "only GET is served here";
     if (body)
         api->respond(request, 200, "application/json", body, strlen(body));
@@ -230,7 +255,9 @@ orlop_status report_open(struct controller *controller)
 {
     const struct orlop_client *client = controller->client;
     orlop_status status = client->api->add_metrics(client, collect, controller);
+    if (status == ORLOP_OK)
+        status = client->api->add_doctor(client, problems_examine, controller);
     if (status != ORLOP_OK)
         return status;
-    return client->api->add_route(client, "/orlop/v1/cronjobs", 0, serve_next_runs, controller);
+    return client->api->add_route(client, "/orlop/v1/cronjobs", 0, serve_cronjobs, controller);
 }

@@ -64,6 +64,8 @@ static void job_changed(void *data, const struct orlop_object_change *change)
     }
     const char *owner = json_text_at(job_cronjob_reference(job), "uid");
     run->owner = owner ? text_hash(owner) : 0;
+    text_replace(&run->owner_name, json_text_at(job_cronjob_reference(job), "name"));
+    run->finished = job_outcome(job) != JOB_UNFINISHED;
     run->deleted = change->type == ORLOP_OBJECT_GONE || object_is_deleting(job);
     run_wake(run);
 }
@@ -108,7 +110,7 @@ static orlop_status jobs_open(void *instance, struct orlop_call *call,
     api->set_unready(client, "Jobs are being read");
     if (api->add_validator(client, KIND_JOB, validate, jobs) != ORLOP_OK ||
         api->add_validator(client, KIND_CRONJOB, validate, jobs) != ORLOP_OK ||
-        routes_open(jobs) != ORLOP_OK ||
+        routes_open(jobs) != ORLOP_OK || api->add_doctor(client, problems_examine, jobs) != ORLOP_OK ||
         api->volume_watch(client, volume_changed, jobs) != ORLOP_OK ||
         api->object_watch(client, KIND_VOLUME, storage_changed, jobs) != ORLOP_OK ||
         api->object_watch(client, KIND_CLAIM, claim_changed, jobs) != ORLOP_OK ||

@@ -62,9 +62,11 @@ struct run {
     /* NULL until the Job has been seen. */
     char *namespace_name;
     char *name;
-    /* The hash of its CronJob's uid, or 0; and whether the Job was deleted. */
+    /* The hash of its CronJob's uid, or 0; and that one's name, or NULL. */
     uint64_t owner;
+    char *owner_name;
     bool deleted;
+    bool finished;
     TAILQ_HEAD(pod_list, pod) pods;
 
     /* A request about the Job is under way, on this copy of it. */
@@ -72,8 +74,10 @@ struct run {
     unsigned failures;
     /* The hash of a resourceVersion that is known to be out of date, or 0. */
     uint64_t stale_version;
-    /* Why a pod cannot start, or NULL; and what may change that. */
+    /* Why a pod cannot start, or NULL; its event's reason, or NULL if it passes by itself; and what
+     * may change that. */
     char *obstacle;
+    const char *obstacle_reason;
     struct agenda_item wait_item;
     /* It has waited longest for room, and so may start one pod ahead of those that still wait. */
     bool has_turn;
@@ -169,6 +173,13 @@ int pod_folder_open(const struct jobs *jobs, const char *id);
 void chore_request(struct pod *pod, enum chore chore);
 /* Reads the records of earlier runs of the agent. It blocks. */
 orlop_status chores_load(struct jobs *jobs, struct orlop_call *call);
+
+/* ---- problems.c ---- */
+
+/* A new array for the unfinished Jobs that cannot start or are failing. Where they are not NULL,
+ * only those in this namespace, and those that have this name or whose CronJob has. */
+json_t *problems_list(const struct jobs *jobs, const char *namespace_name, const char *name);
+orlop_doctor_fn problems_examine;
 
 /* ---- routes.c ---- */
 

@@ -115,6 +115,13 @@ static bool has_admitted_pod(const struct run *run)
     return pod;
 }
 
+/* What passes by itself is no problem, and a burst of Jobs should not bring a burst of events. */
+static void note_wait(struct run *run, const char *cause)
+{
+    run->obstacle_reason = NULL;
+    text_replace(&run->obstacle, cause);
+}
+
 /* A deleted Job is gone at once, but its processes have a grace period. Under Forbid and Replace
  * they must not meet those of the next Job. */
 static bool predecessor_lingers(struct run *run, json_t *job)
@@ -131,7 +138,7 @@ static bool predecessor_lingers(struct run *run, json_t *job)
               : NULL;
     if (text_equal(text_or(json_text_at(cronjob, "spec.concurrencyPolicy"), "Allow"), "Allow"))
         return false;
-    text_replace(&run->obstacle, "the processes of the Job before it have not ended yet");
+    note_wait(run, "the processes of the Job before it have not ended yet");
     return true;
 }
 
@@ -146,8 +153,7 @@ static void admit(struct pod *pod, json_t *job)
     bool may_go = run->has_turn || TAILQ_EMPTY(&jobs->awaiting_room);
     run->has_turn = false;
     if (jobs->admitted >= jobs->max_pods || !may_go) {
-        /* This passes by itself, and a burst of Jobs should not bring a burst of events. */
-        text_replace(&run->obstacle, "as many pods are running as plugins.jobs.max_pods allows");
+        note_wait(run, "as many pods are running as plugins.jobs.max_pods allows");
         agenda_move(&jobs->awaiting_room, &run->wait_item);
         return;
     }

@@ -1,4 +1,4 @@
-/* A Job's pods and their logs, for `orlop logs`. */
+/* A Job's pods, their logs and its problem, for the commands. */
 #include "jobs.h"
 
 #include "common/file.h"
@@ -157,10 +157,29 @@ static void serve_log(void *data, const struct orlop_http_request *request)
         inquire(&(struct inquiry){jobs, request, .id = pod_id(pod), .offset = offset}, read_log);
 }
 
+static void serve_problems(void *data, const struct orlop_http_request *request)
+{
+    const struct jobs *jobs = data;
+    if (!text_equal(request->method, "GET")) {
+        refuse(jobs, request, 405, "only GET is served here");
+        return;
+    }
+    json_auto_t *list = json_pack("{so}", "items",
+                                  problems_list(jobs, orlop_pair_get(request->query, "namespace"),
+                                                orlop_pair_get(request->query, "name")));
+    AUTO_FREE char *body = json_print(list);
+    if (body)
+        jobs->client->api->respond(request, 200, "application/json", body, strlen(body));
+    else
+        refuse(jobs, request, 500, "out of memory");
+}
+
 orlop_status routes_open(struct jobs *jobs)
 {
     const struct orlop_client *client = jobs->client;
     orlop_status status = client->api->add_route(client, "/orlop/v1/job/pods", 0, serve_pods, jobs);
+    if (status == ORLOP_OK)
+        status = client->api->add_route(client, "/orlop/v1/job/problems", 0, serve_problems, jobs);
     if (status != ORLOP_OK)
         return status;
     return client->api->add_route(client, "/orlop/v1/job/log", 0, serve_log, jobs);

@@ -40,6 +40,7 @@ void run_free(struct run *run)
     free(run->uid);
     free(run->namespace_name);
     free(run->name);
+    free(run->owner_name);
     free(run->obstacle);
     free(run);
 }
@@ -89,6 +90,7 @@ void run_obstructed(struct run *run, const char *reason, const char *format, ...
     va_start(arguments, format);
     vsnprintf(message, sizeof(message), format, arguments);
     va_end(arguments);
+    run->obstacle_reason = reason;
     if (!text_equal(run->obstacle, message) && text_replace(&run->obstacle, message))
         run_event(run, ORLOP_EVENT_WARNING, reason, "%s", message);
 }

@@ -230,6 +230,7 @@ START_TEST(a_failed_or_uncertain_creation_ends_in_one_job)
     faults.create_refused = true;
     clock_runs_to("01 00:01:00");
     assert_event("FailedCreate");
+    ck_assert_contains(the_problem(), "FailedCreate");
     faults = (struct faults){.create_reply_lost = true};
     clock_runs_to("01 00:01:01");
     clock_runs_to("01 00:01:02");
@@ -242,6 +243,7 @@ START_TEST(a_failed_or_uncertain_creation_ends_in_one_job)
     assert_event("c-63115202 is taken by a Job of another owner");
     clock_runs_to("01 00:03:00");
     assert_slots("01 00:01:00, 01 00:03:00");
+    ck_assert_str_eq(the_problem(), "");
     rig_end();
 }
 END_TEST
@@ -288,6 +290,7 @@ START_TEST(a_stepped_clock_repeats_no_slot)
     finish_job(0, JOB_COMPLETE);
     clock_steps_to("01 07:00:00");
     assert_event("ClockWentBack");
+    ck_assert_contains(the_problem(), "ClockWentBack: The clock has been at 2090-01-01T08:00:00Z");
     clock_runs_to("01 07:30:00");
     rig_restart();
     rig_resume();
@@ -295,6 +298,81 @@ START_TEST(a_stepped_clock_repeats_no_slot)
     assert_slots("");
     clock_runs_to("01 08:01:00");
     assert_slots("01 08:01:00");
+    rig_end();
+}
+END_TEST
+
+START_TEST(after_a_clock_that_was_far_ahead_the_schedule_starts_anew)
+{
+    for (int restart = 0; restart <= 1; restart++) {
+        rig_begin(EVERY_MINUTE ",'successfulJobsHistoryLimit':1}", "20 00:00:30", 0);
+        finish_job(0, JOB_COMPLETE);
+        clock_runs_to("20 00:01:00");
+        finish_job(1, JOB_FAILED);
+        if (restart)
+            rig_restart();
+        clock_steps_to("02 00:00:30");
+        rig_resume();
+        assert_event("ClockWentBack: The clock has been at 2090-01-20T00:01:00Z before. That is");
+        ck_assert_contains(the_problem(), "has started anew");
+        ck_assert(!the_figures().last_success && !the_figures().last_failure);
+
+        clock_runs_to("02 00:01:00");
+        finish_job(0, JOB_COMPLETE);
+        assert_slots("02 00:01:00, 20 00:01:00");
+        ck_assert_str_eq(the_problem(), "");
+        ck_assert_str_eq(json_text_at(the_cronjob(), "status.lastSuccessfulTime"),
+                         "2090-01-02T00:01:00Z");
+        /* The Job that is left from then does not stop it when its time draws near. */
+        clock_runs_to("19 23:00:00");
+        clock_runs_to("19 23:01:00");
+        assert_slots("02 00:01:00, 19 23:00:00, 19 23:01:00, 20 00:01:00");
+        rig_end();
+    }
+}
+END_TEST
+
+START_TEST(a_schedule_that_was_edited_under_a_wrong_clock_runs_too)
+{
+    rig_begin("{'schedule':'0 0 1 6 *'}", "20 00:00:30", 0);
+    edit_spec(EVERY_MINUTE "}");
+    clock_steps_to("02 00:00:30");
+    assert_event("has started anew");
+    clock_runs_to("02 00:01:00");
+    assert_slots("02 00:01:00");
+    rig_end();
+}
+END_TEST
+
+START_TEST(a_clock_that_was_far_behind_for_a_while_repeats_no_slot)
+{
+    rig_begin("{'schedule':'@daily','successfulJobsHistoryLimit':0}", "20 00:00:30", 0);
+    finish_job(0, JOB_COMPLETE);
+    clock_steps_to("02 00:00:30");
+    rig_restart();
+    clock_steps_to("20 00:05:00");
+    rig_resume();
+    assert_slots("");
+    clock_runs_to("21 00:00:00");
+    assert_slots("21 00:00:00");
+    rig_end();
+}
+END_TEST
+
+START_TEST(it_is_failing_from_a_failure_until_a_success)
+{
+    rig_begin(EVERY_MINUTE ",'failedJobsHistoryLimit':0}", "01 00:01:00", 0);
+    finish_job(0, JOB_FAILED);
+    rig_restart();
+    rig_resume();
+    ck_assert_str_eq(the_problem(), "Failing: its last Job failed at 2090-01-01T00:01:00Z");
+    /* Also within one second. */
+    add_job("first", true);
+    finish_job(0, JOB_COMPLETE);
+    ck_assert_str_eq(the_problem(), "");
+    add_job("second", true);
+    finish_job(1, JOB_FAILED);
+    ck_assert_contains(the_problem(), "Failing");
     rig_end();
 }
 END_TEST
@@ -309,6 +387,7 @@ START_TEST(a_schedule_that_slipped_past_validation_is_explained)
     assert_event("InvalidSchedule");
     edit_spec("{'schedule':'* * * * *','timeZone':'Mars/Olympus'}");
     assert_event("UnknownTimeZone");
+    ck_assert_contains(the_problem(), "UnknownTimeZone");
     assert_slots("");
     rig_end();
 }
@@ -324,4 +403,5 @@ TEST_SUITE("cronjob", a_slot_gets_a_job_as_kubernetes_would_make_it,
            a_failed_or_uncertain_creation_ends_in_one_job,
            a_slot_that_is_always_due_does_not_hold_up_the_trimming,
            an_agent_that_lost_the_lease_forgets_jobs_once_they_are_recorded,
-           a_stepped_clock_repeats_no_slot, a_schedule_that_slipped_past_validation_is_explained)
+           a_stepped_clock_repeats_no_slot, after_a_clock_that_was_far_ahead_the_schedule_starts_anew,
+a_schedule_that_was_edited_under_a_wrong_clock_runs_too, a_clock_that_was_far_behind_for_a_while_repeats_no_slot, it_is_failing_from_a_failure_until_a_success, a_schedule_that_slipped_past_validation_is_explained)

@@ -354,6 +354,20 @@ struct figures the_figures(void)
     return ((const struct entry *)map_first(&rig.controller.entries))->figures;
 }
 
+static void find_problem(void *data UNUSED)
+{
+    struct problem problem;
+    bool found = problem_find(map_first(&rig.controller.entries), &problem);
+    rig.reply = found ? json_sprintf("%s: %s", problem.reason, problem.message) : json_string("");
+    sem_post(&rig.done);
+}
+
+const char *the_problem(void)
+{
+    on_loop(find_problem);
+    return json_string_value(keep(rig.reply));
+}
+
 size_t remembered_jobs(void)
 {
     return map_count(&rig.controller.children);

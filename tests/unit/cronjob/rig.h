@@ -47,6 +47,8 @@ const char *job_slots(void);
 /* "REASON: MESSAGE" on a line each, since the last call. */
 const char *new_events(void);
 struct figures the_figures(void);
+/* "REASON: MESSAGE", or empty. */
+const char *the_problem(void);
 size_t remembered_jobs(void);
 /* When the controller's timer is set for. */
 int64_t alarm_time(void);

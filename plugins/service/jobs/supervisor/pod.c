@@ -93,6 +93,12 @@ static void cover_entered(void *pod, const char *message)
     stop(pod, POD_FAILED, message);
 }
 
+static void tell_of_change(const struct pod *pod)
+{
+    if (pod->agent_fd >= 0)
+        send(pod->agent_fd, "!", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
 static void note_failure(struct pod *pod, struct container *container, int exit_code,
                          const char *how)
 {
@@ -113,8 +119,8 @@ static void note_failure(struct pod *pod, struct container *container, int exit_
         clock_monotonic() + backoff_delay(++container->failures,
                                           json_integer_at(pod->record, "retryDelay", 0),
                                           LONGEST_RESTART_DELAY);
-    if (record_write_status(pod->log.folder_fd, status) && pod->agent_fd >= 0)
-        send(pod->agent_fd, "!", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (record_write_status(pod->log.folder_fd, status))
+        tell_of_change(pod);
 }
 
 static void start(struct pod *pod, struct container *container)
@@ -200,6 +206,9 @@ static void read_order(struct pod *pod)
 {
     if (pod->agent_fd < 0) {
         pod->agent_fd = accept4(SUPERVISOR_SOCKET_FD, NULL, NULL, SOCK_CLOEXEC);
+        /* A container may have failed while the connection waited. */
+        if (pod->status->failures > 0)
+            tell_of_change(pod);
         return;
     }
     char order[64] = "";
