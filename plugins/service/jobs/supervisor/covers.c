@@ -1,4 +1,4 @@
-/* A volume that is hidden from a pod leaves an empty folder, which a backup would copy with success.
+/* A volume that is hidden from a pod leaves an empty folder, and a backup of that would succeed.
  * So each such folder gets a cover that tells when the pod looks inside.
  *
  * The covers are the folders "0", "1", ... of one FUSE filesystem, which the supervisor serves. That
