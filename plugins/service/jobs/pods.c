@@ -97,8 +97,8 @@ static char *print_record(const struct pod *pod, json_t *job, json_t *claims)
     struct pod_id id = pod_id(pod);
     const struct job_pod names = {pod->run->namespace_name, pod->run->name, name.text, id.text};
     json_auto_t *record = json_pack(
-        "{si so so so sI sI sI sI ss ss ss*}", "version", RECORD_VERSION, "claims", claims, "pod",
-        pod_object(pod, job), "volumePlaces", claims_places(jobs), "index",
+        "{si so so so sO sI sI sI sI ss ss ss*}", "version", RECORD_VERSION, "claims", claims, "pod",
+        pod_object(pod, job), "volumePlaces", claims_places(jobs), "hostMounts", jobs->host_mounts, "index",
         (json_int_t)pod->status.index, "backoffLimit",
         (json_int_t)json_integer_at(job, "spec.backoffLimit", 6), "retryDelay",
         (json_int_t)jobs->retry_delay, "logLimit", (json_int_t)jobs->log_limit, "agentCgroup",
@@ -113,6 +113,13 @@ static bool has_admitted_pod(const struct run *run)
     while (pod && !pod->admitted)
         pod = TAILQ_NEXT(pod, link);
     return pod;
+}
+
+/* What passes by itself is no problem, and a burst of Jobs should not bring a burst of events. */
+static void note_wait(struct run *run, const char *cause)
+{
+    run->obstacle_reason = NULL;
+    text_replace(&run->obstacle, cause);
 }
 
 /* A deleted Job is gone at once, but its processes have a grace period. Under Forbid and Replace
@@ -131,7 +138,7 @@ static bool predecessor_lingers(struct run *run, json_t *job)
               : NULL;
     if (text_equal(text_or(json_text_at(cronjob, "spec.concurrencyPolicy"), "Allow"), "Allow"))
         return false;
-    text_replace(&run->obstacle, "the processes of the Job before it have not ended yet");
+    note_wait(run, "the processes of the Job before it have not ended yet");
     return true;
 }
 
@@ -146,8 +153,7 @@ static void admit(struct pod *pod, json_t *job)
     bool may_go = run->has_turn || TAILQ_EMPTY(&jobs->awaiting_room);
     run->has_turn = false;
     if (jobs->admitted >= jobs->max_pods || !may_go) {
-        /* This passes by itself, and a burst of Jobs should not bring a burst of events. */
-        text_replace(&run->obstacle, "as many pods are running as plugins.jobs.max_pods allows");
+        note_wait(run, "as many pods are running as plugins.jobs.max_pods allows");
         agenda_move(&jobs->awaiting_room, &run->wait_item);
         return;
     }
