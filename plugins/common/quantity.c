@@ -6,6 +6,8 @@
 #include <inttypes.h>
 
 #define MOST_DIGITS 64
+/* Kubernetes prints 1.2Gi as 1288490188800m. Less than this, written so, is a slip for Mi. */
+#define LEAST_FRACTIONAL_BYTES (64 * INT64_C(1024))
 
 static const char BINARY_UNITS[] = "KMGTPE";
 
@@ -147,7 +149,7 @@ bool size_parse(const char *text, uint64_t *bytes, struct size_problem *problem)
     text = text_or(text, "");
     bool parsed = quantity_parse(text, &value);
     bool fractional_unit = text_ends(text, "m") || text_ends(text, "u") || text_ends(text, "n");
-    if (parsed && value >= 0 && !fractional_unit) {
+    if (parsed && value >= (fractional_unit ? LEAST_FRACTIONAL_BYTES : 0)) {
         *bytes = (uint64_t)value;
         return true;
     }

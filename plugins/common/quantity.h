@@ -23,8 +23,8 @@ struct size_problem {
     char text[192];
 };
 
-/* Reads a size that a person wrote. It also refuses negative sizes and slips such as "512m", and
- * then explains the likely fix. */
+/* Reads a size that a person wrote, rounded up to whole bytes. It also refuses negative sizes and
+ * slips such as "512m", and then explains the likely fix. */
 bool size_parse(const char *text, uint64_t *bytes, struct size_problem *problem);
 
 #endif

@@ -35,12 +35,19 @@ START_TEST(mistaken_sizes_get_the_likely_fix)
         {"10GB", "did you mean 10Gi?"}, {"512m", "did you mean 512Mi?"},
         {"1 Gi", "did you mean 1Gi?"},  {"-1Gi", "negative"},
         {"lots", "such as 512Mi"},      {"9Ei", "below 8Ei"},
-        {"", "such as 512Mi"}};
+        {"", "such as 512Mi"},          {"1048576m", "did you mean 1048576Mi?"}};
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         uint64_t bytes = 0;
         struct size_problem problem;
         ck_assert(!size_parse(cases[i][0], &bytes, &problem));
         ck_assert_msg(strstr(problem.text, cases[i][1]), "%s", problem.text);
+    }
+    static const char *const alike[] = {"1.2Gi", "1288490188800m", "1288490188800000u"};
+    for (size_t i = 0; i < ARRAY_SIZE(alike); i++) {
+        uint64_t bytes = 0;
+        struct size_problem problem;
+        ck_assert(size_parse(alike[i], &bytes, &problem));
+        ck_assert_uint_eq(bytes, 1288490189);
     }
     ck_assert(text_equal(quantity_approximate(2 * GIB - 1).text, "1.9Gi"));
 }
