@@ -47,13 +47,14 @@ static bool add_removals(json_t *patch, json_t *last, json_t *live)
 }
 
 /* A manifest whose size has been overtaken by growth does not ask to shrink. One that was edited
- * to a smaller size does, and is left for the store to refuse. */
+ * to a smaller size does, and is left for the store to refuse. A claim that `create` or `recover`
+ * made has no earlier manifest, so its first cannot have been edited. */
 static void keep_grown_size(json_t *patch, json_t *last, json_t *live, struct error *note)
 {
     uint64_t written = object_bytes(patch, CLAIM_REQUEST);
     uint64_t before = object_bytes(last, CLAIM_REQUEST);
     uint64_t requested = object_bytes(live, CLAIM_REQUEST);
-    bool overtaken = before > 0 && written >= before && written < requested &&
+    bool overtaken = written > 0 && written >= before && written < requested &&
                      (written == before || written <= object_bytes(live, CLAIM_CAPACITY));
     if (!overtaken)
         return;
@@ -76,7 +77,7 @@ json_t *manifest_patch(json_t *manifest, json_t *live, struct error *note)
         keep_grown_size(patch, last, live, note);
     uint64_t capacity = object_bytes(patch, VOLUME_CAPACITY);
     if (capacity && capacity < object_bytes(live, VOLUME_CAPACITY) &&
-        capacity == object_bytes(last, VOLUME_CAPACITY))
+        (!last || capacity == object_bytes(last, VOLUME_CAPACITY)))
         json_remove_at(patch, VOLUME_CAPACITY);
     return json_incref(patch);
 }
