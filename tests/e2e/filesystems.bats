@@ -14,6 +14,13 @@ take_offline() {
   await equals_output no volume_field "$1" .attached
 }
 
+# remount_after DEBUGFS-COMMAND: on the ext claim "data".
+remount_after() {
+  take_offline data
+  debugfs -w -R "$1" "$(image_of data)"
+  orlop mount data "$SANDBOX/data"
+}
+
 # superblock CLAIM FIELD, for ext.
 superblock() {
   dumpe2fs -h "$(image_of "$1")" 2>/dev/null | sed -n "s/^$2: *//p"
@@ -142,4 +149,35 @@ has_event_saying() {
   at_least "$(df --block-size=1M --output=avail "$SANDBOX/data" | tail -n 1)" 140
   orlop set data --limit 1Gi
   await has_event AutoGrow
+}
+
+@test "an ext4 volume starts empty and stays so, but keeps a lost+found that is of use" {
+  agent_start
+  make_class ext4 fsType=ext4
+  orlop create data --class ext4 --size 64Mi --mount "$SANDBOX/data"
+  equals "$(ls -A "$SANDBOX/data")" ""
+
+  # Growth and a recorded error each bring a full check.
+  take_offline data
+  orlop grow data 128Mi
+  orlop mount data "$SANDBOX/data"
+  equals "$(ls -A "$SANDBOX/data")" ""
+  remount_after 'ssv state 2'
+  equals "$(ls -A "$SANDBOX/data")" ""
+  take_offline data
+  e2fsck -fn "$(image_of data)" >"$SANDBOX/check" || true
+  not grep -i 'wrong\|differences\|should be' "$SANDBOX/check"
+
+  orlop mount data "$SANDBOX/data"
+  mkdir "$SANDBOX/data/lost+found"
+  remount_after 'ssv state 2'
+  rmdir "$SANDBOX/data/lost+found"
+
+  # A file that has lost its name is put there, by a person if e2fsck wants one.
+  echo precious >"$SANDBOX/data/file"
+  take_offline data
+  debugfs -w -R 'unlink file' "$(image_of data)"
+  run -1 e2fsck -fy "$(image_of data)"
+  remount_after 'ssv state 2'
+  equals "$(cat "$SANDBOX/data/lost+found/"*)" precious
 }

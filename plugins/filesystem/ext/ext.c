@@ -37,8 +37,8 @@ static const char *mkfs_for(const char *type)
 
 static orlop_status require_support(struct orlop_call *call, const char *type)
 {
-    return tool_require_filesystem(call, type, WORDS(mkfs_for(type), "e2fsck", "resize2fs"),
-                                   "e2fsprogs");
+    return tool_require_filesystem(
+        call, type, WORDS(mkfs_for(type), "e2fsck", "resize2fs", "debugfs"), "e2fsprogs");
 }
 
 static orlop_status ext_plan(UNUSED void *instance, struct orlop_call *call,
@@ -97,6 +97,27 @@ static void add_layout(struct orlop_call *call, const struct orlop_filesystem_sp
     }
 }
 
+/* Databases refuse a folder that is not empty, and e2fsck makes this one when it needs it. debugfs
+ * leaves it if it holds anything. */
+static orlop_status remove_lost_and_found(struct orlop_call *call, const char *device)
+{
+    return tool_run(call, WORDS("debugfs", "-w", "-R", "rmdir /lost+found", device),
+                    ORLOP_PROGRAM_UNINTERRUPTIBLE, NULL);
+}
+
+/* Only a lost+found that this very check made is taken away again. */
+static orlop_status run_e2fsck(struct orlop_call *call, const char *options, const char *device,
+                               struct orlop_program_result *result)
+{
+    orlop_status status = tool_run(call, WORDS("e2fsck", options, device), CAREFULLY, result);
+    if (status == ORLOP_OK && (result->exit_code & ~FSCK_CORRECTED) == 0 &&
+        strstr(result->output, "/lost+found not found") &&
+        remove_lost_and_found(call, device) != ORLOP_OK)
+        orlop_log(call->context, ORLOP_LOG_WARNING, "lost+found stays on %s: %s", device,
+                  call->host->error(call));
+    return status;
+}
+
 static orlop_status ext_format(UNUSED void *instance, struct orlop_call *call,
                                const struct orlop_filesystem_spec *spec)
 {
@@ -118,15 +139,15 @@ static orlop_status ext_format(UNUSED void *instance, struct orlop_call *call,
     command_add(&command, "-E");
     command_add(&command, extended);
     command_add(&command, spec->device);
-    return command_run(call, &command, 0, NULL);
+    orlop_status status = command_run(call, &command, 0, NULL);
+    return status == ORLOP_OK ? remove_lost_and_found(call, spec->device) : status;
 }
 
 static orlop_status ext_check(UNUSED void *instance, struct orlop_call *call,
                               const struct orlop_filesystem *filesystem)
 {
     struct orlop_program_result result;
-    orlop_status status =
-        tool_run(call, WORDS("e2fsck", "-p", filesystem->device), CAREFULLY, &result);
+    orlop_status status = run_e2fsck(call, "-p", filesystem->device, &result);
     if (status != ORLOP_OK)
         return status;
     if (result.exit_code & FSCK_UNCORRECTED)
@@ -206,7 +227,7 @@ static orlop_status check_in_full(struct orlop_call *call, const char *device)
                           "cannot have %s alone, to check it before growth: %m", device);
     close(fd);
     struct orlop_program_result result;
-    orlop_status status = tool_run(call, WORDS("e2fsck", "-f", "-p", device), CAREFULLY, &result);
+    orlop_status status = run_e2fsck(call, "-fp", device, &result);
     if (status != ORLOP_OK || (result.exit_code & ~FSCK_CORRECTED) == 0)
         return status;
     return orlop_fail(call, ORLOP_FINAL,
