@@ -1,6 +1,7 @@
 #include "config/config.h"
 
 #include "common/file.h"
+#include "config/screen.h"
 
 #include <iconv.h>
 #include <libconfig.h>
@@ -114,19 +115,6 @@ static const char *advice_for(const char *cause, const char *text)
            "a switch as true or false; and a group as key = { ... };";
 }
 
-/* The line of the first @include, or 0. libconfig would read that file without the care taken
- * here, and end the process if it could not. */
-static unsigned find_include(const char *text)
-{
-    unsigned line = 1;
-    for (const char *at = text; at; at = strchr(at, '\n'), line++) {
-        at += line > 1;
-        if (text_starts(at + strspn(at, " \t"), "@include"))
-            return line;
-    }
-    return 0;
-}
-
 orlop_status config_load_text(struct config *config, const char *text, const char *name,
                               struct error *error)
 {
@@ -141,14 +129,14 @@ orlop_status config_load_text(struct config *config, const char *text, const cha
     for (char *at = ended; (at = strchr(at, '\r')); at++)
         *at = at[1] == '\n' ? '\r' : '\n';
 
-    if (find_include(ended))
-        return fail(error, ORLOP_INVALID,
-                    "%s:%u: @include is not supported: put that file, or a link to it, in conf.d",
-                    name, find_include(ended));
+    AUTO_BUFFER struct buffer screened = {0};
+    orlop_status status = config_screen(ended, name, &screened, error);
+    if (status != ORLOP_OK)
+        return status;
 
     CLEANUP(config_destroy) config_t parsed;
     config_init(&parsed);
-    if (config_read_string(&parsed, ended))
+    if (config_read_string(&parsed, buffer_text(&screened)))
         return flatten(config, config_root_setting(&parsed), "", name, error);
     const char *cause = config_error_text(&parsed);
     return fail(error, ORLOP_INVALID, "%s:%d: %s%s", name, config_error_line(&parsed), cause,

@@ -102,7 +102,7 @@ orlop_status settings_complete(const struct orlop_setting *declared, json_t *val
     return ORLOP_OK;
 }
 
-/* Sizes and durations are strings, since libconfig silently wraps a large bare number. */
+/* Sizes and durations are strings, so that each is written with its unit. */
 static bool type_fits(const struct orlop_setting *setting, enum config_type type)
 {
     switch (setting->type) {
