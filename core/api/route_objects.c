@@ -16,6 +16,7 @@ struct write {
     const struct orlop_http_request *http;
     struct address address;
     struct store_request request;
+    struct submission submission;
 };
 
 struct watch {
@@ -101,6 +102,7 @@ static void write_free(struct write *write)
 {
     address_clear(&write->address);
     json_decref(write->request.body);
+    submission_clear(&write->submission);
     free(write);
 }
 
@@ -110,31 +112,43 @@ static void write_fail(struct write *write, orlop_status status, const struct er
     write_free(write);
 }
 
+static void write_finish(void *data, const struct reply *reply)
+{
+    struct write *write = data;
+    http_respond_reply(http_token(write->http), reply);
+    write_free(write);
+}
+
 static void on_admitted(void *data, const struct reply *reply, json_t *warnings)
 {
     struct write *write = data;
     for (size_t i = 0; i < json_array_size(warnings); i++)
         http_warn(write->http, json_string_value(json_array_get(warnings, i)));
+    if (reply->status != ORLOP_OK) {
+        write_finish(write, reply);
+        return;
+    }
     struct error error;
-    orlop_status status = ORLOP_OK;
-    if (reply->status != ORLOP_OK)
-        http_respond_reply(http_token(write->http), reply);
-    else
-        status = objects_request(write->agent->objects, &write->request, http_respond_reply,
-                                 http_token(write->http), &error);
+    size_t index = 0;
+    bool lost = !(write->request.flags & ORLOP_OBJECT_DRY_RUN) &&
+                submission_reserve(&write->submission, &index, &error) != ORLOP_OK;
+    orlop_status status =
+        lost ? ORLOP_INVALID
+             : objects_request(write->agent->objects, &write->request, write_finish, write, &error);
     if (status != ORLOP_OK)
         write_fail(write, status, &error);
-    else
-        write_free(write);
 }
 
 static void admit(struct write *write, json_t *old)
 {
     struct error error;
-    const struct orlop_review setting = {
-        .flags = query_is_true(write->http, "preflight") ? ORLOP_REVIEW_PREFLIGHT : 0};
-    orlop_status status = admission_check(&write->agent->admission, &write->request, old, &setting,
-                                          on_admitted, write, &error);
+    const struct admission_case checked = {
+        .submission = &write->submission,
+        .request = write->request,
+        .old = old,
+        .setting.flags = query_is_true(write->http, "preflight") ? ORLOP_REVIEW_PREFLIGHT : 0};
+    orlop_status status =
+        admission_check(&write->agent->admission, &checked, on_admitted, write, &error);
     if (status != ORLOP_OK)
         write_fail(write, status, &error);
 }
@@ -144,7 +158,7 @@ static void on_old_read(void *data, const struct reply *reply)
     if (reply->status == ORLOP_OK)
         admit(data, reply->body);
     else
-        on_admitted(data, reply, NULL);
+        write_finish(data, reply);
 }
 
 /* Takes over the address and the body. */
@@ -155,7 +169,7 @@ static orlop_status start_write(struct orlop_agent *agent, const struct orlop_ht
     struct write *write = malloc(sizeof(*write));
     if (!write)
         return fail_memory(error);
-    *write = (struct write){agent, http, *address, *request};
+    *write = (struct write){agent, http, *address, *request, {&agent->admission.reservations}};
     address->text = NULL;
     json_incref(request->body);
     if (request->verb == ORLOP_VERB_CREATE) {
@@ -230,7 +244,7 @@ void route_objects(void *data, const struct orlop_http_request *http)
     orlop_status status = ORLOP_OK;
     if (reads && query_is_true(http, "watch"))
         status = start_watch(agent, http, &address, &error);
-    else if (reads || verb == ORLOP_VERB_DELETE || address.status)
+    else if (reads || verb == ORLOP_VERB_DELETE)
         status =
             objects_request(agent->objects, &request, http_respond_reply, http_token(http), &error);
     else

@@ -1,6 +1,8 @@
 /* Refusing, before they are stored, the classes, volumes and claims that could never work. */
+#include "claims/exclusive.h"
 #include "claims/facts.h"
-#include "common/file.h"
+#include "claims/offers.h"
+#include "common/annotations.h"
 #include "common/quantity.h"
 #include "node/query.h"
 #include "node/spec.h"
@@ -48,8 +50,8 @@ static void validate_class(void *data, const struct orlop_review *review)
     json_auto_t *class = json_parse(review->json);
     CLEANUP(record_clear) struct record record = {0};
     struct error error;
-    orlop_status status = ORLOP_OK;
-    if (!review->old_json &&
+    orlop_status status = offers_note(review, class, &error);
+    if (status == ORLOP_OK && !review->old_json &&
         text_equal(json_text_at(class, "provisioner"), claims->runtime->driver_name))
         status = spec_resolve(claims->node->registry, json_at(class, "parameters"), false, &record,
                               &error);
@@ -59,21 +61,30 @@ static void validate_class(void *data, const struct orlop_review *review)
 static void on_inspected(void *data, const struct answer *answer)
 {
     struct inquiry *inquiry = data;
-    struct error error;
-    error_set(&error, "%s", answer->message);
-    orlop_status status = answer->status;
+    /* Storage that is not there yet, or too small, only makes a plain write wait. */
+    bool strict = checks_storage(inquiry->claims, inquiry->review);
+    if (answer->status != ORLOP_OK) {
+        inquiry_finish(inquiry, strict ? answer->status : ORLOP_OK,
+                       strict ? answer->message : NULL);
+        return;
+    }
+    json_auto_t *pv = json_parse(inquiry->review->json);
     const struct volume *other =
-        status == ORLOP_OK
-            ? node_volume_by_handle(inquiry->claims->node, answer->pool, answer->handle)
-            : NULL;
-    if (other)
+        node_volume_by_handle(inquiry->claims->node, answer->pool, answer->handle);
+    struct error error;
+    orlop_status status = ORLOP_OK;
+    if (!pv)
+        status = fail_memory(&error);
+    else if (other)
         status = fail(&error, ORLOP_EXISTS,
                       "that storage is the volume %s already: give that as the volumeHandle",
                       other->record.id);
-    else if (status == ORLOP_OK && answer->bytes && answer->bytes < inquiry->bytes)
+    else if (strict && answer->bytes && answer->bytes < inquiry->bytes)
         status = fail(&error, ORLOP_INVALID, "the storage has only %s: give that as its capacity",
                       quantity_format((int64_t)answer->bytes).text);
-    inquiry_finish(inquiry, status, error.text);
+    else
+        status = exclusive_want_storage(inquiry->review, pv, answer->pool, answer->handle, &error);
+    inquiry_finish(inquiry, status, status == ORLOP_OK ? NULL : error.text);
 }
 
 /* With the old uid under a new name it would match no claim, count as released, and be deleted. */
@@ -99,24 +110,21 @@ static void validate_volume(void *data, const struct orlop_review *review)
     json_auto_t *pv = json_parse(review->json);
     json_auto_t *old = json_parse(review->old_json);
     struct error error;
-    if (old || !pv_has_our_driver(claims, pv)) {
-        conclude(review, check_reference(pv, old, &error), &error);
+    orlop_status status = offers_note(review, pv, &error);
+    if (status == ORLOP_OK)
+        status = check_reference(pv, old, &error);
+    if (status != ORLOP_OK || old || !pv_has_our_driver(claims, pv)) {
+        conclude(review, status, &error);
         return;
     }
     CLEANUP(adoption_clear) struct volume_request request = pv_adoption(pv);
     CLEANUP(record_clear) struct record record = {.adopted = true};
-    const char *other = pv_named_by_handle(claims, request.id, object_name(pv));
-    orlop_status status = check_supported(pv, &error);
-    if (status == ORLOP_OK && other && !claims->shared)
-        status = fail(&error, ORLOP_EXISTS,
-                      "the PersistentVolume %s has that volumeHandle already: use that one, or set "
-                      "it to Retain and delete it first",
-                      other);
+    if (!claims->shared)
+        status = exclusive_want_handle(review, pv, &error);
     if (status == ORLOP_OK)
         status = spec_resolve(claims->node->registry, request.parameters, request.block, &record,
                               &error);
-    if (status != ORLOP_OK || !checks_storage(claims, review) ||
-        node_volume(claims->node, request.id)) {
+    if (status != ORLOP_OK || claims->shared || node_volume(claims->node, request.id)) {
         conclude(review, status, &error);
         return;
     }
@@ -125,45 +133,6 @@ static void validate_volume(void *data, const struct orlop_review *review)
         inquiry ? query_inspect(claims->node, &request, on_inspected, inquiry, &error) : ORLOP_OK;
     if (status != ORLOP_OK)
         inquiry_finish(inquiry, status, error.text);
-}
-
-/* Whether the PersistentVolume might be the one that the claim binds to. */
-static bool might_bind(json_t *claim, json_t *pv)
-{
-    const char *reserved = json_text_at(pv, "spec.claimRef.name");
-    return text_equal(json_text_at(pv, "kind"), KIND_VOLUME) && !json_at(pv, "spec.claimRef.uid") &&
-           (!reserved || text_equal(reserved, object_name(claim))) &&
-           text_equal(object_class(pv), object_class(claim)) &&
-           object_bytes(pv, VOLUME_CAPACITY) >= object_bytes(claim, CLAIM_REQUEST);
-}
-
-static bool has_static_volume(const struct claims *claims, json_t *claim, json_t *earlier)
-{
-    for (size_t i = 0; i < json_array_size(earlier); i++) {
-        if (might_bind(claim, json_array_get(earlier, i)))
-            return true;
-    }
-    const char *name = NULL;
-    json_t *present = NULL;
-    json_object_foreach (claims->unclaimed, name, present) {
-        json_auto_t *pv = objects_get(claims->objects, KIND_VOLUME, NULL, name);
-        if (might_bind(claim, pv))
-            return true;
-    }
-    return false;
-}
-
-static json_t *find_object(const struct claims *claims, json_t *earlier, const char *kind,
-                           const char *name)
-{
-    for (size_t i = 0; i < json_array_size(earlier); i++) {
-        json_t *object = json_array_get(earlier, i);
-        bool is_default =
-            !name && text_equal(object_annotation(object, ANNOTATION_DEFAULT_CLASS), "true");
-        if (is_default || text_equal(object_name(object), name))
-            return json_incref(object);
-    }
-    return objects_get(claims->objects, kind, NULL, name);
 }
 
 static bool list_name(void *data, json_t *object)
@@ -203,12 +172,9 @@ static void on_preflight(void *data, const struct answer *answer)
 
 static void check_new_claim(struct claims *claims, const struct orlop_review *review, json_t *claim)
 {
-    json_auto_t *volumes = objects_of_kind(review->earlier, KIND_VOLUME);
-    json_auto_t *classes = objects_of_kind(review->earlier, KIND_CLASS);
     const char *volume_name = text_or(json_text_at(claim, "spec.volumeName"), NULL);
-    json_auto_t *named =
-        volume_name ? find_object(claims, volumes, KIND_VOLUME, volume_name) : NULL;
-    json_auto_t *class = find_object(claims, classes, KIND_CLASS, object_class(claim));
+    json_auto_t *named = volume_name ? offers_find(claims, review, KIND_VOLUME, volume_name) : NULL;
+    json_auto_t *class = offers_find(claims, review, KIND_CLASS, object_class(claim));
     struct error error;
     orlop_status status = ORLOP_OK;
     if (volume_name && !named)
@@ -216,7 +182,7 @@ static void check_new_claim(struct claims *claims, const struct orlop_review *re
                       "there is no PersistentVolume \"%s\": create it, or remove volumeName to "
                       "get a new volume",
                       volume_name);
-    bool is_static = volume_name || has_static_volume(claims, claim, volumes);
+    bool is_static = volume_name || offers_might_bind(claims, review, claim);
     if (!is_static)
         status = check_class(claims, claim, class, &error);
     if (status != ORLOP_OK || is_static) {
@@ -258,22 +224,11 @@ static void validate_claim(void *data, const struct orlop_review *review)
     json_auto_t *claim = json_parse(review->json);
     json_auto_t *old = json_parse(review->old_json);
     json_auto_t *pv = claim_bound_volume(claims, claim);
-    const char *path = object_annotation(claim, ANNOTATION_MOUNT_PATH);
     uint64_t request = object_bytes(claim, CLAIM_REQUEST);
     struct error error;
-    orlop_status status = old || claims->shared ? ORLOP_OK : check_supported(claim, &error);
-    /* Kubernetes would take "512m" for half a byte. */
-    struct size_problem slip;
-    if (status == ORLOP_OK && request != object_bytes(old, CLAIM_REQUEST) &&
-        !size_parse(json_text_at(claim, CLAIM_REQUEST), &request, &slip))
-        status = fail(&error, ORLOP_INVALID, CLAIM_REQUEST ": %s", slip.text);
-    if (status == ORLOP_OK && !claims->shared && path_is_clean(path) &&
-        !text_equal(path, object_annotation(old, ANNOTATION_MOUNT_PATH)))
-        status = node_check_path(claims->node, path, pv_handle(pv), &error);
-
     bool grows = pv_volume(claims, pv) && request > object_bytes(old, CLAIM_REQUEST);
-    if (status != ORLOP_OK || !checks_storage(claims, review) || (old && !grows)) {
-        conclude(review, status, &error);
+    if (!checks_storage(claims, review) || (old && !grows)) {
+        review_finish(review, ORLOP_OK, NULL);
     } else if (!old) {
         check_new_claim(claims, review, claim);
     } else {
@@ -283,13 +238,55 @@ static void validate_claim(void *data, const struct orlop_review *review)
     }
 }
 
+static void validate_support(void *data, const struct orlop_review *review)
+{
+    const struct claims *claims = data;
+    json_auto_t *object = review->old_json ? NULL : json_parse(review->json);
+    bool is_ours = text_equal(json_text_of(object, "kind"), KIND_CLAIM)
+                       ? !claims->shared
+                       : pv_has_our_driver(claims, object);
+    struct error error;
+    conclude(review, is_ours ? check_supported(object, &error) : ORLOP_OK, &error);
+}
+
+/* What is stored already passes, so that such a claim can still be edited. */
+static void validate_annotations(UNUSED void *data, const struct orlop_review *review)
+{
+    json_auto_t *claim = json_parse(review->json);
+    json_auto_t *old = json_parse(review->old_json);
+    AUTO_BUFFER struct buffer mistakes = {0};
+    struct annotation_advice advice;
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (json_at(claim, "metadata.annotations"), key, value) {
+        if (!object_annotation(old, key) && annotation_is_unknown(key, &advice))
+            buffer_printf(&mistakes, "%.64s: %s\n", key, advice.text);
+    }
+    const char *protect = object_annotation(claim, ANNOTATION_PROTECT);
+    if (protect && !text_equal(protect, "true") && !text_equal(protect, "false") &&
+        !text_equal(protect, object_annotation(old, ANNOTATION_PROTECT)))
+        buffer_printf(&mistakes, ANNOTATION_PROTECT " must be \"true\" or \"false\", not \"%.40s\"",
+                      protect);
+    if (!claim || mistakes.failed)
+        review_finish(review, ORLOP_TRANSIENT, "out of memory");
+    else
+        review_finish(review, mistakes.length ? ORLOP_INVALID : ORLOP_OK, mistakes.text);
+}
+
 orlop_status claims_add_validators(struct claims *claims, struct admission *admission,
                                    struct error *error)
 {
-    orlop_status status = admission_add(admission, KIND_CLASS, validate_class, claims, error);
-    if (status == ORLOP_OK)
-        status = admission_add(admission, KIND_VOLUME, validate_volume, claims, error);
-    if (status == ORLOP_OK)
-        status = admission_add(admission, KIND_CLAIM, validate_claim, claims, error);
-    return status;
+    static const struct {
+        const char *kind;
+        orlop_review_fn *validate;
+    } validators[] = {
+        {KIND_CLASS, validate_class},       {KIND_VOLUME, validate_support},
+        {KIND_VOLUME, validate_volume},     {KIND_CLAIM, validate_support},
+        {KIND_CLAIM, validate_annotations}, {KIND_CLAIM, validate_claim},
+    };
+    orlop_status status = ORLOP_OK;
+    for (size_t i = 0; status == ORLOP_OK && i < ARRAY_SIZE(validators); i++)
+        status =
+            admission_add(admission, validators[i].kind, validators[i].validate, claims, error);
+    return status != ORLOP_OK || claims->shared ? status : exclusive_open(claims, admission, error);
 }

@@ -43,20 +43,10 @@ static json_t *names_of(const struct field *field)
     return names;
 }
 
-static const struct field *find_field(const struct field *fields, const char *key)
-{
-    for (; fields->names; fields++) {
-        json_auto_t *names = names_of(fields);
-        if (json_array_has_text(names, key))
-            return fields;
-    }
-    return NULL;
-}
-
 /* The allocated path of a place no deeper than `depth` where `key` is a field, or NULL. */
 static char *find_home(const struct field *fields, const char *path, const char *key, int depth)
 {
-    if (find_field(fields, key))
+    if (schema_field(fields, key))
         return child_path(path, key);
     char *home = NULL;
     for (; depth > 0 && !home && fields->names; fields++) {
@@ -107,10 +97,13 @@ static json_t *conform_quantity(const struct check *check, const struct place *p
         complain(check, place, "%s", problem.text);
     else if (type == FIELD_QUANTITY && !quantity_parse(text, &amount))
         complain(check, place, "\"%s\" is not a quantity, such as 2 or 500m", text);
-    return json_string(text);
+    else
+        return json_string(text);
+    return json_null();
 }
 
-/* These return a new value to put in place of the old one, or NULL to keep that. */
+/* These return a new value to put in place of the old one, NULL to keep that, or JSON's null if it
+ * is a mistake. */
 static json_t *conform_scalar(const struct check *check, const struct place *place,
                               enum field_type type, json_t *value)
 {
@@ -120,7 +113,7 @@ static json_t *conform_scalar(const struct check *check, const struct place *pla
                  json_is_array(value)    ? "a list"
                  : json_is_object(value) ? "a mapping: put quotes around text that holds \": \""
                                          : "an empty one");
-        return NULL;
+        return json_null();
     }
     if (type == FIELD_TEXT)
         return json_string(text);
@@ -132,7 +125,7 @@ static json_t *conform_scalar(const struct check *check, const struct place *pla
         return json_incref(meaning);
     complain(check, place, "expected %s, not \"%s\"",
              type == FIELD_INTEGER ? "a whole number" : "true or false", text);
-    return NULL;
+    return json_null();
 }
 
 static json_t *conform_one(const struct check *check, const struct place *place,
@@ -146,13 +139,14 @@ static json_t *conform_one(const struct check *check, const struct place *place,
         complain(check, place, "expected fields, each written as \"name: value\"%s",
                  json_is_array(value) ? ", with no dash before it"
                                       : ", with a space after the colon");
-    return NULL;
+    return json_is_object(value) ? NULL : json_null();
 }
 
-static void conform_list(const struct check *check, const struct place *place,
-                         const struct field *field, json_t *list)
+static json_t *conform_list(const struct check *check, const struct place *place,
+                            const struct field *field, json_t *list)
 {
-    if (!json_is_array(list))
+    bool sound = json_is_array(list);
+    if (!sound)
         complain(check, place, "expected a list: put \"- \" before each item, or write [a, b]");
     size_t index = 0;
     json_t *item = NULL;
@@ -160,9 +154,11 @@ static void conform_list(const struct check *check, const struct place *place,
         AUTO_FREE char *path = must(text_format("%s[%zu]", place->path, index));
         struct place item_place = {documents_item(check->documents, list, index), path};
         json_t *better = conform_one(check, &item_place, field, item);
+        sound &= !json_is_null(better);
         if (better)
             json_array_set_new(list, index, better);
     }
+    return sound ? NULL : json_null();
 }
 
 static void conform_object(const struct check *check, json_t *object, const struct field *fields,
@@ -170,20 +166,24 @@ static void conform_object(const struct check *check, json_t *object, const stru
 {
     const char *key = NULL;
     json_t *value = NULL;
-    json_object_foreach (object, key, value) {
+    void *next = NULL;
+    json_object_foreach_safe (object, next, key, value) {
         AUTO_FREE char *below = child_path(path, key);
         struct place place = {documents_member(check->documents, object, key), below};
-        const struct field *field = find_field(fields, key);
+        const struct field *field = schema_field(fields, key);
         if (!field)
-            field = find_field(fields, FIELD_OTHERS);
-        if (!field)
+            field = schema_field(fields, FIELD_OTHERS);
+        json_t *better = NULL;
+        if (!field) {
             complain_of_unknown(check, &place, fields, key);
-        if (!field || field->type == FIELD_ANY || json_is_null(value))
-            continue;
-        json_t *better = field->list ? NULL : conform_one(check, &place, field, value);
-        if (field->list)
-            conform_list(check, &place, field, value);
-        if (better)
+            better = json_null();
+        } else if (field->type != FIELD_ANY && !json_is_null(value)) {
+            better = field->list ? conform_list(check, &place, field, value)
+                                 : conform_one(check, &place, field, value);
+        }
+        if (json_is_null(better))
+            json_object_del(object, key);
+        else if (better)
             json_object_set_new(object, key, better);
     }
 }

@@ -2,11 +2,12 @@
 #ifndef CLI_CONFORM_H
 #define CLI_CONFORM_H
 
-#include "cli/schema.h"
 #include "common/yaml/documents.h"
+#include "objects/schema.h"
 
 /* Gives each value its field's type where the meaning is plain, so that 3 and "3" read alike.
- * Appends a {"line", "text"} to `problems` for each mistake. */
+ * Appends a {"line", "text"} to `problems` for each mistake, and removes that field, so that the
+ * agent can still check the rest. */
 void conform(const struct documents *documents, json_t *object, const struct field *fields,
              json_t *problems);
 

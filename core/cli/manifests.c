@@ -8,7 +8,7 @@
 #include <strings.h>
 #include <sys/stat.h>
 
-#define MOST_MISTAKES_SHOWN 20
+#define MOST_MISTAKES_SHOWN 1000
 
 struct manifest_file {
     struct manifest_file *next;
@@ -95,45 +95,25 @@ static void report_missing(struct manifests *manifests, const struct manifest *m
                 text_equal(field, "kind") ? KIND_CLAIM : "v1");
 }
 
-/* The agent takes an annotation that it does not know, and the claim would just not be mounted. */
-static void check_mount_annotations(struct manifests *manifests, const struct manifest *manifest)
-{
-    static const char *const known[] = {ANNOTATION_MOUNT_PATH, ANNOTATION_MOUNT_READ_ONLY,
-                                        ANNOTATION_MOUNT_OWNER, ANNOTATION_MOUNT_MODE};
-    const struct manifest_file *file = manifest->file;
-    json_t *annotations = json_at(manifest->object, "metadata.annotations");
-    for (void *at = json_object_iter(annotations); at;
-         at = json_object_iter_next(annotations, at)) {
-        struct nearest nearest = {.word = json_object_iter_key(at)};
-        for (size_t i = 0; i < ARRAY_SIZE(known); i++)
-            nearest_offer(&nearest, known[i]);
-        size_t slack = text_starts(nearest.word, "orlop.io/") ? 5 : 2;
-        if (nearest.best && nearest.distance <= slack && !text_equal(nearest.best, nearest.word))
-            mistake(manifests, file->name,
-                    documents_member(&file->documents, annotations, nearest.word).line,
-                    "%s: no such annotation: did you mean %s?", nearest.word, nearest.best);
-    }
-}
-
 static void add_checked(struct manifests *manifests, const struct manifest *manifest,
                         const struct kind *kind)
 {
     const struct manifest_file *file = manifest->file;
     json_auto_t *problems = json_array();
+    size_t mistakes_before = manifests->mistakes;
     conform(&file->documents, manifest->object, schema_of(kind->name), problems);
     size_t index = 0;
     json_t *problem = NULL;
     json_array_foreach (problems, index, problem)
         mistake(manifests, file->name, (unsigned)json_integer_at(problem, "line", 0), "%s",
                 json_text_of(problem, "text"));
-    if (text_equal(kind->name, KIND_CLAIM))
-        check_mount_annotations(manifests, manifest);
     if (json_array_size(problems) == 0 && text_empty(object_name(manifest->object)))
         mistake(manifests, file->name, manifest->line, "this %s needs a metadata.name", kind->name);
 
     manifests->items =
         must(reallocarray(manifests->items, manifests->count + 1, sizeof(*manifests->items)));
-    manifests->items[manifests->count++] = *manifest;
+    manifests->items[manifests->count] = *manifest;
+    manifests->items[manifests->count++].incomplete = manifests->mistakes > mistakes_before;
 }
 
 static void add_array(struct manifests *manifests, const struct manifest_file *file, json_t *array);

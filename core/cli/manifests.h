@@ -10,6 +10,8 @@ struct manifest {
     json_t *object;
     const struct manifest_file *file;
     unsigned line;
+    /* It has mistakes, and lacks the fields that they were in. */
+    bool incomplete;
 };
 
 /* A zeroed one is empty. */

@@ -1,10 +1,9 @@
 #include "cli/values.h"
 
-#include "common/file.h"
+#include "common/path.h"
 #include "common/quantity.h"
 
 #include <grp.h>
-#include <libgen.h>
 #include <pwd.h>
 
 bool size_argument(const char *what, const char *text, uint64_t *bytes)
@@ -66,28 +65,10 @@ bool growth_argument(const char *text, uint64_t base, uint64_t *bytes)
     return true;
 }
 
-static char *resolve(const char *path)
-{
-    char *resolved = realpath(path, NULL);
-    if (resolved || errno != ENOENT)
-        return resolved;
-    AUTO_FREE char *head = must(strdup(path));
-    AUTO_FREE char *tail = must(strdup(path));
-    const char *folder = dirname(head);
-    const char *name = basename(tail);
-    AUTO_FREE char *parent = text_equal(folder, path) ? NULL : resolve(folder);
-    if (!parent || text_equal(name, "."))
-        return TAKE(parent);
-    errno = ENOENT;
-    if (text_equal(name, ".."))
-        return NULL;
-    return must(text_format("%s/%s", parent[1] ? parent : "", name));
-}
-
 char *path_argument(const char *text)
 {
     errno = ENOENT;
-    AUTO_FREE char *path = text_empty(text) ? NULL : resolve(text);
+    AUTO_FREE char *path = text_empty(text) ? NULL : path_resolve(text);
     json_auto_t *valid = json_string(path);
     if (!path)
         fail("cannot use the path \"%s\": %m", text);

@@ -1,6 +1,7 @@
 /* Requests to mount and release consumers. */
 #include "common/file.h"
 #include "node/reconciler.h"
+#include "node/state_folder.h"
 
 /* What a request may leave out, or a later release may add, must not count as a change. */
 #define KNOWN_FLAGS ((ORLOP_CONSUMER_FS_GROUP << 1) - 1)
@@ -8,12 +9,9 @@
 orlop_status node_check_path(const struct node *node, const char *path, const char *volume_id,
                              struct error *error)
 {
-    const char *state_dir = node->runtime->state_dir;
-    const char *inside = path_within(path, state_dir) ? path + strlen(state_dir) : "";
-    if (path_within(state_dir, path) || path_within(inside, "/volumes") ||
-        path_within(inside, "/plugins"))
-        return fail(error, ORLOP_INVALID,
-                    "%s overlaps the agent's state folder %s: use another path", path, state_dir);
+    orlop_status status = path_check_state_folder(path, node->runtime->state_dir, error);
+    if (status != ORLOP_OK)
+        return status;
     const struct volume *volume = NULL;
     map_foreach (&node->volumes, volume) {
         const struct consumer *other = NULL;

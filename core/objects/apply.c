@@ -2,7 +2,7 @@
 
 #include "objects/manifest.h"
 
-/* Validators compare each claim with all the volumes before it. */
+/* A validator may have to compare each object with all of these. */
 #define MOST_STORAGE_OBJECTS 2500
 
 struct item {
@@ -25,6 +25,7 @@ struct apply {
     objects_done_fn *done;
     void *data;
     uint64_t id;
+    struct submission submission;
     /* The objects that have passed so far, with room for all; and the reasons for refusing. */
     struct orlop_pair *earlier;
     size_t passed;
@@ -45,6 +46,7 @@ static void apply_free(struct apply *apply)
         json_decref(apply->items[i].result);
         free(apply->items[i].text);
     }
+    submission_clear(&apply->submission);
     free(apply->earlier);
     json_decref(apply->causes);
     free(apply);
@@ -58,6 +60,22 @@ static void refuse(struct item *item, orlop_status status, const char *message)
     json_array_append_new(apply->causes,
                           json_pack("{s:o, s:o}", "field", json_sprintf("items[%zu]", item->index),
                                     "message", json_from_text(message)));
+}
+
+/* Each mistake that the reply names becomes a cause of its own. */
+static void refuse_as(struct item *item, const struct reply *reply)
+{
+    json_t *causes = json_at(reply->body, "details.causes");
+    if (reply->status != ORLOP_INVALID || json_array_size(causes) == 0) {
+        refuse(item, reply->status, reply->message);
+        return;
+    }
+    size_t index = 0;
+    json_t *cause = NULL;
+    json_array_foreach (causes, index, cause) {
+        AUTO_FREE char *line = cause_line(cause);
+        refuse(item, reply->status, text_or(line, reply->message));
+    }
 }
 
 static json_t *build_reply(const struct apply *apply, const char **message)
@@ -108,7 +126,7 @@ static void on_written(void *data, const struct reply *reply)
     if (reply->status == ORLOP_OK)
         json_object_set(item->result, "object", reply->body);
     else
-        refuse(item, reply->status, reply->message);
+        refuse_as(item, reply);
     if (--item->apply->writing == 0)
         write_next_kind(item->apply);
 }
@@ -149,7 +167,6 @@ static bool is_same(json_t *live, json_t *applied, const struct kind *kind)
                       object_annotation(applied, ANNOTATION_LAST_APPLIED));
 }
 
-/* Only these bear on each other. */
 static bool is_storage(const struct kind *kind)
 {
     return kind <= kind_named(KIND_CLAIM);
@@ -180,7 +197,7 @@ static void on_checked(void *data, const struct reply *reply, json_t *warnings)
         json_array_extend(json_object_get(item->result, "warnings"), warnings);
         add_earlier(item, reply->body);
     } else {
-        refuse(item, reply->status, reply->message);
+        refuse_as(item, reply);
     }
     check_next(item->apply);
 }
@@ -202,11 +219,14 @@ static orlop_status check(struct item *item, struct error *error)
     item->result = json_pack("{s:[s*]}", "warnings", text_or(note.text, NULL));
     if (!item->body || !item->result)
         return fail_memory(error);
-    const struct store_request request = write_request(item);
-    const struct orlop_review setting = {
-        .flags = ORLOP_REVIEW_PREFLIGHT, .earlier = apply->earlier, .apply_id = apply->id};
-    return admission_check(apply->admission, &request, item->live, &setting, on_checked, item,
-                           error);
+    const struct admission_case write = {.submission = &apply->submission,
+                                         .index = (size_t)(item - apply->items),
+                                         .request = write_request(item),
+                                         .old = item->live,
+                                         .setting = {.flags = ORLOP_REVIEW_PREFLIGHT,
+                                                     .earlier = apply->earlier,
+                                                     .apply_id = apply->id}};
+    return admission_check(apply->admission, &write, on_checked, item, error);
 }
 
 static void on_read(void *data, const struct reply *reply)
@@ -232,6 +252,14 @@ static orlop_status read_live(struct item *item, struct error *error)
     return objects_request(item->apply->admission->objects, &request, on_read, item, error);
 }
 
+static void reserve(struct apply *apply)
+{
+    size_t index = 0;
+    struct error error;
+    if (submission_reserve(&apply->submission, &index, &error) != ORLOP_OK)
+        refuse(&apply->items[index], ORLOP_INVALID, error.text);
+}
+
 static void check_next(struct apply *apply)
 {
     while (apply->next < apply->count) {
@@ -242,6 +270,8 @@ static void check_next(struct apply *apply)
             return;
         refuse(item, status, error.text);
     }
+    if (apply->status == ORLOP_OK && !(apply->flags & APPLY_DRY_RUN))
+        reserve(apply);
     apply->next = apply->flags & APPLY_DRY_RUN ? apply->count : 0;
     write_next_kind(apply);
 }
@@ -289,6 +319,7 @@ orlop_status apply_start(struct admission *admission, json_t *document, unsigned
                             done,
                             data,
                             .id = ++admission->applies,
+                            .submission.reservations = &admission->reservations,
                             .earlier = calloc(count + 1, sizeof(*apply->earlier)),
                             .causes = json_array(),
                             .count = count};

@@ -31,14 +31,20 @@ static void drop_foreign(struct manifests *manifests, const char *driver)
     manifests->count = kept;
 }
 
-static bool volume_is_known(struct client *client, const struct manifests *manifests,
-                            const char *name)
+/* A new object whose keys are the names of the manifests' PersistentVolumes. */
+static json_t *volume_names(const struct manifests *manifests)
 {
+    json_t *names = json_object();
     for (size_t i = 0; i < manifests->count; i++) {
         json_t *object = manifests->items[i].object;
-        if (object_is(object, KIND_VOLUME) && text_equal(object_name(object), name))
-            return true;
+        if (object_is(object, KIND_VOLUME))
+            json_object_set_new(names, object_name(object), json_true());
     }
+    return names;
+}
+
+static bool volume_is_stored(struct client *client, const char *name)
+{
     AUTO_FREE char *path = must(kind_path(kind_named(KIND_VOLUME), NULL, name));
     json_auto_t *volume = client_peek(client, "%s", path);
     return volume;
@@ -78,13 +84,12 @@ static void drop_server_fields(json_t *object)
 }
 
 /* False on failure, having said why. */
-static bool prepare(struct invocation *call, const struct manifests *manifests,
-                    const struct manifest *manifest)
+static bool prepare(struct invocation *call, json_t *volumes, const struct manifest *manifest)
 {
     json_t *object = manifest->object;
     const char *volume = json_text_at(object, "spec.volumeName");
     if (volume && object_annotation(object, ANNOTATION_BOUND_BY_CONTROLLER) &&
-        !volume_is_known(&call->client, manifests, volume)) {
+        !json_object_get(volumes, volume) && !volume_is_stored(&call->client, volume)) {
         manifest_warn(manifest, "spec.volumeName is left out, since that volume is not here: a new "
                                 "claim starts empty");
         json_remove_at(object, "spec.volumeName");
@@ -103,26 +108,34 @@ static bool prepare(struct invocation *call, const struct manifests *manifests,
     return true;
 }
 
-/* False if two manifests describe one object, having said so. */
-static bool all_differ(const struct manifests *manifests)
+/* Counts as a mistake, and leaves out, each manifest for an object that an earlier one describes.
+ */
+static void drop_repeated(struct manifests *manifests)
 {
     json_auto_t *seen = json_object();
-    bool differ = true;
+    size_t kept = 0;
     for (size_t i = 0; i < manifests->count; i++) {
         AUTO_FREE char *path = object_path(manifests->items[i].object);
-        if (json_object_get(seen, path)) {
+        if (!json_object_get(seen, path)) {
+            manifests->items[kept++] = manifests->items[i];
+        } else if (!text_empty(object_name(manifests->items[i].object))) {
             manifest_fail(&manifests->items[i], "it is given twice: remove or rename one");
-            differ = false;
+            manifests->mistakes++;
         }
         json_object_set_new(seen, path, json_true());
     }
-    return differ;
+    manifests->count = kept;
 }
 
 static void complain(void *context, size_t index, const char *message)
 {
-    const struct manifests *manifests = context;
+    struct manifests *manifests = context;
+    /* A field that was left out for its mistake is missed, or taken to be removed. */
+    if (manifests->items[index].incomplete &&
+        (strstr(message, ": Required value") || strstr(message, ": Forbidden")))
+        return;
     manifest_fail(&manifests->items[index], message);
+    manifests->mistakes++;
 }
 
 static int report(struct invocation *call, json_t *results)
@@ -150,25 +163,41 @@ static int report(struct invocation *call, json_t *results)
     return status;
 }
 
+static int refuse(const struct manifests *manifests)
+{
+    return fail("nothing was applied, because of %zu mistake%s", manifests->mistakes,
+                manifests->mistakes == 1 ? "" : "s");
+}
+
+static bool agent_answers(struct client *client)
+{
+    json_auto_t *version = client_peek(client, "/orlop/v1/version");
+    return version;
+}
+
+/* Manifests with mistakes go to the agent too, as a dry run, so that it names the other ones. */
 static int apply(struct invocation *call, struct manifests *manifests)
 {
     AUTO_FREE char *driver = batch_driver(&call->client);
     if (!driver)
         return EXIT_FAILURE;
     drop_foreign(manifests, driver);
-    json_auto_t *objects = json_array();
-    bool sound = true;
-    for (size_t i = 0; i < manifests->count; i++) {
-        sound &= prepare(call, manifests, &manifests->items[i]);
-        json_array_append(objects, manifests->items[i].object);
-    }
-    if (!sound || !all_differ(manifests))
-        return EXIT_FAILURE;
+    json_auto_t *volumes = volume_names(manifests);
+    for (size_t i = 0; i < manifests->count; i++)
+        manifests->mistakes += !prepare(call, volumes, &manifests->items[i]);
+    drop_repeated(manifests);
+    bool sound = manifests->mistakes == 0;
     if (manifests->count == 0)
-        return EXIT_SUCCESS;
+        return sound ? EXIT_SUCCESS : refuse(manifests);
+
+    json_auto_t *objects = json_array();
+    for (size_t i = 0; i < manifests->count; i++)
+        json_array_append(objects, manifests->items[i].object);
+    bool dry_run = !sound || option_given(call, "dry-run");
     json_auto_t *results =
-        batch_apply(&call->client, objects, option_given(call, "dry-run") ? "dryRun=All" : "",
-                    complain, manifests);
+        batch_apply(&call->client, objects, dry_run ? "dryRun=All" : "", complain, manifests);
+    if (!sound)
+        return refuse(manifests);
     return results ? report(call, results) : EXIT_FAILURE;
 }
 
@@ -185,9 +214,8 @@ static int run(struct invocation *call)
     for (size_t i = 0; i < call->operand_count; i++)
         manifests_read(&manifests, call->operands[i], option_given(call, "recursive"));
 
-    if (manifests.mistakes > 0)
-        return fail("nothing was applied, because of %zu mistake%s", manifests.mistakes,
-                    manifests.mistakes == 1 ? "" : "s");
+    if (manifests.mistakes > 0 && (manifests.count == 0 || !agent_answers(&call->client)))
+        return refuse(&manifests);
     if (manifests.count + manifests.skipped == 0)
         return fail("there is no object in %s", option_text(call, "filename"));
     return apply(call, &manifests);

@@ -1,14 +1,12 @@
 #include "policy.h"
 
+#include "common/annotations.h"
 #include "common/quantity.h"
 #include "common/text.h"
 
 #include <stdarg.h>
 
 #define GROW_PREFIX "orlop.io/grow"
-#define ANNOTATION_GROW_THRESHOLD "orlop.io/grow-threshold"
-#define ANNOTATION_GROW_STEP "orlop.io/grow-step"
-#define ANNOTATION_FOLLOW_DISK "orlop.io/follow-disk"
 #define AUTORESIZER "resize.topolvm.io/"
 #define AUTORESIZER_LIMIT "resize.topolvm.io/storage_limit"
 
@@ -158,31 +156,24 @@ static void read_autoresizer(json_t *annotations, json_t *class, struct policy *
     *policy = result;
 }
 
+/* In a cluster no validator sees a claim, so a slip in these is told here. */
 static void find_misspelt(json_t *annotations, struct policy_problem *problem)
 {
-    static const char *const known[] = {ANNOTATION_GROW_LIMIT, ANNOTATION_GROW_THRESHOLD,
-                                        ANNOTATION_GROW_STEP, ANNOTATION_FOLLOW_DISK,
-                                        AUTORESIZER_LIMIT};
     const char *key;
     json_t *value;
     json_object_foreach (annotations, key, value) {
-        const char *name = strchr(key, '/');
-        if (!text_starts(key, "orlop.io/") && !text_starts(key, AUTORESIZER))
-            continue;
-        struct nearest nearest = {.word = name};
-        bool is_known = false;
-        for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
-            is_known |= text_equal(key, known[i]);
-            if (strncmp(key, known[i], (size_t)(name - key)) == 0)
-                nearest_offer(&nearest, strchr(known[i], '/'));
-        }
         struct field field = {.key = key, .problem = problem};
-        if (!is_known && nearest.best && nearest.distance <= 3)
-            complain(field, POLICY_ERROR, "no such annotation: did you mean %.*s%s?",
-                     (int)(name - key), key, nearest.best);
-        else if (!is_known && text_starts(key, GROW_PREFIX))
-            complain(field, POLICY_ERROR,
-                     "no such annotation: there are grow-limit, grow-threshold and grow-step");
+        struct annotation_advice advice;
+        if (text_starts(key, AUTORESIZER)) {
+            struct nearest nearest = {.word = key};
+            nearest_offer(&nearest, AUTORESIZER_LIMIT);
+            if (nearest.best && nearest.distance <= 3 && !text_equal(key, AUTORESIZER_LIMIT))
+                complain(field, POLICY_ERROR, "no such annotation: did you mean %s?", nearest.best);
+        } else if (text_starts(key, ANNOTATION_PREFIX) && annotation_is_unknown(key, &advice) &&
+                   (text_starts(key, GROW_PREFIX) || strstr(advice.text, GROW_PREFIX) ||
+                    strstr(advice.text, ANNOTATION_FOLLOW_DISK))) {
+            complain(field, POLICY_ERROR, "%s", advice.text);
+        }
     }
 }
 

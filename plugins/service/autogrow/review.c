@@ -4,39 +4,74 @@
 #include "common/quantity.h"
 #include "common/text.h"
 
-/* The class may be one that the same `apply` has yet to write. */
+#define MOST_ERRORS 20
+
+/* The class may be one that the same `apply` has yet to write. Classes come first in that. */
 static json_t *class_for(const struct autogrow *autogrow, json_t *claim,
                          const struct orlop_review *review)
 {
-    json_auto_t *classes = objects_of_kind(review->earlier, KIND_CLASS);
     const char *name = object_class(claim);
-    for (size_t i = 0; name && i < json_array_size(classes); i++) {
-        if (text_equal(object_name(json_array_get(classes, i)), name))
-            return json_incref(json_array_get(classes, i));
+    AUTO_FREE char *quoted = name ? text_format("\"%s\"", name) : NULL;
+    for (const struct orlop_pair *entry = review->earlier;
+         quoted && text_equal(entry->key, KIND_CLASS); entry++) {
+        json_auto_t *class = strstr(entry->value, quoted) ? json_parse(entry->value) : NULL;
+        if (text_equal(object_name(class), name))
+            return json_incref(class);
     }
     return claim_class(autogrow, claim);
 }
 
-static void check_limit(json_t *claim, bool is_new, struct policy_problem *problem)
+static void check_limit(json_t *claim, bool is_new, struct buffer *errors,
+                        struct policy_problem *warning)
 {
     const char *text = object_annotation(claim, ANNOTATION_GROW_LIMIT);
     uint64_t size = MAX(object_bytes(claim, CLAIM_REQUEST), object_bytes(claim, CLAIM_CAPACITY));
-    int64_t limit = 0;
-    if (!quantity_parse(text, &limit) || limit <= 0 || (uint64_t)limit >= size)
+    uint64_t limit = 0;
+    struct size_problem ignored;
+    if (!size_parse(text, &limit, &ignored) || limit == 0 || limit >= size)
         return;
     /* For a volume that exists, it is a way to stop further growth. */
-    problem->severity = is_new ? POLICY_ERROR : POLICY_WARNING;
-    snprintf(problem->text, sizeof(problem->text), "the limit %.40s is below the size %s: %s", text,
+    warning->severity = POLICY_WARNING;
+    snprintf(warning->text, sizeof(warning->text),
+             ANNOTATION_GROW_LIMIT ": the limit %.40s is below the size %s: %s", text,
              quantity_format((int64_t)size).text,
              is_new ? "raise it, or leave it out" : "the volume neither grows nor shrinks");
+    if (is_new)
+        buffer_printf(errors, "%s\n", warning->text);
+}
+
+/* Appends a line for each error in the settings at `path` of the claim, or else of the class.
+ * policy_read() tells only one, which begins with its key. So that key is taken out, and the rest
+ * is read again. */
+static void list_errors(json_t *claim, json_t *class, json_t *old, const char *path,
+                        struct buffer *errors)
+{
+    json_t *settings = json_at(claim ? claim : class, path);
+    for (unsigned count = 0; count < MOST_ERRORS; count++) {
+        struct policy_problem problem;
+        policy_read(claim, class, &problem);
+        if (problem.severity != POLICY_ERROR)
+            return;
+        char key[sizeof(problem.text)];
+        snprintf(key, sizeof(key), "%.*s", (int)strcspn(problem.text, ":"), problem.text);
+        /* A fault that is there already must not stand in the way of other changes. */
+        if (!old || !text_equal(json_text_of(settings, key), json_text_of(json_at(old, path), key)))
+            buffer_printf(errors, "%s\n", problem.text);
+        if (json_object_del(settings, key) != 0)
+            return;
+    }
 }
 
 static void finish(const struct autogrow *autogrow, const struct orlop_review *review,
-                   const struct policy_problem *problem)
+                   const struct buffer *errors, const struct policy_problem *warning)
 {
-    autogrow->api->review_finish(review,
-                                 problem->severity == POLICY_ERROR ? ORLOP_INVALID : ORLOP_OK,
-                                 problem->severity == POLICY_FINE ? NULL : problem->text);
+    if (errors->failed)
+        autogrow->api->review_finish(review, ORLOP_TRANSIENT, "out of memory");
+    else if (errors->length)
+        autogrow->api->review_finish(review, ORLOP_INVALID, errors->text);
+    else
+        autogrow->api->review_finish(review, ORLOP_OK,
+                                     warning->severity == POLICY_FINE ? NULL : warning->text);
 }
 
 static void review_claim(void *data, const struct orlop_review *review)
@@ -45,29 +80,28 @@ static void review_claim(void *data, const struct orlop_review *review)
     json_auto_t *claim = json_parse(review->json);
     json_auto_t *old = json_parse(review->old_json);
     json_auto_t *class = class_for(autogrow, claim, review);
-    struct policy_problem problem;
-    struct policy_problem old_problem;
-    policy_read(claim, class, &problem);
-    policy_read(old, class, &old_problem);
-
-    /* A fault that is there already must not stand in the way of other changes. */
-    if (problem.severity == POLICY_ERROR && text_equal(problem.text, old_problem.text))
-        problem.severity = POLICY_WARNING;
-    if (problem.severity == POLICY_FINE &&
-        !text_equal(object_annotation(claim, ANNOTATION_GROW_LIMIT),
+    AUTO_BUFFER struct buffer errors = {0};
+    struct policy_problem warning;
+    policy_read(claim, class, &warning);
+    if (!text_equal(object_annotation(claim, ANNOTATION_GROW_LIMIT),
                     object_annotation(old, ANNOTATION_GROW_LIMIT)))
-        check_limit(claim, !old, &problem);
-    finish(autogrow, review, &problem);
+        check_limit(claim, !old, &errors, &warning);
+    list_errors(claim, class, old, "metadata.annotations", &errors);
+    finish(autogrow, review, &errors, &warning);
 }
 
 static void review_class(void *data, const struct orlop_review *review)
 {
     const struct autogrow *autogrow = data;
     json_auto_t *class = json_parse(review->json);
-    struct policy_problem problem = {.severity = POLICY_FINE};
-    if (text_equal(json_text_of(class, "provisioner"), autogrow->context->driver_name))
-        policy_read(NULL, class, &problem);
-    finish(autogrow, review, &problem);
+    json_auto_t *old = json_parse(review->old_json);
+    AUTO_BUFFER struct buffer errors = {0};
+    struct policy_problem warning = {.severity = POLICY_FINE};
+    if (text_equal(json_text_of(class, "provisioner"), autogrow->context->driver_name)) {
+        policy_read(NULL, class, &warning);
+        list_errors(NULL, class, old, "parameters", &errors);
+    }
+    finish(autogrow, review, &errors, &warning);
 }
 
 orlop_status review_open(struct autogrow *autogrow)

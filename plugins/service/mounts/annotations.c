@@ -2,9 +2,21 @@
 #include "mounts.h"
 
 #include <ctype.h>
+#include <stdarg.h>
 
-#define complain(complaint, ...)                                                                   \
-    (snprintf((complaint)->text, sizeof((complaint)->text), __VA_ARGS__), false)
+/* Adds a line. Returns false. */
+ORLOP_PRINTF(2, 3)
+static bool complain(struct complaint *complaint, const char *format, ...)
+{
+    size_t length = strlen(complaint->text);
+    if (length > 0 && length + 1 < sizeof(complaint->text))
+        complaint->text[length++] = '\n';
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(complaint->text + length, sizeof(complaint->text) - length, format, arguments);
+    va_end(arguments);
+    return false;
+}
 
 /* Returns what follows the number, or NULL. */
 static const char *read_number(const char *text, int base, uint32_t most, uint32_t *number)
@@ -28,7 +40,7 @@ static bool read_owner(const char *text, struct orlop_consumer *consumer)
     return text && !*text;
 }
 
-static bool read_path(const char *path, struct complaint *complaint)
+bool path_is_mountable(const char *path, struct complaint *complaint)
 {
     static const char *const kernel_folders[] = {"/proc", "/sys", "/dev"};
     if (!path_is_clean(path) || text_equal(path, "/"))
@@ -39,24 +51,9 @@ static bool read_path(const char *path, struct complaint *complaint)
                         path);
     for (size_t i = 0; i < ARRAY_SIZE(kernel_folders); i++) {
         if (path_within(path, kernel_folders[i]) && !path_within(path, "/dev/shm"))
-            return complain(complaint, "%s is the kernel's: mount the volume elsewhere",
-                            kernel_folders[i]);
-    }
-    return true;
-}
-
-bool annotations_are_known(json_t *claim, struct complaint *complaint)
-{
-    const char *key;
-    json_t *value;
-    json_object_foreach (json_at(claim, "metadata.annotations"), key, value) {
-        if (text_starts(key, "orlop.io/mount") && !text_equal(key, ANNOTATION_MOUNT_PATH) &&
-            !text_equal(key, ANNOTATION_MOUNT_READ_ONLY) &&
-            !text_equal(key, ANNOTATION_MOUNT_OWNER) && !text_equal(key, ANNOTATION_MOUNT_MODE))
             return complain(complaint,
-                            "%.100s: no such annotation: there are mount-path, mount-read-only, "
-                            "mount-owner and mount-mode",
-                            key);
+                            "cannot mount at %.200s: %s is the kernel's; use another path", path,
+                            kernel_folders[i]);
     }
     return true;
 }
@@ -74,28 +71,28 @@ bool annotations_read(json_t *claim, struct orlop_consumer *consumer, struct com
                                         .path = path,
                                         .name = "host",
                                         .alias = ANNOTATION_MOUNT_PATH};
-    if (path && !read_path(path, complaint))
-        return false;
+    complaint->text[0] = '\0';
+    if (path)
+        path_is_mountable(path, complaint);
     if (text_equal(read_only, "true"))
         consumer->flags |= ORLOP_CONSUMER_READ_ONLY;
     else if (!text_equal(read_only, "false"))
-        return complain(complaint,
-                        ANNOTATION_MOUNT_READ_ONLY " must be \"true\" or \"false\", not \"%.40s\"",
-                        read_only);
+        complain(complaint,
+                 ANNOTATION_MOUNT_READ_ONLY " must be \"true\" or \"false\", not \"%.40s\"",
+                 read_only);
     if (!text_empty(owner) && !read_owner(owner, consumer))
-        return complain(complaint,
-                        ANNOTATION_MOUNT_OWNER " must be UID or UID:GID in numbers (see the id "
-                                               "command), not \"%.80s\"",
-                        owner);
+        complain(complaint,
+                 ANNOTATION_MOUNT_OWNER " must be UID or UID:GID in numbers (see the id "
+                                        "command), not \"%.80s\"",
+                 owner);
     if (!text_empty(mode) && !text_equal(read_number(mode, 8, 07777, &consumer->mode), ""))
-        return complain(complaint,
-                        ANNOTATION_MOUNT_MODE " must be octal, such as \"0750\", not \"%.40s\"",
-                        mode);
+        complain(complaint, ANNOTATION_MOUNT_MODE " must be octal, such as \"0750\", not \"%.40s\"",
+                 mode);
     consumer->flags |= text_empty(mode) ? 0U : ORLOP_CONSUMER_SET_MODE;
     /* A read-only mount does not keep a device from being written. */
     if (raw && path &&
         (consumer->flags & ~(uint32_t)(ORLOP_CONSUMER_PERSISTENT | ORLOP_CONSUMER_GUARDED)))
-        return complain(complaint, "a raw device takes no owner or mode, and cannot be read-only: "
-                                   "remove those annotations");
-    return true;
+        complain(complaint, "a raw device takes no owner or mode, and cannot be read-only: "
+                            "remove those annotations");
+    return !complaint->text[0];
 }

@@ -117,7 +117,6 @@ static void mounts_destroy(void *instance)
     struct mounts *mounts = instance;
     json_decref(mounts->refused);
     json_decref(mounts->reported);
-    json_decref(mounts->planned);
     free(mounts);
 }
 
@@ -127,8 +126,7 @@ static orlop_status mounts_create(struct orlop_call *call, void **instance)
     if (mounts) {
         mounts->refused = json_object();
         mounts->reported = json_object();
-        mounts->planned = json_object();
-        if (!mounts->refused || !mounts->reported || !mounts->planned)
+        if (!mounts->refused || !mounts->reported)
             mounts_destroy(TAKE(mounts));
     }
     *instance = mounts;

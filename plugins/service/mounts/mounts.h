@@ -13,22 +13,17 @@ struct mounts {
     json_t *refused;
     json_t *reported;
     struct orlop_timer *retry;
-    /* The claim's name at each path in the `apply` that was last reviewed, as far as it was read.
-     */
-    json_t *planned;
-    uint64_t planned_apply;
-    size_t planned_count;
 };
 
 struct complaint {
-    char text[512];
+    char text[1024];
 };
 
 /* Reads a claim's annotations into a consumer, whose text is borrowed from the claim. Its path is
- * NULL if the claim asks for no mount. */
+ * NULL if the claim asks for no mount. The complaint has a line for each mistake. */
 bool annotations_read(json_t *claim, struct orlop_consumer *consumer, struct complaint *complaint);
-/* False if one of its orlop.io/mount annotations is misspelt. */
-bool annotations_are_known(json_t *claim, struct complaint *complaint);
+/* False if the path is not one to mount at, judged by its text alone. */
+bool path_is_mountable(const char *path, struct complaint *complaint);
 
 orlop_review_fn mounts_validate;
 

@@ -1,5 +1,6 @@
 /* Refusing a mount path that could not be used, before the claim is stored. */
 #include "common/file.h"
+#include "common/path.h"
 #include "mounts.h"
 
 #include <sys/stat.h>
@@ -8,22 +9,42 @@ struct inspection {
     const struct orlop_api *api;
     const struct orlop_review *review;
     bool raw;
+    /* What is wrong with the annotations, to be told with what is wrong with the path. */
+    struct complaint complaint;
     char path[];
 };
+
+/* What resolving leaves of a link is one that leads nowhere. */
+static orlop_status check_links(struct orlop_call *call, char *real)
+{
+    for (char *end = real; *end;) {
+        end = strchrnul(end + 1, '/');
+        char separator = *end;
+        char target[1];
+        *end = '\0';
+        if (readlink(real, target, sizeof(target)) >= 0)
+            return orlop_fail(call, ORLOP_INVALID, "%s is a link that leads nowhere: remove it",
+                              real);
+        *end = separator;
+    }
+    return ORLOP_OK;
+}
 
 static orlop_status inspect(void *data, struct orlop_call *call)
 {
     const struct inspection *inspection = data;
     const char *path = inspection->path;
+    AUTO_FREE char *real = path_resolve(path);
+    if (!real)
+        return orlop_fail(call, errno == ENOMEM ? ORLOP_TRANSIENT : ORLOP_INVALID,
+                          "cannot mount at %s: %m", path);
+    struct complaint complaint = {""};
+    if (!path_is_mountable(real, &complaint))
+        return orlop_fail(call, ORLOP_INVALID, "%s leads to %s: %s", path, real, complaint.text);
     struct statx status;
-    if (statx(AT_FDCWD, path, AT_NO_AUTOMOUNT, STATX_TYPE | STATX_SIZE, &status) < 0) {
-        char target[1];
-        if (errno == ENOENT && readlink(path, target, sizeof(target)) >= 0)
-            return orlop_fail(call, ORLOP_INVALID, "%s is a link that leads nowhere: remove it",
-                              path);
-        return errno == ENOENT ? ORLOP_OK
+    if (statx(AT_FDCWD, path, AT_NO_AUTOMOUNT, STATX_TYPE | STATX_SIZE, &status) < 0)
+        return errno == ENOENT ? check_links(call, real)
                                : orlop_fail(call, ORLOP_INVALID, "cannot mount at %s: %m", path);
-    }
     if (status.stx_attributes & STATX_ATTR_MOUNT_ROOT)
         return orlop_fail(
             call, ORLOP_INVALID,
@@ -48,39 +69,26 @@ static orlop_status inspect(void *data, struct orlop_call *call)
 static void on_inspected(void *data, const struct orlop_reply *reply)
 {
     AUTO_FREE struct inspection *inspection = data;
-    inspection->api->review_finish(inspection->review, reply->status, reply->message);
+    const char *earlier = inspection->complaint.text;
+    AUTO_FREE char *both = *earlier ? text_format("%s\n%s", earlier, reply->message) : NULL;
+    inspection->api->review_finish(inspection->review, *earlier ? ORLOP_INVALID : reply->status,
+                                   text_or(both, text_or(earlier, reply->message)));
 }
 
-static void read_plans(struct mounts *mounts, const struct orlop_review *review)
+/* Takes out the lines that the stored claim draws too, so that such a claim can still be edited. */
+static void drop_old_complaints(struct complaint *complaint, json_t *old)
 {
-    if (mounts->planned_apply != review->apply_id) {
-        json_object_clear(mounts->planned);
-        mounts->planned_apply = review->apply_id;
-        mounts->planned_count = 0;
+    struct orlop_consumer ignored;
+    struct complaint known;
+    if (annotations_read(old, &ignored, &known))
+        return;
+    struct complaint all = *complaint;
+    char *end = complaint->text;
+    *end = '\0';
+    for (char *rest = all.text, *line; (line = strsep(&rest, "\n"));) {
+        if (!strstr(known.text, line))
+            end = stpcpy(end == complaint->text ? end : stpcpy(end, "\n"), line);
     }
-    for (; review->earlier[mounts->planned_count].key; mounts->planned_count++) {
-        const struct orlop_pair *entry = &review->earlier[mounts->planned_count];
-        json_auto_t *claim = text_equal(entry->key, KIND_CLAIM) ? json_parse(entry->value) : NULL;
-        const char *path = object_annotation(claim, ANNOTATION_MOUNT_PATH);
-        if (!text_empty(path))
-            json_object_set_new(mounts->planned, path, json_string(object_name(claim)));
-    }
-}
-
-static bool clashes(json_t *planned, const char *path, struct complaint *complaint)
-{
-    const char *taken = NULL;
-    json_t *name = NULL;
-    json_object_foreach (planned, taken, name) {
-        if (path_within(path, taken) || path_within(taken, path)) {
-            snprintf(
-                complaint->text, sizeof(complaint->text),
-                "%.150s is in use: the claim %.80s is to be mounted at %.150s; use another path",
-                path, json_string_value(name), taken);
-            return true;
-        }
-    }
-    return false;
 }
 
 struct search {
@@ -102,31 +110,24 @@ void mounts_validate(void *data, const struct orlop_review *review)
     json_auto_t *old = json_parse(review->old_json);
     struct orlop_consumer wanted;
     struct complaint complaint;
-    if (!annotations_are_known(claim, &complaint) ||
-        !annotations_read(claim, &wanted, &complaint)) {
-        api->review_finish(review, ORLOP_INVALID, complaint.text);
-        return;
-    }
+    struct complaint ignored = {""};
+    if (!annotations_read(claim, &wanted, &complaint))
+        drop_old_complaints(&complaint, old);
     struct search search = {.path = wanted.path};
-    bool unchanged =
-        !wanted.path || text_equal(wanted.path, object_annotation(old, ANNOTATION_MOUNT_PATH));
-    /* The core has refused a path that another volume has, so this would be the claim's own. */
-    if (!unchanged)
+    bool is_new = wanted.path && path_is_mountable(wanted.path, &ignored) &&
+                  !text_equal(wanted.path, object_annotation(old, ANNOTATION_MOUNT_PATH));
+    /* The core refuses a path that another volume has, and the claim's own is fine. */
+    if (is_new)
         api->consumer_list(mounts->client, NULL, match_path, &search);
-    if (unchanged || search.found) {
-        api->review_finish(review, ORLOP_OK, NULL);
-        return;
-    }
-    read_plans(mounts, review);
-    if (clashes(mounts->planned, wanted.path, &complaint)) {
-        api->review_finish(review, ORLOP_INVALID, complaint.text);
+    if (!is_new || search.found) {
+        api->review_finish(review, complaint.text[0] ? ORLOP_INVALID : ORLOP_OK, complaint.text);
         return;
     }
 
     struct inspection *inspection = malloc(sizeof(*inspection) + strlen(wanted.path) + 1);
     if (inspection) {
         *inspection = (struct inspection){
-            api, review, text_equal(json_text_at(claim, "spec.volumeMode"), "Block")};
+            api, review, text_equal(json_text_at(claim, "spec.volumeMode"), "Block"), complaint};
         memcpy(inspection->path, wanted.path, strlen(wanted.path) + 1);
     }
     if (!inspection || api->task(mounts->client, inspect, on_inspected, inspection) != ORLOP_OK) {

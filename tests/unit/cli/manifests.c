@@ -54,9 +54,6 @@ START_TEST(a_mistake_gets_its_line_its_cause_and_a_fix)
     expect_mistake("kind: Job\napiversion: batch/v1\n", "did you mean apiVersion?");
     expect_mistake("apiVersion: batch/v1\nkind: Job\n", "needs a metadata.name");
     expect_mistake("apiVersion: batch/v1\nkind: “CronJob”\n", "one word in ASCII letters");
-    expect_mistake("apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata:\n  name: a\n"
-                   "  annotations:\n    orlop.io/mountPath: /a\n",
-                   ":6: orlop.io/mountPath: no such annotation: did you mean orlop.io/mount-path?");
     expect_mistake("just some words\n", "no Kubernetes object");
 }
 END_TEST

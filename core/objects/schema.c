@@ -1,4 +1,4 @@
-#include "cli/schema.h"
+#include "objects/schema.h"
 
 #include "common/kinds.h"
 #include "common/text.h"
@@ -201,6 +201,19 @@ const struct field *schema_of(const char *kind)
     for (size_t i = 0; i < ARRAY_SIZE(schemas); i++) {
         if (text_equal(schemas[i].names, kind))
             return schemas[i].fields;
+    }
+    return NULL;
+}
+
+const struct field *schema_field(const struct field *fields, const char *name)
+{
+    for (; fields->names; fields++) {
+        for (const char *at = fields->names; *at; at += strspn(at, " ")) {
+            size_t length = strcspn(at, " ");
+            if (strncmp(at, name, length) == 0 && !name[length])
+                return fields;
+            at += length;
+        }
     }
     return NULL;
 }

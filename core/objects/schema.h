@@ -1,6 +1,6 @@
 /* The fields of Kubernetes 1.34's objects, as far as a slip in them would go unnoticed. */
-#ifndef CLI_SCHEMA_H
-#define CLI_SCHEMA_H
+#ifndef OBJECTS_SCHEMA_H
+#define OBJECTS_SCHEMA_H
 
 #include "common/util.h"
 
@@ -32,5 +32,7 @@ struct field {
 
 /* NULL for a kind that is not applied. */
 const struct field *schema_of(const char *kind);
+/* The entry of a table that lists this name, or NULL. */
+const struct field *schema_field(const struct field *fields, const char *name);
 
 #endif

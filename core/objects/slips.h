@@ -1,0 +1,11 @@
+/* What a store takes without a word, though its author cannot have meant it. */
+#ifndef OBJECTS_SLIPS_H
+#define OBJECTS_SLIPS_H
+
+#include "common/object.h"
+
+/* Looks at what an object or a patch adds to `old`, which may be NULL. Appends a text to
+ * `mistakes` for each size such as "512m", and to `warnings` for each field that has no effect. */
+void slips_find(const char *kind, json_t *written, json_t *old, json_t *mistakes, json_t *warnings);
+
+#endif
