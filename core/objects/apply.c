@@ -5,16 +5,23 @@
 /* A validator may have to compare each object with all of these. */
 #define MOST_STORAGE_OBJECTS 2500
 
+/* Objects wait here as text. Parsed, thousands of them would be scattered among what the agent
+ * allocates for good meanwhile, and those pages could never be given back. */
 struct item {
     struct apply *apply;
     /* Its place in the request. */
     size_t index;
     const struct kind *kind;
-    json_t *manifest;
-    /* NULL if it is new. */
-    json_t *live;
-    json_t *body;
-    json_t *result;
+    char *namespace_name;
+    char *name;
+    char *manifest;
+    /* What its check found: the write to make, and the object that comes of it. */
+    uint32_t verb;
+    char *body;
+    char *object;
+    const char *action;
+    /* NULL if there are none. */
+    json_t *warnings;
     /* Its entry in `earlier`. */
     char *text;
 };
@@ -31,6 +38,9 @@ struct apply {
     size_t passed;
     json_t *causes;
     orlop_status status;
+    /* Of the item that is being checked: the object as it is stored, if it is, and the write. */
+    json_t *live;
+    json_t *body;
     size_t next;
     size_t writing;
     size_t count;
@@ -40,12 +50,17 @@ struct apply {
 static void apply_free(struct apply *apply)
 {
     for (size_t i = 0; i < apply->count; i++) {
-        json_decref(apply->items[i].manifest);
-        json_decref(apply->items[i].live);
-        json_decref(apply->items[i].body);
-        json_decref(apply->items[i].result);
-        free(apply->items[i].text);
+        struct item *item = &apply->items[i];
+        free(item->namespace_name);
+        free(item->name);
+        free(item->manifest);
+        free(item->body);
+        free(item->object);
+        json_decref(item->warnings);
+        free(item->text);
     }
+    json_decref(apply->live);
+    json_decref(apply->body);
     submission_clear(&apply->submission);
     free(apply->earlier);
     json_decref(apply->causes);
@@ -90,8 +105,11 @@ static json_t *build_reply(const struct apply *apply, const char **message)
     json_t *results = json_array();
     for (size_t i = 0; i < apply->count; i++)
         json_array_append_new(results, json_null());
-    for (size_t i = 0; i < apply->count; i++)
-        json_array_set(results, apply->items[i].index, apply->items[i].result);
+    for (const struct item *item = apply->items; item < apply->items + apply->count; item++)
+        json_array_set_new(results, item->index,
+                           json_pack("{s:o, s:s, s:o}", "warnings",
+                                     item->warnings ? json_incref(item->warnings) : json_array(),
+                                     "action", item->action, "object", json_parse(item->object)));
     return json_pack("{s:o}", "items", results);
 }
 
@@ -104,18 +122,21 @@ static void conclude(struct apply *apply)
     apply_free(apply);
 }
 
-static struct store_request request_for(const struct item *item, uint32_t verb)
+static struct store_request request_for(const struct item *item, uint32_t verb, json_t *body)
 {
     return (struct store_request){.verb = verb,
                                   .kind = item->kind->name,
-                                  .namespace_name = object_namespace(item->manifest),
-                                  .name = object_name(item->manifest),
-                                  .body = verb == ORLOP_VERB_GET ? NULL : item->body};
+                                  .namespace_name = item->namespace_name,
+                                  .name = item->name,
+                                  .body = body};
 }
 
-static struct store_request write_request(const struct item *item)
+/* If memory ran out, the earlier form stays. */
+static void keep_object(struct item *item, json_t *object)
 {
-    return request_for(item, item->live ? ORLOP_VERB_PATCH : ORLOP_VERB_CREATE);
+    AUTO_FREE char *text = json_print(object);
+    if (text)
+        text_replace(&item->object, text);
 }
 
 static void write_next_kind(struct apply *apply);
@@ -124,7 +145,7 @@ static void on_written(void *data, const struct reply *reply)
 {
     struct item *item = data;
     if (reply->status == ORLOP_OK)
-        json_object_set(item->result, "object", reply->body);
+        keep_object(item, reply->body);
     else
         refuse_as(item, reply);
     if (--item->apply->writing == 0)
@@ -139,12 +160,14 @@ static void write_next_kind(struct apply *apply)
         for (; apply->next < apply->count && apply->items[apply->next].kind == kind;
              apply->next++) {
             struct item *item = &apply->items[apply->next];
-            if (text_equal(json_text_of(item->result, "action"), "unchanged"))
+            if (text_equal(item->action, "unchanged"))
                 continue;
-            const struct store_request request = write_request(item);
+            json_auto_t *body = json_parse(item->body);
+            const struct store_request request = request_for(item, item->verb, body);
             struct error error;
-            orlop_status status =
-                objects_request(apply->admission->objects, &request, on_written, item, &error);
+            orlop_status status = body ? objects_request(apply->admission->objects, &request,
+                                                         on_written, item, &error)
+                                       : fail_memory(&error);
             if (status == ORLOP_OK)
                 apply->writing++;
             else
@@ -179,22 +202,30 @@ static void add_earlier(struct item *item, json_t *object)
     json_object_del(json_at(lean, "metadata.annotations"), ANNOTATION_LAST_APPLIED);
     json_remove_at(lean, "metadata.managedFields");
     item->text = json_print(lean);
-    if (item->text)
+    if (item->text && item->object)
         apply->earlier[apply->passed++] = (struct orlop_pair){item->kind->name, item->text};
     else
         refuse(item, ORLOP_TRANSIENT, "out of memory");
 }
 
+static void add_warning(struct item *item, json_t *warning)
+{
+    if (!item->warnings)
+        item->warnings = json_array();
+    json_array_append(item->warnings, warning);
+}
+
 static void on_checked(void *data, const struct reply *reply, json_t *warnings)
 {
     struct item *item = data;
+    json_t *live = item->apply->live;
     if (reply->status == ORLOP_OK) {
-        const char *action = !item->live                                    ? "created"
-                             : is_same(item->live, reply->body, item->kind) ? "unchanged"
-                                                                            : "configured";
-        json_object_set_new(item->result, "action", json_string(action));
-        json_object_set(item->result, "object", reply->body);
-        json_array_extend(json_object_get(item->result, "warnings"), warnings);
+        item->action = !live                                    ? "created"
+                       : is_same(live, reply->body, item->kind) ? "unchanged"
+                                                                : "configured";
+        for (size_t i = 0; i < json_array_size(warnings); i++)
+            add_warning(item, json_array_get(warnings, i));
+        keep_object(item, reply->body);
         add_earlier(item, reply->body);
     } else {
         refuse_as(item, reply);
@@ -202,27 +233,37 @@ static void on_checked(void *data, const struct reply *reply, json_t *warnings)
     check_next(item->apply);
 }
 
-static orlop_status check(struct item *item, struct error *error)
+static orlop_status check(struct item *item, json_t *live, struct error *error)
 {
     struct apply *apply = item->apply;
     bool create_only = apply->flags & APPLY_CREATE_ONLY;
-    if (item->live && object_is_deleting(item->live))
+    if (live && object_is_deleting(live))
         return fail(error, ORLOP_CONFLICT, "%s \"%s\" is being deleted: wait until it is gone",
-                    item->kind->plural, object_name(item->live));
-    if (item->live && create_only)
+                    item->kind->plural, item->name);
+    if (live && create_only)
         return fail(error, ORLOP_EXISTS, "%s \"%s\" already exists: choose another name",
-                    item->kind->plural, object_name(item->live));
-    struct error note = {""};
-    item->body = item->live    ? manifest_patch(item->manifest, item->live, &note)
-                 : create_only ? json_incref(item->manifest)
-                               : manifest_remembered(item->manifest);
-    item->result = json_pack("{s:[s*]}", "warnings", text_or(note.text, NULL));
-    if (!item->body || !item->result)
+                    item->kind->plural, item->name);
+    json_auto_t *manifest = json_parse(item->manifest);
+    if (!manifest)
         return fail_memory(error);
+    struct error note = {""};
+    json_decref(apply->live);
+    json_decref(apply->body);
+    apply->live = json_incref(live);
+    apply->body = live          ? manifest_patch(manifest, live, &note)
+                  : create_only ? json_incref(manifest)
+                                : manifest_remembered(manifest);
+    item->verb = live ? ORLOP_VERB_PATCH : ORLOP_VERB_CREATE;
+    item->body = json_print(apply->body);
+    if (!item->body)
+        return fail_memory(error);
+    json_auto_t *warning = note.text[0] ? json_from_text(note.text) : NULL;
+    if (warning)
+        add_warning(item, warning);
     const struct admission_case write = {.submission = &apply->submission,
                                          .index = (size_t)(item - apply->items),
-                                         .request = write_request(item),
-                                         .old = item->live,
+                                         .request = request_for(item, item->verb, apply->body),
+                                         .old = live,
                                          .setting = {.flags = ORLOP_REVIEW_PREFLIGHT,
                                                      .earlier = apply->earlier,
                                                      .apply_id = apply->id}};
@@ -233,10 +274,9 @@ static void on_read(void *data, const struct reply *reply)
 {
     struct item *item = data;
     struct error error;
-    if (reply->status == ORLOP_OK)
-        item->live = json_incref(reply->body);
+    json_t *live = reply->status == ORLOP_OK ? reply->body : NULL;
     orlop_status status = reply->status == ORLOP_OK || reply->status == ORLOP_NOT_FOUND
-                              ? check(item, &error)
+                              ? check(item, live, &error)
                               : fail(&error, reply->status, "%s", reply->message);
     if (status != ORLOP_OK) {
         refuse(item, status, error.text);
@@ -246,9 +286,9 @@ static void on_read(void *data, const struct reply *reply)
 
 static orlop_status read_live(struct item *item, struct error *error)
 {
-    const struct store_request request = request_for(item, ORLOP_VERB_GET);
+    const struct store_request request = request_for(item, ORLOP_VERB_GET, NULL);
     if (!request.name)
-        return check(item, error);
+        return check(item, NULL, error);
     return objects_request(item->apply->admission->objects, &request, on_read, item, error);
 }
 
@@ -286,13 +326,16 @@ static orlop_status read_item(struct item *item, json_t *document, struct map *s
                     item->index);
     if (!item->kind || item->kind->cluster_only)
         return fail(error, ORLOP_INVALID, "orlop has no kind \"%s\"", kind_name);
-    item->manifest = manifest_clean(document, item->kind);
-    const char *name = object_name(item->manifest);
+    json_auto_t *manifest = manifest_clean(document, item->kind);
+    item->manifest = json_print(manifest);
+    if (!item->manifest || !text_replace(&item->namespace_name, object_namespace(manifest)) ||
+        !text_replace(&item->name, object_name(manifest)))
+        return fail_memory(error);
     AUTO_FREE char *key =
-        text_format("%s %s", kind_name, object_key(object_namespace(item->manifest), name).text);
-    if (name && map_get(seen, key))
+        text_format("%s %s", kind_name, object_key(item->namespace_name, item->name).text);
+    if (item->name && map_get(seen, key))
         return fail(error, ORLOP_INVALID, "%s is given twice: keep one", key);
-    return item->manifest && key && map_put(seen, key, item) ? ORLOP_OK : fail_memory(error);
+    return key && map_put(seen, key, item) ? ORLOP_OK : fail_memory(error);
 }
 
 static int by_kind(const void *left_item, const void *right_item)
