@@ -172,8 +172,8 @@ orlop_status ownership_apply(const char *root, const struct record *record, cons
     if (done && (!(owner || group || mode) || fsync(fd) == 0))
         return ORLOP_OK;
     if (errno == EAGAIN)
-        return fail(error, ORLOP_TRANSIENT,
-                    "a folder was moved while the volume's files were opened to group %u: try again",
-                    gid);
+        return fail(
+            error, ORLOP_TRANSIENT,
+            "a folder was moved while the volume's files were opened to group %u: try again", gid);
     return fail(error, ORLOP_FINAL, "cannot set the owner or the mode of the volume's files: %m");
 }

@@ -84,18 +84,14 @@ static void report_departures(const struct action *action)
     size_t i = 0;
     json_t *reference = NULL;
     json_array_foreach (listed, i, reference) {
-        const struct child *child = NULL;
-        LIST_FOREACH (child, &action->entry->children, link) {
-            if (!text_equal(child->uid, json_text_at(reference, "uid")))
-                continue;
-            if (child->outcome != JOB_UNFINISHED)
-                report_event(action->entry, child->outcome == JOB_FAILED ? ORLOP_EVENT_WARNING : 0, "SawCompletedJob",
-                             "Saw completed job: %s, condition: %s", child->name,
-                             child->outcome == JOB_COMPLETE ? "Complete" : "Failed");
-            else if (child->gone && !child->dismissed)
-                report_event(action->entry, 0, "MissingJob", "Active job went missing: %s",
-                             child->name);
-        }
+        const struct child *child = entry_find_child(action->entry, json_text_at(reference, "uid"));
+        if (child && child->outcome != JOB_UNFINISHED)
+            report_event(action->entry, child->outcome == JOB_FAILED ? ORLOP_EVENT_WARNING : 0,
+                         "SawCompletedJob", "Saw completed job: %s, condition: %s", child->name,
+                         child->outcome == JOB_COMPLETE ? "Complete" : "Failed");
+        else if (child && child->gone && !child->dismissed)
+            report_event(action->entry, 0, "MissingJob", "Active job went missing: %s",
+                         child->name);
     }
 }
 

@@ -65,13 +65,24 @@ static struct entry *entry_for(struct controller *controller, const char *namesp
     return NULL;
 }
 
-struct child *entry_child(struct entry *entry, const char *name, const char *uid)
+struct child *entry_find_child(const struct entry *entry, const char *uid)
 {
-    struct child *child = NULL;
+    struct child *child = uid ? map_get(&entry->controller->children, uid) : NULL;
+    if (child && child->entry == entry)
+        return child;
+    /* One that is missing, or has another owner by now, is only in the list. */
     LIST_FOREACH (child, &entry->children, link) {
         if (text_equal(child->uid, uid))
-            return child;
+            break;
     }
+    return child;
+}
+
+struct child *entry_child(struct entry *entry, const char *name, const char *uid)
+{
+    struct child *child = entry_find_child(entry, uid);
+    if (child)
+        return child;
     if (!(child = calloc(1, sizeof(*child))))
         return NULL;
     child->entry = entry;

@@ -93,6 +93,7 @@ bool controller_may_act(const struct controller *controller);
 
 /* Takes note of a Job from the watch or from a reply. NULL if it is none of its concern. */
 struct child *controller_note_job(struct controller *controller, json_t *job, bool from_watch);
+struct child *entry_find_child(const struct entry *entry, const char *uid);
 /* Finds or adds it. NULL if memory ran out. */
 struct child *entry_child(struct entry *entry, const char *name, const char *uid);
 /* Ends a step. After a failure the next look is delayed. */

@@ -139,30 +139,37 @@ static bool record_schedule(const struct situation *situation, struct plan *plan
                               ANNOTATION_CLOCK_WAS_AT, time_or_null(situation->clock_was_at)));
 }
 
-static bool knows_child(const struct children *children, const char *uid)
+/* A new object with status.active's references by uid. Jobs that cannot start may pile up by the
+ * thousand. NULL if memory ran out. */
+static json_t *listed_by_uid(json_t *cronjob)
 {
-    const struct child *child = NULL;
-    LIST_FOREACH (child, children, link) {
-        if (text_equal(child->uid, uid))
-            return true;
+    json_auto_t *listed = json_object();
+    size_t i = 0;
+    json_t *reference = NULL;
+    json_array_foreach (json_at(cronjob, "status.active"), i, reference) {
+        const char *uid = json_text_at(reference, "uid");
+        if (uid && json_object_set(listed, uid, reference) != 0)
+            return NULL;
     }
-    return false;
+    return TAKE(listed);
 }
 
 /* The watch may lag, so only the store can say that a Job is missing. */
 static bool settle_doubts(const struct situation *situation, struct plan *plan)
 {
-    size_t i = 0;
+    json_auto_t *unknown = listed_by_uid(situation->cronjob);
+    const struct child *child = NULL;
+    LIST_FOREACH (child, situation->children, link)
+        json_object_del(unknown, child->uid);
+    const char *uid = NULL;
     json_t *reference = NULL;
-    json_array_foreach (json_at(situation->cronjob, "status.active"), i, reference) {
+    json_object_foreach (unknown, uid, reference) {
         const char *name = json_text_at(reference, "name");
-        const char *uid = json_text_at(reference, "uid");
-        if (!text_empty(name) && uid && !knows_child(situation->children, uid)) {
-            *plan = (struct plan){.step = STEP_LOOK_UP, .name = name, .uid = uid};
+        if (!text_empty(name)) {
+            *plan = (struct plan){STEP_LOOK_UP, name, json_text_at(reference, "uid")};
             return true;
         }
     }
-    const struct child *child = NULL;
     LIST_FOREACH (child, situation->children, link) {
         if (!child->gone && child->doubt_at && child->doubt_at <= situation->now)
             return about_child(plan, STEP_LOOK_UP, child);
@@ -204,17 +211,16 @@ bool child_is_recorded(json_t *cronjob, const struct child *child, int64_t now)
 static bool status_is_current(const struct situation *situation)
 {
     json_t *cronjob = situation->cronjob;
-    json_t *listed = json_at(cronjob, "status.active");
+    json_auto_t *listed = listed_by_uid(cronjob);
     const struct child *child = NULL;
     LIST_FOREACH (child, situation->children, link) {
-        if (is_active(child) && !lists_uid(listed, child->uid))
+        if (listed && is_active(child) && !json_object_get(listed, child->uid))
             return false;
     }
-    return json_array_size(listed) == active_count(situation->children) &&
-           last_slot(situation) ==
-               json_time_at(cronjob, "status.lastScheduleTime") &&
-           last_finish(situation, JOB_COMPLETE) ==
-               recorded_finish(cronjob, JOB_COMPLETE);
+    return json_array_size(json_at(cronjob, "status.active")) ==
+               active_count(situation->children) &&
+           last_slot(situation) == json_time_at(cronjob, "status.lastScheduleTime") &&
+           last_finish(situation, JOB_COMPLETE) == recorded_finish(cronjob, JOB_COMPLETE);
 }
 
 static json_t *current_status(const struct situation *situation)
@@ -231,8 +237,7 @@ static json_t *current_status(const struct situation *situation)
             return NULL;
     }
     return json_pack("{sO so so}", "active", json_array_size(active) ? active : json_null(),
-                     "lastScheduleTime", time_or_null(last_slot(situation)),
-                     "lastSuccessfulTime",
+                     "lastScheduleTime", time_or_null(last_slot(situation)), "lastSuccessfulTime",
                      time_or_null(last_finish(situation, JOB_COMPLETE)));
 }
 
@@ -291,10 +296,9 @@ static bool trim(const struct situation *situation, enum job_outcome outcome, in
 static bool trim_history(const struct situation *situation, struct plan *plan)
 {
     json_t *spec = json_at(situation->cronjob, "spec");
-    return trim(situation, JOB_COMPLETE,
-                json_integer_at(spec, "successfulJobsHistoryLimit", 3), plan) ||
-           trim(situation, JOB_FAILED, json_integer_at(spec, "failedJobsHistoryLimit", 1),
-                plan);
+    return trim(situation, JOB_COMPLETE, json_integer_at(spec, "successfulJobsHistoryLimit", 3),
+                plan) ||
+           trim(situation, JOB_FAILED, json_integer_at(spec, "failedJobsHistoryLimit", 1), plan);
 }
 
 static bool tidy(const struct situation *situation, struct plan *plan)

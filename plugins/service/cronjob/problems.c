@@ -1,4 +1,5 @@
-/* What is wrong with a CronJob and what to do about it, for `orlop get`, `describe` and `doctor`. */
+/* What is wrong with a CronJob and what to do about it, for `orlop get`, `describe` and `doctor`.
+ */
 #include "controller.h"
 
 #include "common/clock.h"
@@ -66,7 +67,8 @@ static bool is_failing(const struct entry *entry, struct problem *problem)
         return false;
     const struct child *child = NULL;
     LIST_FOREACH (child, &entry->children, link) {
-        if (child->outcome == JOB_FAILED && child->finished == figures->last_failure && !child->gone)
+        if (child->outcome == JOB_FAILED && child->finished == figures->last_failure &&
+            !child->gone)
             break;
     }
     found(problem, "Failing", "its last Job failed at %s%s%s",

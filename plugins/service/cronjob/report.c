@@ -208,16 +208,16 @@ static bool list_entry(json_t *items, const struct entry *entry)
     if (!entry || !entry->figures.known || !controller_may_act(entry->controller))
         return true;
     struct problem problem;
-    json_t *wrong = problem_find(entry, &problem)
-                        ? json_pack("{ss so so}", "reason", problem.reason, "message",
-                                    json_from_text(problem.message), "advice",
-                                    json_from_text(problem.advice))
-                        : json_null();
+    json_t *wrong =
+        problem_find(entry, &problem)
+            ? json_pack("{ss so so}", "reason", problem.reason, "message",
+                        json_from_text(problem.message), "advice", json_from_text(problem.advice))
+            : json_null();
     int64_t next = entry->figures.next_run;
-    return json_array_append_new(items, json_pack("{ss ss so so}", "namespace",
-                                                  entry->namespace_name, "name", entry->name,
-                                                  "nextRun", next ? json_from_time(next) : json_null(),
-                                                  "problem", wrong)) == 0;
+    return json_array_append_new(
+               items, json_pack("{ss ss so so}", "namespace", entry->namespace_name, "name",
+                                entry->name, "nextRun", next ? json_from_time(next) : json_null(),
+                                "problem", wrong)) == 0;
 }
 
 static char *print_cronjobs(const struct controller *controller, const struct orlop_pair *query)

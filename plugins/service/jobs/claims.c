@@ -260,10 +260,11 @@ static void warn_of_claim(const struct search *search, json_t *claim)
     const char *path = object_annotation(claim, ANNOTATION_MOUNT_PATH);
     if (!text_empty(path) && (uses_unmounted(json_at(search->pod, "containers"), path) ||
                               uses_unmounted(json_at(search->pod, "initContainers"), path)))
-        buffer_printf(search->warnings,
-                      "%s%s is an empty folder inside a job, which fails if it looks there; to reach "
-                      "the claim %s, add it to volumes and volumeMounts",
-                      search->warnings->length ? "; " : "", path, object_name(claim));
+        buffer_printf(
+            search->warnings,
+            "%s%s is an empty folder inside a job, which fails if it looks there; to reach "
+            "the claim %s, add it to volumes and volumeMounts",
+            search->warnings->length ? "; " : "", path, object_name(claim));
 }
 
 static void look_for_host_mount(void *data, const struct orlop_volume_info *volume)

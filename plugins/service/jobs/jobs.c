@@ -110,7 +110,8 @@ static orlop_status jobs_open(void *instance, struct orlop_call *call,
     api->set_unready(client, "Jobs are being read");
     if (api->add_validator(client, KIND_JOB, validate, jobs) != ORLOP_OK ||
         api->add_validator(client, KIND_CRONJOB, validate, jobs) != ORLOP_OK ||
-        routes_open(jobs) != ORLOP_OK || api->add_doctor(client, problems_examine, jobs) != ORLOP_OK ||
+        routes_open(jobs) != ORLOP_OK ||
+        api->add_doctor(client, problems_examine, jobs) != ORLOP_OK ||
         api->volume_watch(client, volume_changed, jobs) != ORLOP_OK ||
         api->object_watch(client, KIND_VOLUME, storage_changed, jobs) != ORLOP_OK ||
         api->object_watch(client, KIND_CLAIM, claim_changed, jobs) != ORLOP_OK ||

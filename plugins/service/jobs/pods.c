@@ -97,9 +97,9 @@ static char *print_record(const struct pod *pod, json_t *job, json_t *claims)
     struct pod_id id = pod_id(pod);
     const struct job_pod names = {pod->run->namespace_name, pod->run->name, name.text, id.text};
     json_auto_t *record = json_pack(
-        "{si so so so sO sI sI sI sI ss ss ss*}", "version", RECORD_VERSION, "claims", claims, "pod",
-        pod_object(pod, job), "volumePlaces", claims_places(jobs), "hostMounts", jobs->host_mounts, "index",
-        (json_int_t)pod->status.index, "backoffLimit",
+        "{si so so so sO sI sI sI sI ss ss ss*}", "version", RECORD_VERSION, "claims", claims,
+        "pod", pod_object(pod, job), "volumePlaces", claims_places(jobs), "hostMounts",
+        jobs->host_mounts, "index", (json_int_t)pod->status.index, "backoffLimit",
         (json_int_t)json_integer_at(job, "spec.backoffLimit", 6), "retryDelay",
         (json_int_t)jobs->retry_delay, "logLimit", (json_int_t)jobs->log_limit, "agentCgroup",
         job_cgroup_agent(jobs->context).text, "podCgroup", job_cgroup_pod(&names).text, "cronJob",

@@ -26,9 +26,8 @@ static json_t *problem_of(const struct run *run)
     if (!run->name || run->deleted || run->finished || (!failing && !obstructed))
         return NULL;
     bool usual = text_equal(run->namespace_name, "default");
-    json_t *advice =
-        json_sprintf("see \"orlop %s %s%s%s\"", obstructed ? "describe job" : "logs", run->name,
-                     usual ? "" : " -n ", usual ? "" : run->namespace_name);
+    json_t *advice = json_sprintf("see \"orlop %s %s%s%s\"", obstructed ? "describe job" : "logs",
+                                  run->name, usual ? "" : " -n ", usual ? "" : run->namespace_name);
     AUTO_FREE char *message =
         obstructed ? text_format("the Job %s cannot start: %s", run->name, run->obstacle)
                    : text_format("the Job %s is tried again after a failure: %s", run->name,
@@ -67,9 +66,9 @@ void problems_examine(void *data, struct orlop_call *call)
         if (cronjob && json_object_get(told, owner.text))
             continue;
         json_object_set(told, owner.text, json_true());
-        AUTO_FREE char *what =
-            text_format("%s %s: %s", cronjob ? "the CronJob" : "in the namespace",
-                        cronjob ? owner.text : namespace_name, json_text_at(item, "problem.message"));
+        AUTO_FREE char *what = text_format(
+            "%s %s: %s", cronjob ? "the CronJob" : "in the namespace",
+            cronjob ? owner.text : namespace_name, json_text_at(item, "problem.message"));
         if (what)
             call->host->finding(call, ORLOP_FINDING_WARNING, what,
                                 json_text_at(item, "problem.advice"));

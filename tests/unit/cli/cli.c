@@ -301,4 +301,5 @@ TEST_SUITE("cli", options_stand_before_or_after_the_command, misuse_names_the_ca
            every_example_is_a_valid_command_line, growth_is_a_size_a_step_or_a_percentage,
            paths_owners_and_modes_take_one_form, no_control_character_is_printed,
            a_stream_keeps_its_lines_and_letters_across_pieces, ages_read_as_in_kubectl,
-           rows_read_as_in_kubectl, health_has_a_column_only_beside_an_unhealthy_volume, top_shows_a_rate_only_while_a_volume_fills)
+           rows_read_as_in_kubectl, health_has_a_column_only_beside_an_unhealthy_volume,
+           top_shows_a_rate_only_while_a_volume_fills)

@@ -403,5 +403,9 @@ TEST_SUITE("cronjob", a_slot_gets_a_job_as_kubernetes_would_make_it,
            a_failed_or_uncertain_creation_ends_in_one_job,
            a_slot_that_is_always_due_does_not_hold_up_the_trimming,
            an_agent_that_lost_the_lease_forgets_jobs_once_they_are_recorded,
-           a_stepped_clock_repeats_no_slot, after_a_clock_that_was_far_ahead_the_schedule_starts_anew,
-a_schedule_that_was_edited_under_a_wrong_clock_runs_too, a_clock_that_was_far_behind_for_a_while_repeats_no_slot, it_is_failing_from_a_failure_until_a_success, a_schedule_that_slipped_past_validation_is_explained)
+           a_stepped_clock_repeats_no_slot,
+           after_a_clock_that_was_far_ahead_the_schedule_starts_anew,
+           a_schedule_that_was_edited_under_a_wrong_clock_runs_too,
+           a_clock_that_was_far_behind_for_a_while_repeats_no_slot,
+           it_is_failing_from_a_failure_until_a_success,
+           a_schedule_that_slipped_past_validation_is_explained)

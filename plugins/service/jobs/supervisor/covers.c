@@ -1,9 +1,9 @@
 /* A volume that is hidden from a pod leaves an empty folder, and a backup of that would succeed.
  * So each such folder gets a cover that tells when the pod looks inside.
  *
- * The covers are the folders "0", "1", ... of one FUSE filesystem, which the supervisor serves. That
- * sees every way in, and can refuse even root. Where the kernel has no FUSE they are folders of a
- * tmpfs, whose times show afterwards whether one was listed or written to.
+ * The covers are the folders "0", "1", ... of one FUSE filesystem, which the supervisor serves.
+ * That sees every way in, and can refuse even root. Where the kernel has no FUSE they are folders
+ * of a tmpfs, whose times show afterwards whether one was listed or written to.
  */
 #include "supervisor.h"
 

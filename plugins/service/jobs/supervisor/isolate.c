@@ -139,8 +139,9 @@ static bool detach_other_volumes(json_t *record, const char *folder, struct prob
     if (!cursor || !volumes)
         complain(problem, "cannot read the mount table: %m");
     bool done = cursor && volumes && claims_are_mounted(record, table, problem);
-    if (done && !(json_put_at(record, "hidden", json_array()) &&
-                  detach_listed(record, folder, table, cursor, volumes) && note_host_mounts(record)))
+    if (done &&
+        !(json_put_at(record, "hidden", json_array()) &&
+          detach_listed(record, folder, table, cursor, volumes) && note_host_mounts(record)))
         done = complain(problem, "out of memory");
     mnt_free_iter(cursor);
     mnt_unref_table(table);

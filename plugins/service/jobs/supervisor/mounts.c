@@ -231,11 +231,11 @@ static bool prepare(json_t *record, json_t *mount, struct placement *placement,
     json_t *volume = volume_named(record, name);
     bool is_scratch = !json_at(volume, "persistentVolumeClaim") && !json_at(volume, "hostPath");
     bool may_make = is_scratch || pod_writes_to(json_at(record, "pod.spec"), volume);
-    *placement = (struct placement){
-        .path = json_text_at(mount, "mountPath"),
-        .read_only = json_true_at(mount, "readOnly") ||
-                     json_true_at(volume, "persistentVolumeClaim.readOnly"),
-        .stand_in_fd = -1};
+    *placement =
+        (struct placement){.path = json_text_at(mount, "mountPath"),
+                           .read_only = json_true_at(mount, "readOnly") ||
+                                        json_true_at(volume, "persistentVolumeClaim.readOnly"),
+                           .stand_in_fd = -1};
     AUTO_CLOSE int root_fd = open(source, O_PATH | O_CLOEXEC);
     if (root_fd < 0)
         return complain(problem, "cannot open %s, the volume %s: %m", source, name);

@@ -126,8 +126,8 @@ static void note_failure(struct pod *pod, struct container *container, int exit_
 static void start(struct pod *pod, struct container *container)
 {
     struct problem problem;
-    container->pid =
-        container_start(pod->record, container->spec, pod->cgroups, &pod->covers, pod->output[1], &problem);
+    container->pid = container_start(pod->record, container->spec, pod->cgroups, &pod->covers,
+                                     pod->output[1], &problem);
     container->state = CONTAINER_RUNNING;
     if (container->pid >= 0)
         return;
@@ -238,7 +238,7 @@ static void await_event(struct pod *pod, int64_t until)
     struct pollfd waits[] = {{pod->signal_fd, POLLIN},
                              {pod->agent_fd >= 0 ? pod->agent_fd : SUPERVISOR_SOCKET_FD, POLLIN},
                              {pod->output[0], POLLIN},
- {pod->covers.fuse_fd, POLLIN}};
+                             {pod->covers.fuse_fd, POLLIN}};
     int64_t delay = MAX(until - clock_monotonic(), 0);
     struct timespec timeout = {MIN(delay / ORLOP_SECOND, 86400), delay % ORLOP_SECOND};
     if (ppoll(waits, ARRAY_SIZE(waits), &timeout, NULL) <= 0)
