@@ -1,17 +1,27 @@
 #include "base/heap.h"
 
+#include <event2/event.h>
 #include <malloc.h>
 
 #define CALM (2 * ORLOP_SECOND)
+#define AGAIN_SECONDS 3
 
-static void trim(UNUSED void *data)
+static void trim_again(UNUSED evutil_socket_t fd, UNUSED short events, UNUSED void *data)
 {
     malloc_trim(0);
 }
 
+/* The first time, a large reply may still be on its way to its client. */
+static void trim(void *loop)
+{
+    malloc_trim(0);
+    event_base_once(loop, -1, EV_TIMEOUT, trim_again, NULL,
+                    &(struct timeval){.tv_sec = AGAIN_SECONDS});
+}
+
 struct timer *heap_timer_new(struct event_base *loop)
 {
-    return timer_new(loop, trim, NULL);
+    return timer_new(loop, trim, loop);
 }
 
 void heap_trim_when_calm(struct timer *timer)

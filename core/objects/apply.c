@@ -1,29 +1,30 @@
 #include "objects/apply.h"
 
+#include "base/arena.h"
 #include "objects/manifest.h"
 
 /* A validator may have to compare each object with all of these. */
 #define MOST_STORAGE_OBJECTS 2500
+/* Enough to fill the store's commits. */
+#define MOST_WRITES_AT_ONCE 256
 
-/* Objects wait here as text. Parsed, thousands of them would be scattered among what the agent
- * allocates for good meanwhile, and those pages could never be given back. */
+/* Objects wait as text in an arena. Parsed, thousands of them would be scattered among what the
+ * agent allocates for good meanwhile, and those pages could never be given back. */
 struct item {
     struct apply *apply;
     /* Its place in the request. */
     size_t index;
     const struct kind *kind;
-    char *namespace_name;
-    char *name;
-    char *manifest;
+    const char *namespace_name;
+    const char *name;
+    const char *manifest;
     /* What its check found: the write to make, and the object that comes of it. */
     uint32_t verb;
-    char *body;
-    char *object;
+    const char *body;
+    const char *object;
     const char *action;
     /* NULL if there are none. */
     json_t *warnings;
-    /* Its entry in `earlier`. */
-    char *text;
 };
 
 struct apply {
@@ -33,6 +34,7 @@ struct apply {
     void *data;
     uint64_t id;
     struct submission submission;
+    struct arena texts;
     /* The objects that have passed so far, with room for all; and the reasons for refusing. */
     struct orlop_pair *earlier;
     size_t passed;
@@ -49,16 +51,9 @@ struct apply {
 
 static void apply_free(struct apply *apply)
 {
-    for (size_t i = 0; i < apply->count; i++) {
-        struct item *item = &apply->items[i];
-        free(item->namespace_name);
-        free(item->name);
-        free(item->manifest);
-        free(item->body);
-        free(item->object);
-        json_decref(item->warnings);
-        free(item->text);
-    }
+    for (size_t i = 0; i < apply->count; i++)
+        json_decref(apply->items[i].warnings);
+    arena_clear(&apply->texts);
     json_decref(apply->live);
     json_decref(apply->body);
     submission_clear(&apply->submission);
@@ -131,12 +126,11 @@ static struct store_request request_for(const struct item *item, uint32_t verb, 
                                   .body = body};
 }
 
-/* If memory ran out, the earlier form stays. */
-static void keep_object(struct item *item, json_t *object)
+/* NULL if memory ran out. */
+static const char *keep(struct apply *apply, json_t *value)
 {
-    AUTO_FREE char *text = json_print(object);
-    if (text)
-        text_replace(&item->object, text);
+    AUTO_FREE char *text = json_print(value);
+    return arena_keep(&apply->texts, text);
 }
 
 static void write_next_kind(struct apply *apply);
@@ -145,7 +139,7 @@ static void on_written(void *data, const struct reply *reply)
 {
     struct item *item = data;
     if (reply->status == ORLOP_OK)
-        keep_object(item, reply->body);
+        item->object = text_or(keep(item->apply, reply->body), item->object);
     else
         refuse_as(item, reply);
     if (--item->apply->writing == 0)
@@ -157,7 +151,8 @@ static void write_next_kind(struct apply *apply)
 {
     while (apply->writing == 0 && apply->next < apply->count && apply->status == ORLOP_OK) {
         const struct kind *kind = apply->items[apply->next].kind;
-        for (; apply->next < apply->count && apply->items[apply->next].kind == kind;
+        for (; apply->next < apply->count && apply->items[apply->next].kind == kind &&
+               apply->writing < MOST_WRITES_AT_ONCE;
              apply->next++) {
             struct item *item = &apply->items[apply->next];
             if (text_equal(item->action, "unchanged"))
@@ -201,9 +196,9 @@ static void add_earlier(struct item *item, json_t *object)
     json_auto_t *lean = json_deep_copy(object);
     json_object_del(json_at(lean, "metadata.annotations"), ANNOTATION_LAST_APPLIED);
     json_remove_at(lean, "metadata.managedFields");
-    item->text = json_print(lean);
-    if (item->text && item->object)
-        apply->earlier[apply->passed++] = (struct orlop_pair){item->kind->name, item->text};
+    const char *text = keep(apply, lean);
+    if (text && item->object)
+        apply->earlier[apply->passed++] = (struct orlop_pair){item->kind->name, text};
     else
         refuse(item, ORLOP_TRANSIENT, "out of memory");
 }
@@ -225,7 +220,7 @@ static void on_checked(void *data, const struct reply *reply, json_t *warnings)
                                                                 : "configured";
         for (size_t i = 0; i < json_array_size(warnings); i++)
             add_warning(item, json_array_get(warnings, i));
-        keep_object(item, reply->body);
+        item->object = keep(item->apply, reply->body);
         add_earlier(item, reply->body);
     } else {
         refuse_as(item, reply);
@@ -254,7 +249,7 @@ static orlop_status check(struct item *item, json_t *live, struct error *error)
                   : create_only ? json_incref(manifest)
                                 : manifest_remembered(manifest);
     item->verb = live ? ORLOP_VERB_PATCH : ORLOP_VERB_CREATE;
-    item->body = json_print(apply->body);
+    item->body = keep(apply, apply->body);
     if (!item->body)
         return fail_memory(error);
     json_auto_t *warning = note.text[0] ? json_from_text(note.text) : NULL;
@@ -327,9 +322,11 @@ static orlop_status read_item(struct item *item, json_t *document, struct map *s
     if (!item->kind || item->kind->cluster_only)
         return fail(error, ORLOP_INVALID, "orlop has no kind \"%s\"", kind_name);
     json_auto_t *manifest = manifest_clean(document, item->kind);
-    item->manifest = json_print(manifest);
-    if (!item->manifest || !text_replace(&item->namespace_name, object_namespace(manifest)) ||
-        !text_replace(&item->name, object_name(manifest)))
+    item->manifest = keep(item->apply, manifest);
+    item->namespace_name = arena_keep(&item->apply->texts, object_namespace(manifest));
+    item->name = arena_keep(&item->apply->texts, object_name(manifest));
+    if (!item->manifest || !text_equal(item->namespace_name, object_namespace(manifest)) ||
+        !text_equal(item->name, object_name(manifest)))
         return fail_memory(error);
     AUTO_FREE char *key =
         text_format("%s %s", kind_name, object_key(item->namespace_name, item->name).text);
