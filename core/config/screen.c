@@ -5,7 +5,7 @@
 
 /* libconfig compares each name with all before it in its group. */
 #define MOST_SETTINGS 2000
-#define LONGEST_WORD 128
+#define LONGEST_WORD 64
 #define MOST_DEPTH 16
 
 struct tally {
