@@ -47,8 +47,8 @@ static const struct holding *path_entry(struct entry *entry, json_t *claim, cons
 {
     snprintf(entry->name, sizeof(entry->name), "%s", path);
     snprintf(entry->refusal, sizeof(entry->refusal),
-             "the claim %s has the mount path %.200s, and mounts can neither share a path nor lie "
-             "within each other; use another path",
+             "the claim %s is to be mounted at %.200s; use a path that neither holds that nor lies "
+             "within it",
              object_name(claim), text_or(mount_path(claim), ""));
     return begin_entry(entry, claim);
 }

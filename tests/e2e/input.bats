@@ -77,11 +77,11 @@ refused_every_way() {
   refused_every_way mount-path "$SANDBOX/here/data" 'data is mounted at'
   refused_every_way mount-path "$SANDBOX/here/data/x" 'data is mounted at'
   for path in pending/a pending/a/b pending/a/b/c here/here/pending/a/b; do
-    refused_every_way mount-path "$SANDBOX/$path" 'the claim first has the mount path'
+    refused_every_way mount-path "$SANDBOX/$path" 'the claim first is to be mounted at'
   done
   run -22 patch_claim data "{\"metadata\":{\"annotations\":{\"orlop.io/mount-path\":\"$SANDBOX/here/data/x\"}}}"
   run -1 orlop apply -f - < <(annotated a mount-path "$SANDBOX/x" && annotated b mount-path "$SANDBOX/here/x/y")
-  says 'the claim a has the mount path'
+  says 'the claim a is to be mounted at'
   equals "$(count "$CLAIMS")" 3
 
   agent_stop
@@ -155,7 +155,7 @@ refused_every_way() {
   orlop create quick --size 300Mi --mount same
   exec {writer}>&-
   not wait "$slow"
-  grep 'the claim quick has the mount path' slow.log
+  grep 'the claim quick is to be mounted at' slow.log
   equals "$(count "$CLAIMS")" 1
 }
 
@@ -253,7 +253,7 @@ END
   }
   config_refused ':2001: a file may have at most 2000 settings' < <(seq -f 'k%g=1;' 90000)
   config_refused 'nested more than 16' < <(yes 'a={' | head -n 5000)
-  config_refused 'longer than 128' < <(seq -f "$(printf 'k%.0s' {1..400})%g=1;" 2000)
+  config_refused 'longer than 64' < <(seq -f "$(printf 'k%.0s' {1..400})%g=1;" 2000)
   config_refused ':2: this comment never ends' <<<$'workers = 2;\n/* old\nlog_level = "debug";'
   config_refused ':1: this string never ends' <<<'workers = 2; "'
   config_refused workers <<<'workers = 4294967298;'

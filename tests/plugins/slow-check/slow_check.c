@@ -15,7 +15,8 @@ static orlop_status wait_for_pipe(void *data, UNUSED struct orlop_call *call)
 {
     const struct waiting *waiting = data;
     const char *path = object_annotation(waiting->claim, "test/wait-for");
-    AUTO_FREE char *text = path ? file_read(AT_FDCWD, path, KIB, NULL) : NULL;
+    if (path)
+        free(file_read(AT_FDCWD, path, KIB, NULL));
     return ORLOP_OK;
 }
 
