@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <getopt.h>
+#include <jansson.h>
 #include <malloc.h>
 #include <orlop/agent.h>
 #include <signal.h>
@@ -220,8 +221,25 @@ static orlop_status run(struct orlop_agent *agent, struct command_line *line)
     return status;
 }
 
+/* jansson does not bear a failed allocation: it drops a byte or a key without a word. So a brief
+ * shortage is waited out, and a lasting one ends the agent, which harms no volume. */
+static void *allocate_or_end(size_t bytes)
+{
+    int saved = errno;
+    for (int tries = 0; tries < 500; tries++) {
+        void *memory = malloc(bytes);
+        errno = saved;
+        if (memory)
+            return memory;
+        usleep(10000);
+    }
+    fputs("orlopd: out of memory: give it more, and start it again\n", stderr);
+    _exit(EXIT_FAILURE);
+}
+
 int main(int argc, char **argv)
 {
+    json_set_alloc_funcs(allocate_or_end, free);
     struct output output = {0};
     struct command_line line = {.argc = argc, .argv = argv, .output = &output};
     int early_exit = read_command_line(argc, argv, &line);

@@ -88,6 +88,41 @@ json_t *json_from_text(const char *text)
     return json_string(copy);
 }
 
+/* jansson reports a failed allocation as bad syntax or not at all, and clears errno at each number.
+ * So it is given a byte at a time, and errno is looked at in between. */
+static size_t give_byte(void *buffer, UNUSED size_t length, void *data)
+{
+    const char **rest = data;
+    if (errno == ENOMEM)
+        *rest = NULL;
+    if (!*rest || !**rest)
+        return 0;
+    *(char *)buffer = *(*rest)++;
+    return 1;
+}
+
+static json_t *parse(const char *text, size_t flags)
+{
+    const char *rest = text;
+    errno = 0;
+    json_t *value = text ? json_load_callback(give_byte, &rest, flags, NULL) : NULL;
+    bool out_of_memory = errno == ENOMEM || (text && !rest);
+    if (out_of_memory)
+        json_decref(TAKE(value));
+    errno = out_of_memory ? ENOMEM : EINVAL;
+    return value;
+}
+
+json_t *json_parse(const char *text)
+{
+    return parse(text, 0);
+}
+
+json_t *json_parse_any(const char *text)
+{
+    return parse(text, JSON_DECODE_ANY);
+}
+
 struct json_extent json_extent(const char *text)
 {
     struct json_extent extent = {.values = 1};

@@ -10,50 +10,12 @@ static const char SAMPLE[] =
     "\"\\\"\\\\\\/\\b\\f\\n\\r\\t\\u0010\\u00e9\\u20AC\\ud83d\\ude00\\udbff\\udfff\", \"c\": 1,"
     "\"d\\u07ff\\u0800\\ud800\\udc00\\n\": \"é€😀\xf4\x8f\xbf\xbf\xed\x9f\xbf\xe0\xa0\x80\"}} ";
 
-/* Says whether it is JSON. */
-static bool check_as_jansson(const char *text)
+START_TEST(bad_text_is_no_lack_of_memory)
 {
-    json_auto_t *expected = json_loads(text, 0, NULL);
-    errno = ENOMEM;
-    json_auto_t *value = json_parse(text);
-    if (expected ? !json_equal(value, expected) : value || errno != EINVAL)
-        ck_abort_msg("it differs on %.500s", text);
-    return value;
-}
-
-START_TEST(it_parses_as_jansson_does)
-{
-    static const char likely[] = "\"\\u0189abcdDeEf.+-,:[]{} x";
-    ck_assert(check_as_jansson(SAMPLE));
-    unsigned seed = 1;
-    size_t valid = 0;
-    for (int round = 0; round < 40000; round++) {
-        char text[sizeof(SAMPLE)];
-        memcpy(text, SAMPLE, sizeof(text));
-        for (int edits = 1 + rand_r(&seed) % 2; edits > 0; edits--) {
-            size_t at = (size_t)rand_r(&seed) % (sizeof(text) - 1);
-            int how = rand_r(&seed) % 3;
-            if (how == 0)
-                memmove(text + at, text + at + 1, sizeof(text) - at - 1);
-            else if (how == 1)
-                text[at] = likely[(size_t)rand_r(&seed) % sizeof(likely)];
-            else
-                text[at] = (char)rand_r(&seed);
-        }
-        valid += check_as_jansson(text);
-    }
-    ck_assert_uint_gt(valid, 2000);
-    ck_assert(!check_as_jansson("1") && !check_as_jansson("") && !json_parse(NULL));
-}
-END_TEST
-
-START_TEST(it_nests_as_deep_as_jansson_does)
-{
-    for (size_t depth = 2047; depth <= 2049; depth++) {
-        char text[2 * 2049 + 1] = "";
-        memset(text, '[', depth);
-        memset(text + depth, ']', depth);
-        ck_assert(check_as_jansson(text) == (depth <= 2048));
+    static const char *const texts[] = {"", "1", "{", "{} x", "[1e999]", "[\"\xff\"]", NULL};
+    for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+        errno = ENOMEM;
+        ck_assert(!json_parse(texts[i]) && errno == EINVAL);
     }
 }
 END_TEST
@@ -85,5 +47,5 @@ START_TEST(a_failed_allocation_prints_nothing)
 }
 END_TEST
 
-TEST_SUITE("json", it_parses_as_jansson_does, it_nests_as_deep_as_jansson_does,
-           a_failed_allocation_is_no_bad_text, a_failed_allocation_prints_nothing)
+TEST_SUITE("json", bad_text_is_no_lack_of_memory, a_failed_allocation_is_no_bad_text,
+           a_failed_allocation_prints_nothing)
