@@ -162,11 +162,9 @@ void claim_update(struct autogrow *autogrow, const char *json)
         (uint64_t)ours == claim->request;
     read_policy(autogrow, claim, object);
 
-    struct volume *volume;
-    map_foreach (&autogrow->volumes, volume) {
-        if (text_equal(volume->claim_key, key.text))
-            reconsider(autogrow, volume);
-    }
+    struct volume *volume = map_get(&autogrow->volumes_by_claim, claim->uid);
+    if (volume)
+        reconsider(autogrow, volume);
 }
 
 static void claim_changed(void *data, const struct orlop_object_change *change)
@@ -191,6 +189,13 @@ static void class_changed(void *data, const struct orlop_object_change *change)
                                                          claim->namespace_name, claim->name));
 }
 
+static void forget_its_claim(struct autogrow *autogrow, const char *id)
+{
+    const struct volume *volume = map_get(&autogrow->volumes, id);
+    if (volume && map_get(&autogrow->volumes_by_claim, volume->claim_uid) == volume)
+        map_remove(&autogrow->volumes_by_claim, volume->claim_uid);
+}
+
 static void volume_gone(struct autogrow *autogrow, const char *id)
 {
     volume_free(map_remove(&autogrow->volumes, id));
@@ -206,6 +211,7 @@ static void volume_gone(struct autogrow *autogrow, const char *id)
 static void volume_changed(void *data, const struct orlop_volume_info *info)
 {
     struct autogrow *autogrow = data;
+    forget_its_claim(autogrow, info->id);
     if (info->flags & ORLOP_INFO_GONE) {
         volume_gone(autogrow, info->id);
         return;
@@ -221,7 +227,8 @@ static void volume_changed(void *data, const struct orlop_volume_info *info)
     if (!volume || !text_replace(&volume->id, info->id) ||
         !text_replace(&volume->pool, info->pool) || !text_replace(&volume->path, path) ||
         !text_replace(&volume->claim_key, info->claim_name ? key.text : NULL) ||
-        !text_replace(&volume->claim_uid, info->claim_uid)) {
+        !text_replace(&volume->claim_uid, info->claim_uid) ||
+        (info->claim_uid && !map_put(&autogrow->volumes_by_claim, info->claim_uid, volume))) {
         orlop_log(autogrow->context, ORLOP_LOG_ERROR, "out of memory: %s is not watched", info->id);
         volume_free(map_remove(&autogrow->volumes, info->id));
         return;
@@ -275,6 +282,7 @@ static void autogrow_destroy(void *instance)
 {
     struct autogrow *autogrow = instance;
     tripwire_close(autogrow);
+    map_clear(&autogrow->volumes_by_claim, NULL);
     map_clear(&autogrow->volumes, volume_free);
     map_clear(&autogrow->claims, claim_free);
     free(autogrow);

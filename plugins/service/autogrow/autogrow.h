@@ -97,6 +97,8 @@ struct autogrow {
     /* By object_key(), and by id. */
     struct map claims;
     struct map volumes;
+    /* The same volumes, by their claims' uids. */
+    struct map volumes_by_claim;
     bool classes_synced;
 
     struct orlop_timer *timer;

@@ -248,46 +248,47 @@ static bool uses_unmounted(json_t *containers, const char *path)
     return false;
 }
 
-struct search {
-    const struct jobs *jobs;
-    json_t *pod;
-    json_t *earlier;
-    struct buffer *warnings;
-};
-
-static void warn_of_claim(const struct search *search, json_t *claim)
+/* Reads on in the review's `earlier`, which only grows within one `apply`. */
+static void read_planned(struct planned *planned, const struct orlop_review *review)
 {
-    const char *path = object_annotation(claim, ANNOTATION_MOUNT_PATH);
-    if (!text_empty(path) && (uses_unmounted(json_at(search->pod, "containers"), path) ||
-                              uses_unmounted(json_at(search->pod, "initContainers"), path)))
-        buffer_printf(
-            search->warnings,
-            "%s%s is an empty folder inside a job, which fails if it looks there; to reach "
-            "the claim %s, add it to volumes and volumeMounts",
-            search->warnings->length ? "; " : "", path, object_name(claim));
-}
-
-static void look_for_host_mount(void *data, const struct orlop_volume_info *volume)
-{
-    const struct search *search = data;
-    size_t i = 0;
-    json_t *applied = NULL;
-    json_array_foreach (search->earlier, i, applied) {
-        if (volume->claim_uid && text_equal(object_uid(applied), volume->claim_uid))
-            return;
+    if (!planned->paths || planned->apply_id != review->apply_id) {
+        json_decref(planned->paths);
+        *planned = (struct planned){json_object(), review->apply_id};
     }
-    json_auto_t *claim =
-        cached(search->jobs, KIND_CLAIM, volume->claim_namespace, volume->claim_name);
-    warn_of_claim(search, claim);
+    for (; review->earlier[planned->count].key; planned->count++) {
+        const struct orlop_pair *entry = &review->earlier[planned->count];
+        json_auto_t *claim = text_equal(entry->key, KIND_CLAIM) ? json_parse(entry->value) : NULL;
+        if (claim)
+            json_object_set_new(
+                planned->paths, object_key(object_namespace(claim), object_name(claim)).text,
+                json_string(text_or(object_annotation(claim, ANNOTATION_MOUNT_PATH), "")));
+    }
 }
 
-void claims_warn_of_host_mounts(const struct jobs *jobs, json_t *job_spec, json_t *earlier,
-                                struct buffer *warnings)
+/* `paths` and `except` are by claim. A search of the Job's whole text rules most out quickly. */
+static void warn_of_paths(json_t *pod, const char *text, json_t *paths, json_t *except,
+                          struct buffer *warnings)
 {
-    struct search search = {jobs, json_at(job_spec, "template.spec"), earlier, warnings};
-    size_t i = 0;
-    json_t *applied = NULL;
-    json_array_foreach (earlier, i, applied)
-        warn_of_claim(&search, applied);
-    jobs->client->api->volume_list(jobs->client, NULL, look_for_host_mount, &search);
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (paths, key, value) {
+        const char *path = json_string_value(value);
+        if (!text_empty(path) && strstr(text, path) && !json_object_get(except, key) &&
+            (uses_unmounted(json_at(pod, "containers"), path) ||
+             uses_unmounted(json_at(pod, "initContainers"), path)))
+            buffer_printf(
+                warnings,
+                "%s%s is an empty folder inside a job, which fails if it looks there; to reach "
+                "the claim %s, add it to volumes and volumeMounts",
+                warnings->length ? "; " : "", path, strchr(key, '/') + 1);
+    }
+}
+
+void claims_warn_of_host_mounts(struct jobs *jobs, json_t *job_spec,
+                                const struct orlop_review *review, struct buffer *warnings)
+{
+    json_t *pod = json_at(job_spec, "template.spec");
+    read_planned(&jobs->planned, review);
+    warn_of_paths(pod, review->json, jobs->planned.paths, NULL, warnings);
+    warn_of_paths(pod, review->json, jobs->host_mounts, jobs->planned.paths, warnings);
 }

@@ -10,14 +10,13 @@
 
 #define SUPERVISOR "orlop-pod"
 
-static orlop_status judge(const struct jobs *jobs, json_t *spec, const char *path,
+static orlop_status judge(struct jobs *jobs, json_t *spec, const char *path,
                           const struct orlop_review *review, struct buffer *message)
 {
-    json_auto_t *earlier = objects_of_kind(review->earlier, KIND_CLAIM);
     if (job_is_anothers(spec))
         buffer_printf(message, "managedBy names another program, so orlop will not run it");
     else if (template_check(spec, path, jobs->context->node_name, message))
-        claims_warn_of_host_mounts(jobs, spec, earlier, message);
+        claims_warn_of_host_mounts(jobs, spec, review, message);
     else
         return ORLOP_INVALID;
     return ORLOP_OK;
@@ -25,7 +24,7 @@ static orlop_status judge(const struct jobs *jobs, json_t *spec, const char *pat
 
 static void validate(void *data, const struct orlop_review *review)
 {
-    const struct jobs *jobs = data;
+    struct jobs *jobs = data;
     json_auto_t *object = json_parse(review->json);
     json_auto_t *old = json_parse(review->old_json);
     const char *path = json_at(object, "spec.jobTemplate") ? "spec.jobTemplate.spec" : "spec";
@@ -196,6 +195,7 @@ static void jobs_destroy(void *instance)
     agenda_close(&jobs->agenda);
     cleanup_close(&jobs->pods_fd);
     json_decref(jobs->host_mounts);
+    json_decref(jobs->planned.paths);
     free(jobs->supervisor);
     free(jobs->pods_folder);
     free(jobs->mounts_folder);

@@ -83,6 +83,14 @@ struct run {
     bool has_turn;
 };
 
+/* The claims of the `apply` that was last reviewed, as far as it was read. */
+struct planned {
+    /* Each one's mount path, or "", by object_key(). */
+    json_t *paths;
+    uint64_t apply_id;
+    size_t count;
+};
+
 struct jobs {
     const struct orlop_context *context;
     const struct orlop_client *client;
@@ -103,6 +111,7 @@ struct jobs {
     struct map runs;
     /* The path at which the host should have each claim mounted, by "NAMESPACE/NAME". */
     json_t *host_mounts;
+    struct planned planned;
     /* Jobs, claims and volumes. */
     unsigned kinds_synced;
     bool closed;
@@ -161,10 +170,9 @@ void claims_release_strays(struct jobs *jobs);
 json_t *claims_places(const struct jobs *jobs);
 /* Keeps `host_mounts` current. */
 void claims_note_change(struct jobs *jobs, const struct orlop_object_change *change);
-/* A command that names a claim's host mount would fail. `earlier` lists the objects that are
- * applied with the Job. */
-void claims_warn_of_host_mounts(const struct jobs *jobs, json_t *job_spec, json_t *earlier,
-                                struct buffer *warnings);
+/* A command that names a claim's host mount would fail. */
+void claims_warn_of_host_mounts(struct jobs *jobs, json_t *job_spec,
+                                const struct orlop_review *review, struct buffer *warnings);
 
 /* ---- chores.c ---- */
 
