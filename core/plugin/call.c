@@ -33,6 +33,7 @@ void *call_keep(struct call *call, void *memory)
     if (!block) {
         free(memory);
         error_set(&call->error, "out of memory");
+        call->out_of_memory = true;
         return NULL;
     }
     *block = (struct call_block){call->blocks, memory};
@@ -224,6 +225,7 @@ struct orlop_call *call_enter(struct call *call, const struct context *context)
     call->public.context = &context->public;
     call->public.deadline = clock_monotonic() + call->runtime->call_timeout;
     call->error.text[0] = '\0';
+    call->out_of_memory = false;
     return &call->public;
 }
 
@@ -234,5 +236,7 @@ orlop_status call_leave(struct call *call, orlop_status status)
     else if (!call->error.text[0])
         error_set(&call->error, "%s failed (%s) and gave no cause", call->public.context->name,
                   status_name(status));
+    if (call->out_of_memory && status != ORLOP_OK && status != ORLOP_UNCERTAIN)
+        return ORLOP_TRANSIENT;
     return status_known(status);
 }

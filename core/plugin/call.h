@@ -29,6 +29,8 @@ struct call {
     struct error error;
     /* A lock that the programs run for this call inherit, or -1. */
     int lock_fd;
+    /* An allocation for the plugin has failed, so its own failure says nothing lasting. */
+    bool out_of_memory;
     /* In a doctor call, the array that findings go to. Borrowed. */
     json_t *findings;
     struct call_block *blocks;

@@ -142,6 +142,8 @@ struct orlop_volume_info {
     const char *claim_uid;
     /* What is going wrong with it now, or NULL. */
     const char *problem;
+    /* Since level 2: what its last check found wrong, or NULL. That is its `problem` too. */
+    const struct orlop_health *health;
 };
 
 struct orlop_volume_request {

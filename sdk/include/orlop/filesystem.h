@@ -119,6 +119,16 @@ struct orlop_filesystem_ops {
      *   Again:   the filesystem as it is then. */
     orlop_status (*usage)(void *instance, struct orlop_call *call,
                           const struct orlop_filesystem *filesystem, struct orlop_usage *usage);
+
+    /* Optional, and since level 2. Reports the errors that the mounted filesystem has recorded.
+     * The core itself sees that one is shut down or mounted read-only. Called every few seconds,
+     * so it must be cheap.
+     *   Thread:  a worker, beside other calls.
+     *   Memory:  the result's text is copied after the return.
+     *   Returns: any failure counts as nothing found.
+     *   Again:   the filesystem as it is then. */
+    orlop_status (*health)(void *instance, struct orlop_call *call,
+                           const struct orlop_filesystem *filesystem, struct orlop_health *result);
 };
 
 #endif

@@ -73,14 +73,16 @@ struct orlop_volume_result {
     uint64_t bytes;
     /* Recorded, shown to users, and given back in every later call. */
     const struct orlop_pair *attributes;
-    /* For `list`: the label from `create`, or NULL. */
+    /* For `list` and `adopt`: the label from `create` or `relabel`, or NULL. */
     const char *label;
 };
 
 enum {
     /* The core has yet to probe and format it, and calls `attach` again before it is mounted. So
      * whatever would slow mkfs down can wait for that call. */
-    ORLOP_STATE_UNFORMATTED = 1U << 0
+    ORLOP_STATE_UNFORMATTED = 1U << 0,
+    /* It is being detached in order to be destroyed, so its data need not be kept. */
+    ORLOP_STATE_DESTROYING = 1U << 1
 };
 
 /* A volume as the core recorded it. */
@@ -153,6 +155,15 @@ struct orlop_volume_mount {
     const char *options;
 };
 
+enum {
+    /* The storage itself keeps whether it was ever used: `adopt` gives ORLOP_VOLUME_MAY_FORMAT
+     * until the first `attach` without ORLOP_STATE_UNFORMATTED, and never after it, not even after
+     * a power cut. The core asks before each format, and before it removes a volume that was never
+     * handed over. Without this it goes by what the volume holds, and so a filesystem that a power
+     * cut left half made is not made again. */
+    ORLOP_POOL_REMEMBERS_USE = 1U << 0
+};
+
 struct orlop_volume_ops {
     uint32_t size;
     uint32_t form;
@@ -198,7 +209,8 @@ struct orlop_volume_ops {
      *   Thread:  a worker.
      *   Memory:  all is borrowed.
      *   Returns: ORLOP_OK only once the volume is proved released; ORLOP_IN_USE while something
-     *            holds it.
+     *            holds it. If the attachment has the only copy of the data, fail and say how to
+     *            save that, unless the volume has ORLOP_STATE_DESTROYING.
      *   Again:   ORLOP_OK if it is not attached, or is gone. */
     orlop_status (*detach)(void *instance, struct orlop_call *call,
                            const struct orlop_volume *volume);
@@ -236,7 +248,7 @@ struct orlop_volume_ops {
 
     /* Describes storage that exists already: a static volume, or one whose record was lost.
      * Without it, the handle is taken on trust. With 0 for `bytes`, so is the size. A plugin that
-     * has no `create` is asked again just before the core formats.
+     * has no `create`, or has ORLOP_POOL_REMEMBERS_USE, is asked just before the core formats.
      *   Thread:  a worker, beside other calls.
      *   Memory:  the result's text is copied after the return.
      *   Returns: ORLOP_NOT_FOUND if there is none; ORLOP_INVALID for a malformed handle.
@@ -291,6 +303,31 @@ struct orlop_volume_ops {
      *   Again:   ORLOP_OK if it fills the storage already. */
     orlop_status (*grow)(void *instance, struct orlop_call *call, const struct orlop_volume *volume,
                          const struct orlop_volume_mount *mount);
+
+    /* The rest are since level 2. */
+
+    /* ORLOP_POOL_* */
+    uint64_t flags;
+
+    /* Replaces the label, durably, by one line of at most 4 KiB. It needs `adopt`, which returns
+     * the label. With it, recovery brings back a claim as it last was, and a restored database
+     * cannot repeat a deletion that was called off.
+     *   Thread:  a worker.
+     *   Memory:  all is borrowed.
+     *   Returns: ORLOP_NOT_FOUND if the volume is gone.
+     *   Again:   the same label. */
+    orlop_status (*relabel)(void *instance, struct orlop_call *call,
+                            const struct orlop_volume *volume, const char *label);
+
+    /* Looks at the storage and its pool. Called for every volume, attached or not, every few
+     * seconds, so it must be cheap. It changes no volume, and has no secrets.
+     *   Thread:  a worker, beside other calls.
+     *   Memory:  the result's text is copied after the return.
+     *   Returns: ORLOP_NOT_FOUND counts as "StorageGone", and any other failure as
+     *            "PoolUnavailable", both broken and with the call's message.
+     *   Again:   the volume as it is then. */
+    orlop_status (*health)(void *instance, struct orlop_call *call,
+                           const struct orlop_volume *volume, struct orlop_health *result);
 };
 
 #endif
