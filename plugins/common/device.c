@@ -90,6 +90,13 @@ void device_rescan(dev_t device)
     }
 }
 
+uint64_t device_last_event(void)
+{
+    uint64_t number = 0;
+    sysfs_number(AT_FDCWD, "/sys/kernel/uevent_seqnum", &number);
+    return number;
+}
+
 int device_open_exclusive(const char *path, int access)
 {
     for (useconds_t pause = 1000;; pause *= 2) {

@@ -27,6 +27,8 @@ bool sysfs_device(int dir_fd, const char *path, dev_t *device);
 bool device_node(dev_t device, struct device_path *node);
 /* Has the driver ask for the size of the device's disk again, where it needs telling. */
 void device_rescan(dev_t device);
+/* Rises whenever the kernel announces that some device has come, gone or changed. */
+uint64_t device_last_event(void);
 /* EBUSY if it is mounted, in any namespace, or otherwise claimed. It waits out a brief claim, such
  * as that of a child process between fork and exec. */
 int device_open_exclusive(const char *path, int access);

@@ -110,13 +110,3 @@ json_t *object_failure(int code, const char *reason, const char *message)
                      "metadata", "status", "Failure", "message", json_from_text(message), "reason",
                      reason, "code", code);
 }
-
-json_t *objects_of_kind(const struct orlop_pair *earlier, const char *kind)
-{
-    json_t *objects = json_array();
-    for (; earlier->key; earlier++) {
-        if (text_equal(earlier->key, kind))
-            json_array_append_new(objects, json_parse(earlier->value));
-    }
-    return objects;
-}

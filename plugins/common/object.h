@@ -19,6 +19,8 @@
 #define ANNOTATION_MOUNT_MODE "orlop.io/mount-mode"
 #define ANNOTATION_GROW_LIMIT "orlop.io/grow-limit"
 #define ANNOTATION_PROTECT "orlop.io/protect"
+/* On a PersistentVolume: the filesystem that its storage is to hold. */
+#define ANNOTATION_FS_UUID "orlop.io/fs-uuid"
 
 #define FINALIZER_CLAIM_PROTECTION "kubernetes.io/pvc-protection"
 #define FINALIZER_VOLUME_PROTECTION "kubernetes.io/pv-protection"
@@ -60,9 +62,6 @@ void object_drop_stored_fields(json_t *object);
 
 /* A new merge patch that applies only to this version of the object. */
 json_t *object_guarded_patch(json_t *object);
-
-/* A new array of those in a review's `earlier` that are of this kind. */
-json_t *objects_of_kind(const struct orlop_pair *earlier, const char *kind);
 
 /* A new Status for a failed request. */
 json_t *object_failure(int code, const char *reason, const char *message);

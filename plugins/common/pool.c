@@ -7,14 +7,18 @@
 #include "common/volume.h"
 
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <mntent.h>
 #include <sys/file.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/vfs.h>
 
 #define FORMAT 1
 /* In the pool, and in the state folder. No volume's name starts with a dot. */
 #define MARKER ".orlop-pool"
+#define HOLDER ".orlop-agent-%s"
 #define MEMORY "pool.json"
 
 orlop_status pool_init(struct pool *pool, struct orlop_call *call, const char *suffix)
@@ -22,11 +26,19 @@ orlop_status pool_init(struct pool *pool, struct orlop_call *call, const char *s
     const char *configured = call->host->setting_text(call->context, "pool_dir");
     *pool = (struct pool){.context = call->context, .suffix = suffix};
     pool->path = configured ? strdup(configured) : text_format("%s/pool", call->context->state_dir);
-    return pool->path ? ORLOP_OK : orlop_fail(call, ORLOP_FINAL, "out of memory");
+    pool->hold = pool->path ? malloc(sizeof(*pool->hold)) : NULL;
+    if (!pool->hold) {
+        free(TAKE(pool->path));
+        return orlop_fail(call, ORLOP_TRANSIENT, "out of memory");
+    }
+    pool_hold_init(pool->hold);
+    return ORLOP_OK;
 }
 
 void pool_clear(struct pool *pool)
 {
+    pool_hold_clear(pool->hold);
+    free(TAKE(pool->hold));
     free(TAKE(pool->path));
 }
 
@@ -54,6 +66,8 @@ static orlop_status document_read(struct orlop_call *call, int fd, const char *f
     if (!text)
         return orlop_fail(call, ORLOP_TRANSIENT, "cannot read %s/%s: %m", folder, name);
     json_auto_t *parsed = json_parse(text);
+    if (!parsed && errno == ENOMEM)
+        return orlop_fail(call, ORLOP_TRANSIENT, "out of memory");
     int64_t format = json_integer_at(parsed, "format", 0);
     if (format > FORMAT)
         return orlop_fail(call, ORLOP_FINAL, "%s/%s was written by a newer orlop: upgrade this one",
@@ -135,22 +149,39 @@ static orlop_status open_folder(const struct pool *pool, struct orlop_call *call
                       pool->path);
 }
 
-/* Marks the folder unless that is done, then remembers its identity. */
-static orlop_status establish(const struct pool *pool, struct orlop_call *call, int fd,
-                              int state_fd)
+/* A copy of a pool has the same id, and is another pool. */
+static orlop_status hold(const struct pool *pool, struct orlop_call *call, int fd, json_t *marker)
+{
+    struct stat folder;
+    if (fstat(fd, &folder) < 0)
+        return orlop_fail(call, ORLOP_TRANSIENT, "cannot look at the pool %s: %m", pool->path);
+    char key[128];
+    char note[32];
+    snprintf(key, sizeof(key), "%jx %jx %s %s", (uintmax_t)folder.st_dev, (uintmax_t)folder.st_ino,
+             pool->suffix, text_or(json_text_at(marker, "id"), ""));
+    snprintf(note, sizeof(note), HOLDER, pool->suffix + 1);
+    return pool_hold_take(pool->hold, call, key, fd, note, pool->path);
+}
+
+/* Marks the folder as a pool, unless somebody has just done that. */
+static orlop_status mark(const struct pool *pool, struct orlop_call *call, int fd, json_t **marker)
 {
     POOL_LOCKED int lock = pool_lock(fd);
-    json_auto_t *marker = NULL;
-    orlop_status status = document_read(call, fd, pool->path, MARKER, &marker);
-    if (status != ORLOP_OK)
+    orlop_status status = document_read(call, fd, pool->path, MARKER, marker);
+    if (status != ORLOP_OK || *marker)
         return status;
-    if (!marker) {
-        uint64_t id = 0;
-        if (getrandom(&id, sizeof(id), 0) == sizeof(id))
-            marker = json_pack("{so}", "id", json_sprintf("%016" PRIx64, id));
-        if (!marker || !document_write(fd, MARKER, marker))
-            return orlop_fail(call, ORLOP_FINAL, "cannot write to the pool %s: %m", pool->path);
-    }
+    uint64_t id = 0;
+    if (getrandom(&id, sizeof(id), 0) == sizeof(id))
+        *marker = json_pack("{so}", "id", json_sprintf("%016" PRIx64, id));
+    if (!*marker || !document_write(fd, MARKER, *marker))
+        return orlop_fail(call, ORLOP_FINAL, "cannot write to the pool %s: %m", pool->path);
+    return ORLOP_OK;
+}
+
+static orlop_status remember(const struct pool *pool, struct orlop_call *call, int fd, int state_fd,
+                             json_t *marker)
+{
+    POOL_LOCKED int lock = pool_lock(fd);
     if (!json_put_at(marker, "path", json_from_text(pool->path)) ||
         !document_write(state_fd, MEMORY, marker))
         return orlop_fail(call, ORLOP_FINAL, "cannot write %s/" MEMORY ": %m",
@@ -178,22 +209,35 @@ orlop_status pool_open(const struct pool *pool, struct orlop_call *call, enum po
         return fail_missing(pool, call, memory, "has no " MARKER);
     if (memory && !text_equal(json_text_at(memory, "id"), json_text_at(marker, "id")))
         return fail_missing(pool, call, memory, "holds another pool");
-    if (memory)
-        return ORLOP_OK;
     if (!marker) {
         status = check_fstab(pool, call);
         if (status != ORLOP_OK || use == POOL_EXISTING)
             return status;
+        status = mark(pool, call, *fd, &marker);
     }
-    return establish(pool, call, *fd, state_fd);
+    if (status == ORLOP_OK)
+        status = hold(pool, call, *fd, marker);
+    return status == ORLOP_OK && !memory ? remember(pool, call, *fd, state_fd, marker) : status;
 }
 
-static uint64_t reserve_of(const struct pool *pool, uint64_t total_bytes)
+/* btrfs calls all its unallocated space free, but may take a pair of metadata chunks and a pair of
+ * system chunks from it at any moment. */
+static uint64_t filesystem_headroom(int fd, uint64_t total_bytes)
+{
+    struct statfs filesystem;
+    if (fstatfs(fd, &filesystem) < 0 || (uint32_t)filesystem.f_type != BTRFS_SUPER_MAGIC)
+        return 0;
+    return 2 * (MIN(total_bytes / 10, total_bytes > 50 * GIB ? GIB : 256 * MIB) + 32 * MIB);
+}
+
+static uint64_t reserve_of(const struct pool *pool, int fd, uint64_t total_bytes)
 {
     const struct orlop_host *host = pool->context->host;
-    if (host->setting_text(pool->context, "reserve"))
-        return (uint64_t)host->setting_number(pool->context, "reserve");
-    return MIN(total_bytes / 20, 5 * GIB);
+    uint64_t reserve = host->setting_text(pool->context, "reserve")
+                           ? (uint64_t)host->setting_number(pool->context, "reserve")
+                           : MIN(total_bytes / 20, 5 * GIB);
+    uint64_t headroom = filesystem_headroom(fd, total_bytes);
+    return MAX(reserve, headroom);
 }
 
 orlop_status pool_capacity(const struct pool *pool, struct orlop_call *call, int fd,
@@ -205,7 +249,7 @@ orlop_status pool_capacity(const struct pool *pool, struct orlop_call *call, int
     /* Not f_bfree: root could allocate the blocks that the filesystem keeps for emergencies. */
     uint64_t unused = (uint64_t)space.f_bavail * space.f_frsize;
     capacity->total_bytes = (uint64_t)space.f_blocks * space.f_frsize;
-    unused -= MIN(unused, reserve_of(pool, capacity->total_bytes));
+    unused -= MIN(unused, reserve_of(pool, fd, capacity->total_bytes));
     capacity->available_bytes = unused / MIB * MIB;
     return ORLOP_OK;
 }
@@ -221,8 +265,36 @@ orlop_status pool_check_room(const struct pool *pool, struct orlop_call *call, i
                       "the pool %s has %s free beyond its reserve of %s, too little to add %s: ask "
                       "for less, or make room",
                       pool->path, quantity_approximate(capacity.available_bytes).text,
-                      quantity_approximate(reserve_of(pool, capacity.total_bytes)).text,
+                      quantity_approximate(reserve_of(pool, fd, capacity.total_bytes)).text,
                       quantity_approximate(bytes).text);
+}
+
+orlop_status pool_health(const struct pool *pool, struct orlop_call *call, int fd,
+                         uint64_t unbacked, struct orlop_health *health)
+{
+    /* ext4 stops taking writes after an error with no sign of that in its mount's flags. */
+    AUTO_CLOSE int marker = openat(fd, MARKER, O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
+    struct statvfs space;
+    if (marker < 0 && errno == EROFS) {
+        health->reason = "PoolUnavailable";
+        health->message = orlop_format(call,
+                                       "the pool %s has turned read-only: see the kernel's log "
+                                       "(dmesg), unmount its volumes, and repair it",
+                                       pool->path);
+    } else if (unbacked > 0 && fstatvfs(fd, &space) == 0) {
+        uint64_t unused = (uint64_t)space.f_bavail * space.f_frsize;
+        uint64_t total = (uint64_t)space.f_blocks * space.f_frsize;
+        if (unused >= MIN(unbacked, MIN(total / 10, 10 * GIB)))
+            return ORLOP_OK;
+        /* With no figures, which would make each check a new verdict. */
+        health->reason = "PoolFull";
+        health->message = orlop_format(call,
+                                       "the pool %s is nearly full, and has set no room aside for "
+                                       "this volume, whose writes will fail: make room there, or "
+                                       "run fstrim on its thin volumes",
+                                       pool->path);
+    }
+    return health->reason && !health->message ? ORLOP_TRANSIENT : ORLOP_OK;
 }
 
 bool pool_doctor(const struct pool *pool, struct orlop_call *call)
@@ -260,25 +332,38 @@ static struct record_name record_name(const struct pool_entry *entry, const char
     return name;
 }
 
-static orlop_status entry_read(const struct pool *pool, struct orlop_call *call, const char *name,
+static orlop_status entry_name(const struct pool *pool, struct orlop_call *call, const char *name,
                                struct pool_entry *entry)
 {
     entry->name = name;
     entry->path = orlop_format(call, "%s/%s%s", pool->path, name, pool->suffix);
     if (!entry->path)
-        return ORLOP_FINAL;
+        return ORLOP_TRANSIENT;
     entry->file = entry->path + strlen(pool->path) + 1;
+    return ORLOP_OK;
+}
+
+static orlop_status entry_read(const struct pool *pool, struct orlop_call *call,
+                               struct pool_entry *entry)
+{
     return document_read(call, entry->pool_fd, pool->path, record_name(entry, "").text,
                          &entry->record);
+}
+
+orlop_status pool_entry_locate(const struct pool *pool, struct orlop_call *call, enum pool_use use,
+                               const char *name, struct pool_entry *entry)
+{
+    orlop_status status = volume_check_name(call, name);
+    if (status == ORLOP_OK)
+        status = entry_name(pool, call, name, entry);
+    return status == ORLOP_OK ? pool_open(pool, call, use, &entry->pool_fd) : status;
 }
 
 orlop_status pool_entry_open(const struct pool *pool, struct orlop_call *call, enum pool_use use,
                              const char *name, struct pool_entry *entry)
 {
-    orlop_status status = volume_check_name(call, name);
-    if (status == ORLOP_OK)
-        status = pool_open(pool, call, use, &entry->pool_fd);
-    return status == ORLOP_OK ? entry_read(pool, call, name, entry) : status;
+    orlop_status status = pool_entry_locate(pool, call, use, name, entry);
+    return status == ORLOP_OK ? entry_read(pool, call, entry) : status;
 }
 
 void pool_entry_clear(struct pool_entry *entry)
@@ -293,7 +378,7 @@ orlop_status pool_entry_update(struct orlop_call *call, struct pool_entry *entry
     if (!entry->record)
         entry->record = json_object();
     if (json_object_update(entry->record, owned) < 0)
-        return orlop_fail(call, ORLOP_FINAL, "out of memory");
+        return orlop_fail(call, ORLOP_TRANSIENT, "out of memory");
     if (!document_write(entry->pool_fd, record_name(entry, "").text, entry->record))
         return orlop_fail(call, errno == ENOSPC ? ORLOP_NO_SPACE : ORLOP_FINAL,
                           "cannot write the record of %s: %m", entry->path);
@@ -320,14 +405,32 @@ orlop_status pool_describe(struct orlop_call *call, const struct pool_entry *ent
     return describe(call, entry, result);
 }
 
+orlop_status pool_relabel(const struct pool *pool, struct orlop_call *call, const char *name,
+                          const char *label, pool_describe_fn *describe)
+{
+    POOL_ENTRY(entry);
+    struct orlop_volume_result present = {.size = sizeof(present)};
+    orlop_status status = pool_entry_open(pool, call, POOL_EXISTING, name, &entry);
+    if (status == ORLOP_OK)
+        status = describe(call, &entry, &present);
+    /* The volume may have been put into a folder that is no pool yet. */
+    AUTO_CLOSE int fd = -1;
+    if (status == ORLOP_OK)
+        status = pool_open(pool, call, POOL_ESTABLISH, &fd);
+    if (status != ORLOP_OK)
+        return status;
+    return pool_entry_update(call, &entry, json_pack("{so}", "label", json_from_text(label)));
+}
+
 static orlop_status list_one(const struct pool *pool, struct orlop_call *call, int fd,
                              const char *name, pool_describe_fn *describe,
                              struct orlop_volume_list *list)
 {
     struct pool_entry entry = {.pool_fd = fd};
-    /* A record that cannot be read must hide neither its own volume nor the others. */
-    if (entry_read(pool, call, name, &entry) != ORLOP_OK && !entry.path)
-        return ORLOP_FINAL;
+    /* A damaged record must hide neither its own volume nor the others. */
+    if (entry_name(pool, call, name, &entry) != ORLOP_OK ||
+        (entry_read(pool, call, &entry) == ORLOP_TRANSIENT && errno == ENOMEM))
+        return ORLOP_TRANSIENT;
     struct orlop_volume_result result = {.size = sizeof(result)};
     orlop_status status = pool_describe(call, &entry, describe, &result);
     json_decref(entry.record);

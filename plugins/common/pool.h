@@ -7,6 +7,7 @@
 #define COMMON_POOL_H
 
 #include "common/json.h"
+#include "common/pool_hold.h"
 
 #include <orlop/volume.h>
 
@@ -23,6 +24,7 @@ struct pool {
     const struct orlop_context *context;
     const char *suffix;
     char *path;
+    struct pool_hold *hold;
 };
 
 orlop_status pool_init(struct pool *pool, struct orlop_call *call, const char *suffix);
@@ -34,7 +36,8 @@ enum pool_use {
     POOL_ESTABLISH
 };
 
-/* ORLOP_TRANSIENT if the pool is not where it should be. The caller closes `fd` in any case. */
+/* ORLOP_TRANSIENT if the pool is not where it should be, or another agent has it. The caller closes
+ * `fd` in any case. */
 orlop_status pool_open(const struct pool *pool, struct orlop_call *call, enum pool_use use,
                        int *fd);
 
@@ -50,6 +53,9 @@ orlop_status pool_capacity(const struct pool *pool, struct orlop_call *call, int
 /* ORLOP_NO_SPACE unless `bytes` is at most `overcommit` times what is available. */
 orlop_status pool_check_room(const struct pool *pool, struct orlop_call *call, int fd,
                              uint64_t bytes, uint64_t overcommit);
+/* For a volume that may yet write `unbacked` bytes for which the pool has set nothing aside. */
+orlop_status pool_health(const struct pool *pool, struct orlop_call *call, int fd,
+                         uint64_t unbacked, struct orlop_health *health);
 /* Reports on the pool's presence and space. False if it cannot be used. */
 bool pool_doctor(const struct pool *pool, struct orlop_call *call);
 
@@ -68,6 +74,9 @@ struct pool_entry {
 /* Checks the name, opens the pool and reads the record. */
 orlop_status pool_entry_open(const struct pool *pool, struct orlop_call *call, enum pool_use use,
                              const char *name, struct pool_entry *entry);
+/* The same, without the record. The names are set even if the pool cannot be opened. */
+orlop_status pool_entry_locate(const struct pool *pool, struct orlop_call *call, enum pool_use use,
+                               const char *name, struct pool_entry *entry);
 void pool_entry_clear(struct pool_entry *entry);
 /* Sets the record's members to those of `changes`, durably. Steals `changes`. */
 orlop_status pool_entry_update(struct orlop_call *call, struct pool_entry *entry, json_t *changes);
@@ -79,6 +88,8 @@ typedef orlop_status pool_describe_fn(struct orlop_call *call, const struct pool
                                       struct orlop_volume_result *result);
 orlop_status pool_describe(struct orlop_call *call, const struct pool_entry *entry,
                            pool_describe_fn *describe, struct orlop_volume_result *result);
+orlop_status pool_relabel(const struct pool *pool, struct orlop_call *call, const char *name,
+                          const char *label, pool_describe_fn *describe);
 orlop_status pool_list(const struct pool *pool, struct orlop_call *call, pool_describe_fn *describe,
                        struct orlop_volume_list *list);
 

@@ -42,6 +42,11 @@
         taken_;                                                                                    \
     })
 
+static inline bool bytes_are_zero(const char *bytes, size_t length)
+{
+    return length == 0 || (bytes[0] == 0 && memcmp(bytes, bytes + 1, length - 1) == 0);
+}
+
 static inline void cleanup_free(void *pointer)
 {
     free(*(void **)pointer);

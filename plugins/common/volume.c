@@ -34,6 +34,15 @@ bool volume_spec_says(const struct orlop_volume_spec *spec, const char *paramete
     return spec && text_equal(orlop_pair_get(spec->parameters, parameter), "true");
 }
 
+orlop_status volume_report_broken(struct orlop_call *call, const char *reason,
+                                  struct orlop_health *health)
+{
+    health->flags = ORLOP_HEALTH_BROKEN;
+    health->reason = reason;
+    health->message = orlop_format(call, "%s", call->host->error(call));
+    return health->message ? ORLOP_OK : ORLOP_TRANSIENT;
+}
+
 orlop_status volume_add_attribute(struct orlop_call *call, struct orlop_volume_result *result,
                                   const char *key, const char *value)
 {

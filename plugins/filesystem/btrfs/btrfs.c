@@ -156,6 +156,28 @@ static orlop_status btrfs_usage(UNUSED void *instance, struct orlop_call *call,
     return ORLOP_OK;
 }
 
+static orlop_status btrfs_health(UNUSED void *instance, struct orlop_call *call,
+                                 const struct orlop_filesystem *filesystem,
+                                 struct orlop_health *result)
+{
+    struct btrfs_ioctl_fs_info_args whole = {0};
+    AUTO_CLOSE int fd = open(filesystem->mount_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0 || ioctl(fd, BTRFS_IOC_FS_INFO, &whole) < 0)
+        return orlop_fail(call, ORLOP_FINAL, "cannot ask the btrfs at %s: %m",
+                          filesystem->mount_path);
+    struct btrfs_ioctl_get_dev_stats device = {.devid = whole.max_id,
+                                               .nr_items = BTRFS_DEV_STAT_VALUES_MAX};
+    if (ioctl(fd, BTRFS_IOC_GET_DEV_STATS, &device) == 0 &&
+        !bytes_are_zero((const char *)device.values, sizeof(device.values))) {
+        result->reason = "Errors";
+        result->message = orlop_format(call,
+                                       "its filesystem has recorded errors: run \"btrfs scrub "
+                                       "start -B\" and then \"btrfs device stats --reset\" on %s",
+                                       filesystem->mount_path);
+    }
+    return ORLOP_OK;
+}
+
 static void btrfs_doctor(UNUSED void *instance, struct orlop_call *call)
 {
     tool_report(call, require_support(call), ORLOP_FINDING_WARNING, "btrfs can be made and grown");
@@ -170,6 +192,7 @@ static const struct orlop_filesystem_ops filesystem_ops = {
     .needs_resize = btrfs_needs_resize,
     .resize = btrfs_resize,
     .usage = btrfs_usage,
+    .health = btrfs_health,
 };
 
 ORLOP_PLUGIN(.name = "btrfs", .summary = "the btrfs filesystem", .version = ORLOP_VERSION,

@@ -255,6 +255,32 @@ static orlop_status ext_resize(UNUSED void *instance, struct orlop_call *call,
     return status == ORLOP_OK ? run_resize2fs(call, filesystem) : status;
 }
 
+static orlop_status ext_health(UNUSED void *instance, struct orlop_call *call,
+                               const struct orlop_filesystem *filesystem,
+                               struct orlop_health *result)
+{
+    struct stat device;
+    struct device_path node;
+    uint64_t errors = 0;
+    if (stat(filesystem->device, &device) < 0 || !device_node(device.st_rdev, &node))
+        return orlop_fail(call, ORLOP_FINAL, "cannot find %s: %m", filesystem->device);
+    const char *name = strrchr(node.text, '/') + 1;
+    const char *count = orlop_format(call, "/sys/fs/ext4/%s/errors_count", name);
+    if (!count || !sysfs_number(AT_FDCWD, count, &errors) || errors == 0)
+        return ORLOP_OK;
+    /* Since Linux 6.15, one that refuses writes after an error is still mounted "rw". */
+    const char *path = orlop_format(call, "/proc/fs/ext4/%s/options", name);
+    AUTO_FREE char *options = path ? file_read(AT_FDCWD, path, 16 * KIB, NULL) : NULL;
+    bool stopped = options && strstr(options, "emergency_ro");
+    result->flags = stopped ? ORLOP_HEALTH_BROKEN : 0;
+    result->reason = stopped ? "ReadOnly" : "Errors";
+    result->message = orlop_format(call,
+                                   "its filesystem has recorded errors%s: see the kernel's log "
+                                   "(dmesg), then unmount and mount the volume to have it checked",
+                                   stopped ? ", and takes no more writes" : "");
+    return ORLOP_OK;
+}
+
 static void ext_doctor(UNUSED void *instance, struct orlop_call *call)
 {
     orlop_status status = require_support(call, "ext4");
@@ -272,6 +298,7 @@ static const struct orlop_filesystem_ops filesystem_ops = {
     .check = ext_check,
     .needs_resize = ext_needs_resize,
     .resize = ext_resize,
+    .health = ext_health,
 };
 
 ORLOP_PLUGIN(.name = "ext", .summary = "the ext4 and ext3 filesystems", .version = ORLOP_VERSION,

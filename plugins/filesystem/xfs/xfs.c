@@ -26,6 +26,14 @@ struct geometry {
 };
 #define XFS_IOC_FSGEOMETRY_V1 _IOR('X', 100, struct geometry)
 
+/* The same call since Linux 5.2, which adds what the filesystem has found damaged. */
+struct geometry_and_health {
+    uint64_t unused_start[14];
+    uint32_t sick;
+    uint32_t unused_rest[35];
+};
+#define XFS_IOC_FSGEOMETRY _IOR('X', 126, struct geometry_and_health)
+
 struct growth {
     uint64_t data_blocks;
     uint32_t inode_percent;
@@ -186,6 +194,22 @@ static orlop_status xfs_resize(UNUSED void *instance, struct orlop_call *call,
                       filesystem->mount_path);
 }
 
+/* Damage within one allocation group or file is not in this mask, and most of that shuts the
+ * filesystem down. */
+static orlop_status xfs_health(UNUSED void *instance, UNUSED struct orlop_call *call,
+                               const struct orlop_filesystem *filesystem,
+                               struct orlop_health *result)
+{
+    struct geometry_and_health geometry = {0};
+    AUTO_CLOSE int fd = open(filesystem->mount_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0 && ioctl(fd, XFS_IOC_FSGEOMETRY, &geometry) == 0 && geometry.sick) {
+        result->reason = "Errors";
+        result->message = "its filesystem has found damage: see the kernel's log (dmesg), unmount "
+                          "the volume, and run xfs_repair on its storage";
+    }
+    return ORLOP_OK;
+}
+
 static void xfs_doctor(UNUSED void *instance, struct orlop_call *call)
 {
     tool_report(call, require_support(call), ORLOP_FINDING_WARNING, "xfs can be made and grown");
@@ -194,11 +218,14 @@ static void xfs_doctor(UNUSED void *instance, struct orlop_call *call)
 /* There is no `check`: xfs replays its log as it mounts, and xfs_repair is for a person to run. */
 static const struct orlop_filesystem_ops filesystem_ops = {
     .size = sizeof(filesystem_ops),
+    /* Or a copy of a volume would not mount beside its source. */
+    .mount_options = "nouuid",
     .claims = xfs_claims,
     .plan = xfs_plan,
     .format = xfs_format,
     .needs_resize = xfs_needs_resize,
     .resize = xfs_resize,
+    .health = xfs_health,
 };
 
 ORLOP_PLUGIN(.name = "xfs", .summary = "the xfs filesystem", .version = ORLOP_VERSION,

@@ -2,9 +2,12 @@
 #include "partition.h"
 
 #include "common/file.h"
+#include "common/map.h"
 #include "common/quantity.h"
 #include "common/text.h"
 #include "common/volume.h"
+
+#include <pthread.h>
 
 static bool is_partition(const struct block_device *device)
 {
@@ -161,6 +164,54 @@ static orlop_status block_attach(UNUSED void *instance, struct orlop_call *call,
     return result->source ? ORLOP_OK : ORLOP_FINAL;
 }
 
+/* Finding a disk may read every device, so a good result stands until the kernel tells of a change
+ * to one. */
+struct checked {
+    pthread_mutex_t lock;
+    uint64_t at_event;
+    struct map handles;
+};
+
+static bool is_checked(struct checked *checked, const char *handle, uint64_t event, bool add)
+{
+    pthread_mutex_lock(&checked->lock);
+    if (checked->at_event != event)
+        map_clear(&checked->handles, NULL);
+    checked->at_event = event;
+    bool found = add ? map_put(&checked->handles, handle, checked)
+                     : map_get(&checked->handles, handle) != NULL;
+    pthread_mutex_unlock(&checked->lock);
+    return found;
+}
+
+static orlop_status block_health(void *instance, struct orlop_call *call,
+                                 const struct orlop_volume *volume, struct orlop_health *result)
+{
+    uint64_t event = device_last_event();
+    if (is_checked(instance, volume->handle, event, false))
+        return ORLOP_OK;
+    struct block_device device;
+    uint64_t bytes = 0;
+    orlop_status status = identity_find(call, volume->handle, &device);
+    /* A copy of the disk keeps the volume from being found again, but not from working. */
+    if (status == ORLOP_FINAL && volume->source)
+        status = identity_find(call, volume->source, &device);
+    if (status == ORLOP_OK)
+        status = measure(call, &device, &bytes);
+    if (status != ORLOP_OK)
+        return status;
+    if (check_filesystem(call, volume, &device) == ORLOP_FINAL)
+        return volume_report_broken(call, "StorageReplaced", result);
+    if (bytes < volume->bytes) {
+        call->host->set_error(call, "%s has only %s of the volume's %s: give it its size back",
+                              device.node.text, quantity_approximate(bytes).text,
+                              quantity_approximate(volume->bytes).text);
+        return volume_report_broken(call, "StorageTruncated", result);
+    }
+    is_checked(instance, volume->handle, event, true);
+    return ORLOP_OK;
+}
+
 static orlop_status block_destroy(UNUSED void *instance, UNUSED struct orlop_call *call,
                                   UNUSED const struct orlop_volume *volume)
 {
@@ -221,6 +272,24 @@ static orlop_status block_expand(UNUSED void *instance, struct orlop_call *call,
     return ORLOP_OK;
 }
 
+static orlop_status block_new(struct orlop_call *call, void **instance)
+{
+    struct checked *checked = malloc(sizeof(*checked));
+    if (!checked)
+        return orlop_fail(call, ORLOP_TRANSIENT, "out of memory");
+    *checked = (struct checked){.lock = PTHREAD_MUTEX_INITIALIZER};
+    *instance = checked;
+    return ORLOP_OK;
+}
+
+static void block_free(void *instance)
+{
+    struct checked *checked = instance;
+    map_clear(&checked->handles, NULL);
+    pthread_mutex_destroy(&checked->lock);
+    free(checked);
+}
+
 static const struct orlop_setting parameters[] = {
     {"format", ORLOP_SETTING_BOOLEAN, 0, "false", "make a filesystem if the device is blank"},
     {NULL},
@@ -235,7 +304,9 @@ static const struct orlop_volume_ops volume_ops = {
     .destroy = block_destroy,
     .rescan = block_rescan,
     .expand = block_expand,
+    .health = block_health,
 };
 
 ORLOP_PLUGIN(.name = "block", .summary = "existing disks and partitions", .version = ORLOP_VERSION,
-             .threads = ORLOP_THREADS_CONCURRENT, .volume = &volume_ops);
+             .threads = ORLOP_THREADS_CONCURRENT, .create = block_new, .destroy = block_free,
+             .volume = &volume_ops);

@@ -72,8 +72,7 @@ static bool survey_range(struct survey *survey, uint64_t from, uint64_t length)
             errno = EIO;
         if (count <= 0)
             return false;
-        survey->blank = survey->buffer[0] == 0 &&
-                        memcmp(survey->buffer, survey->buffer + 1, (size_t)count - 1) == 0;
+        survey->blank = bytes_are_zero(survey->buffer, (size_t)count);
         from += (uint64_t)count;
     }
     return true;

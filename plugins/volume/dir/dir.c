@@ -217,6 +217,29 @@ static orlop_status dir_adopt(void *instance, struct orlop_call *call,
     return status == ORLOP_OK ? pool_describe(call, &entry, describe, result) : status;
 }
 
+static orlop_status dir_relabel(void *instance, struct orlop_call *call,
+                                const struct orlop_volume *volume, const char *label)
+{
+    struct dir *dir = instance;
+    return pool_relabel(&dir->pool, call, volume->handle, label, describe);
+}
+
+static orlop_status dir_health(void *instance, struct orlop_call *call,
+                               const struct orlop_volume *volume, struct orlop_health *result)
+{
+    struct dir *dir = instance;
+    POOL_ENTRY(entry);
+    orlop_status status =
+        pool_entry_locate(&dir->pool, call, POOL_EXISTING, volume->handle, &entry);
+    if (status == ORLOP_OK)
+        status = require_folder(call, &entry);
+    if (status == ORLOP_NOT_FOUND)
+        return orlop_fail(call, status, "%s is gone: " VOLUME_GONE_ADVICE, entry.path);
+    if (status != ORLOP_OK)
+        return status;
+    return pool_health(&dir->pool, call, entry.pool_fd, volume->source ? volume->bytes : 0, result);
+}
+
 static bool read_quota(const struct orlop_volume *volume, const char *path, struct quota_use *use)
 {
     int64_t project = 0;
@@ -291,7 +314,7 @@ static orlop_status dir_new(struct orlop_call *call, void **instance)
         return orlop_fail(call, ORLOP_INVALID, "scan_interval and scan_timeout must be positive");
     AUTO_FREE struct dir *dir = calloc(1, sizeof(*dir));
     if (!dir)
-        return orlop_fail(call, ORLOP_FINAL, "out of memory");
+        return orlop_fail(call, ORLOP_TRANSIENT, "out of memory");
     orlop_status status = pool_init(&dir->pool, call, SUFFIX);
     if (status != ORLOP_OK)
         return status;
@@ -333,6 +356,8 @@ static const struct orlop_volume_ops volume_ops = {
     .capacity = dir_capacity,
     .adopt = dir_adopt,
     .usage = dir_usage,
+    .relabel = dir_relabel,
+    .health = dir_health,
 };
 
 ORLOP_PLUGIN(.name = "dir", .summary = "volumes that are folders", .version = ORLOP_VERSION,

@@ -1,5 +1,7 @@
 #include "devices.h"
 
+#include "slot.h"
+
 #include "common/device.h"
 #include "common/file.h"
 #include "common/text.h"
@@ -8,34 +10,12 @@
 #include <linux/loop.h>
 #include <sys/ioctl.h>
 
-#define CONTROL "/dev/loop-control"
-#define NO_DEVICE (-1)
-
 /* Our devices are numbered by a hash of their file, far above the ones that losetup hands out. So
  * others seldom race us for one, a stale path seldom names another volume, and an empty device that
  * a crash left behind is found again. */
-#define FIRST_NUMBER 1000
 #define NUMBERS 15000
 #define ATTEMPTS 64
 #define LIKELY_ATTEMPTS 8
-
-struct short_text {
-    char text[48];
-};
-
-static struct short_text node_of(int number)
-{
-    struct short_text path;
-    snprintf(path.text, sizeof(path.text), "/dev/loop%d", number);
-    return path;
-}
-
-static struct device_path attribute_of(int number, const char *attribute)
-{
-    struct device_path path;
-    snprintf(path.text, sizeof(path.text), "/sys/block/loop%d/%s", number, attribute);
-    return path;
-}
 
 static struct short_text key_of(uint64_t device, uint64_t inode)
 {
@@ -102,34 +82,6 @@ orlop_status devices_check_access(struct orlop_call *call)
     return open_control(call, &control);
 }
 
-/* A container's /dev is often a copy, in which the kernel makes no nodes. */
-static int open_device(int number, int access)
-{
-    int fd = open(node_of(number).text, access | O_CLOEXEC);
-    if (fd >= 0 || errno != ENOENT)
-        return fd;
-    dev_t device = 0;
-    if (!sysfs_device(AT_FDCWD, attribute_of(number, "dev").text, &device))
-        return -1;
-    if (mknod(node_of(number).text, S_IFBLK | 0600, device) < 0 && errno != EEXIST)
-        return -1;
-    return open(node_of(number).text, access | O_CLOEXEC);
-}
-
-/* Whether errno says that a device is empty, gone, or on its way there. */
-static bool vanished(void)
-{
-    return errno == ENXIO || errno == ENOENT || errno == ENODEV;
-}
-
-static bool read_status(int number, struct loop_info64 *info)
-{
-    if (access(attribute_of(number, "loop").text, F_OK) < 0)
-        return false;
-    AUTO_CLOSE int fd = open_device(number, O_RDONLY);
-    return fd >= 0 && ioctl(fd, LOOP_GET_STATUS64, info) == 0;
-}
-
 static bool is_of_image(const struct loop_info64 *info, const struct image *image)
 {
     return info->lo_device == image->status.st_dev && info->lo_inode == image->status.st_ino;
@@ -138,7 +90,7 @@ static bool is_of_image(const struct loop_info64 *info, const struct image *imag
 static bool has_image(int number, const struct image *image)
 {
     struct loop_info64 info = {0};
-    return number != NO_DEVICE && read_status(number, &info) && is_of_image(&info, image);
+    return number != NO_DEVICE && slot_status(number, &info) && is_of_image(&info, image);
 }
 
 /* Looks at every device, and remembers those of the pool's filesystem for the calls to come. */
@@ -149,23 +101,19 @@ static orlop_status scan(struct devices *devices, struct orlop_call *call,
     if (!folder)
         return orlop_fail(call, ORLOP_TRANSIENT, "cannot list /sys/block: %m");
     orlop_log(call->context, ORLOP_LOG_DEBUG, "scanning the loop devices for %s", image->path);
-    for (struct dirent *entry = NULL; (entry = folder_next(folder));) {
-        int64_t number = 0;
+    for (int number; (number = slot_next(folder)) != NO_DEVICE;) {
         struct loop_info64 info = {0};
-        if (!text_starts(entry->d_name, "loop") ||
-            !text_to_integer(entry->d_name + strlen("loop"), &number))
-            continue;
-        if (!read_status((int)number, &info)) {
+        if (!slot_status(number, &info)) {
             /* ESTALE and EIO: its file is out of reach, and ours is not. */
-            if (vanished() || errno == ESTALE || errno == EIO)
+            if (slot_vanished() || errno == ESTALE || errno == EIO)
                 continue;
-            return orlop_fail(call, ORLOP_TRANSIENT, "cannot tell whether /dev/%s has %s: %m",
-                              entry->d_name, image->path);
+            return orlop_fail(call, ORLOP_TRANSIENT, "cannot tell whether %s has %s: %m",
+                              slot_node(number).text, image->path);
         }
         if (info.lo_device == image->status.st_dev)
-            remember(devices, key_of(info.lo_device, info.lo_inode).text, (int)number);
+            remember(devices, key_of(info.lo_device, info.lo_inode).text, number);
         if (is_of_image(&info, image))
-            *found = (int)number;
+            *found = number;
     }
     return ORLOP_OK;
 }
@@ -189,10 +137,14 @@ static orlop_status find(struct devices *devices, struct orlop_call *call,
     return scan(devices, call, image, number);
 }
 
-static orlop_status give_path(struct orlop_call *call, int number, const char **path)
+/* The file was another volume's when the device took it, and has been renamed since. */
+static bool is_anothers(int number, const struct image *image)
 {
-    *path = orlop_format(call, "%s", node_of(number).text);
-    return *path ? ORLOP_OK : ORLOP_FINAL;
+    struct loop_info64 info = {0};
+    const char *reference = (const char *)info.lo_file_name;
+    return number != NO_DEVICE && slot_status(number, &info) &&
+           text_starts(reference, IMAGE_REFERENCE_PREFIX) &&
+           !text_equal(reference, image->reference);
 }
 
 orlop_status devices_find(struct devices *devices, struct orlop_call *call,
@@ -200,8 +152,9 @@ orlop_status devices_find(struct devices *devices, struct orlop_call *call,
 {
     int number = NO_DEVICE;
     orlop_status status = find(devices, call, image, &number);
-    *path = NULL;
-    return status == ORLOP_OK && number != NO_DEVICE ? give_path(call, number, path) : status;
+    bool found = status == ORLOP_OK && number != NO_DEVICE;
+    *path = found ? orlop_format(call, "%s", slot_node(number).text) : NULL;
+    return found && !*path ? ORLOP_TRANSIENT : status;
 }
 
 static orlop_status add_device(struct orlop_call *call, const struct image *image, int *number)
@@ -213,7 +166,7 @@ static orlop_status add_device(struct orlop_call *call, const struct image *imag
     struct loop_config config = {.fd = (uint32_t)image->fd,
                                  .block_size = image->sector_bytes,
                                  .info.lo_flags = LO_FLAGS_DIRECT_IO};
-    snprintf((char *)config.info.lo_file_name, LO_NAME_SIZE, "%s", image->path);
+    snprintf((char *)config.info.lo_file_name, LO_NAME_SIZE, "%s", image->reference);
 
     for (unsigned attempt = 0; attempt < ATTEMPTS; attempt++) {
         *number = number_for(image, attempt);
@@ -222,9 +175,9 @@ static orlop_status add_device(struct orlop_call *call, const struct image *imag
             *number = ioctl(control, LOOP_CTL_ADD, NO_DEVICE);
         if (*number < 0)
             break;
-        if (access(attribute_of(*number, "loop").text, F_OK) == 0)
+        if (access(slot_attribute(*number, "loop").text, F_OK) == 0)
             continue;
-        AUTO_CLOSE int fd = open_device(*number, O_RDWR);
+        AUTO_CLOSE int fd = slot_open(*number, O_RDWR);
         if (fd >= 0 && ioctl(fd, LOOP_CONFIGURE, &config) == 0)
             return ORLOP_OK;
         /* Some kernels refuse direct I/O that the pool cannot do, where others go without. */
@@ -233,7 +186,7 @@ static orlop_status add_device(struct orlop_call *call, const struct image *imag
             if (ioctl(fd, LOOP_CONFIGURE, &config) == 0)
                 return ORLOP_OK;
         }
-        if (errno != EBUSY && !vanished())
+        if (errno != EBUSY && !slot_vanished())
             break;
     }
     status = orlop_fail(call, ORLOP_FINAL, "cannot attach %s to a loop device: %m%s", image->path,
@@ -259,22 +212,22 @@ static orlop_status show_size(struct orlop_call *call, int fd, const struct imag
 /* Brings a device to the state that attach promises, whoever made it and however far they got. */
 static orlop_status prepare(struct orlop_call *call, int number, const struct image *image)
 {
-    AUTO_CLOSE int fd = open_device(number, O_RDONLY);
+    AUTO_CLOSE int fd = slot_open(number, O_RDONLY);
     struct loop_info64 info = {0};
     if (fd < 0 || ioctl(fd, LOOP_GET_STATUS64, &info) < 0 || !is_of_image(&info, image))
-        return orlop_fail(call, ORLOP_UNCERTAIN, "%s lost %s", node_of(number).text, image->path);
+        return orlop_fail(call, ORLOP_UNCERTAIN, "%s lost %s", slot_node(number).text, image->path);
     if (info.lo_offset || info.lo_sizelimit || (info.lo_flags & LO_FLAGS_READ_ONLY))
         return orlop_fail(call, ORLOP_IN_USE,
                           "%s is attached to %s read-only or in part: detach that with losetup -d",
-                          image->path, node_of(number).text);
+                          image->path, slot_node(number).text);
     if (info.lo_flags & LO_FLAGS_AUTOCLEAR) {
         info.lo_flags &= ~(uint32_t)LO_FLAGS_AUTOCLEAR;
         if (ioctl(fd, LOOP_SET_STATUS64, &info) < 0)
-            return orlop_fail(call, ORLOP_UNCERTAIN, "cannot keep %s: %m", node_of(number).text);
+            return orlop_fail(call, ORLOP_UNCERTAIN, "cannot keep %s: %m", slot_node(number).text);
     }
     /* A discard would punch the preallocation out of the file. A device that refuses them has to
      * write all the zeroes that mkfs asks for, which for xfs's log takes ten times the rest. */
-    struct device_path limit = attribute_of(number, "queue/discard_max_bytes");
+    struct device_path limit = slot_attribute(number, "queue/discard_max_bytes");
     uint64_t discard = 1;
     sysfs_number(AT_FDCWD, limit.text, &discard);
     if (!image->thin && !image->unformatted && discard != 0 &&
@@ -286,17 +239,20 @@ static orlop_status prepare(struct orlop_call *call, int number, const struct im
 }
 
 orlop_status devices_attach(struct devices *devices, struct orlop_call *call,
-                            const struct image *image, const char **path)
+                            const struct image *image, int *number)
 {
-    int number = NO_DEVICE;
-    orlop_status status = find(devices, call, image, &number);
-    if (status == ORLOP_OK && number == NO_DEVICE)
-        status = add_device(call, image, &number);
+    orlop_status status = find(devices, call, image, number);
+    if (status == ORLOP_OK && is_anothers(*number, image))
+        return orlop_fail(call, ORLOP_IN_USE,
+                          "%s is attached to %s as another volume, under the name that it had "
+                          "before: unmount that volume, or give the file its name back",
+                          image->path, slot_node(*number).text);
+    if (status == ORLOP_OK && *number == NO_DEVICE)
+        status = add_device(call, image, number);
     if (status != ORLOP_OK)
         return status;
-    remember(devices, image_key(image).text, number);
-    status = prepare(call, number, image);
-    return status == ORLOP_OK ? give_path(call, number, path) : status;
+    remember(devices, image_key(image).text, *number);
+    return prepare(call, *number, image);
 }
 
 orlop_status devices_refresh(struct devices *devices, struct orlop_call *call,
@@ -307,90 +263,26 @@ orlop_status devices_refresh(struct devices *devices, struct orlop_call *call,
         return ORLOP_UNCERTAIN;
     if (number == NO_DEVICE)
         return ORLOP_OK;
-    AUTO_CLOSE int fd = open_device(number, O_RDONLY);
+    AUTO_CLOSE int fd = slot_open(number, O_RDONLY);
     return show_size(call, fd, image);
-}
-
-bool devices_identify_removed(const char *path, const struct pool_entry *entry, struct image *image)
-{
-    int64_t number = 0;
-    struct loop_info64 info = {0};
-    if (!text_starts(path, "/dev/loop") || !text_to_integer(path + strlen("/dev/loop"), &number) ||
-        !read_status((int)number, &info))
-        return false;
-    AUTO_FREE char *shown =
-        file_read(AT_FDCWD, attribute_of((int)number, "loop/backing_file").text, PATH_MAX, NULL);
-    AUTO_FREE char *ending = text_format("/%s (deleted)\n", entry->file);
-    if (!shown || !ending || !text_ends(shown, ending))
-        return false;
-    image->path = entry->path;
-    image->status.st_dev = info.lo_device;
-    image->status.st_ino = info.lo_inode;
-    image->sector_bytes = S_BLKSIZE;
-    return true;
-}
-
-/* The limit outlives the attachment, and would bind the device's next user. */
-static void allow_discard(int number)
-{
-    uint64_t most = 0;
-    if (!sysfs_number(AT_FDCWD, attribute_of(number, "queue/discard_max_hw_bytes").text, &most))
-        return;
-    struct short_text value;
-    snprintf(value.text, sizeof(value.text), "%" PRIu64, most / MIB * MIB);
-    file_write_text(AT_FDCWD, attribute_of(number, "queue/discard_max_bytes").text, value.text);
-}
-
-static orlop_status ask_to_clear(struct orlop_call *call, int number, const struct image *image)
-{
-    struct short_text node = node_of(number);
-    AUTO_CLOSE int fd = device_open_exclusive(node.text, O_RDONLY);
-    if (fd < 0 && errno == EBUSY)
-        return orlop_fail(call, ORLOP_IN_USE,
-                          "%s is still mounted or claimed, perhaps in another mount namespace",
-                          node.text);
-    struct loop_info64 info = {0};
-    if (fd >= 0 && ioctl(fd, LOOP_GET_STATUS64, &info) == 0) {
-        if (!is_of_image(&info, image))
-            return ORLOP_OK;
-        allow_discard(number);
-        if (ioctl(fd, LOOP_CLR_FD, 0) == 0)
-            return ORLOP_OK;
-    }
-    return vanished() ? ORLOP_OK
-                      : orlop_fail(call, ORLOP_UNCERTAIN, "cannot detach %s: %m", node.text);
 }
 
 /* The kernel lets go only at the last close, and udev or losetup may have it open for a moment. */
 static orlop_status release(struct orlop_call *call, int number, const struct image *image)
 {
-    orlop_status status = ask_to_clear(call, number, image);
+    orlop_status status = slot_clear(call, number, &image->status);
     if (status != ORLOP_OK)
         return status;
     for (useconds_t pause = 1000; has_image(number, image); pause *= 2) {
         /* Called off, or the device would vanish at some later time under its next consumer. */
         if (pause > 256000 && prepare(call, number, image) != ORLOP_UNCERTAIN)
             return orlop_fail(call, ORLOP_IN_USE, "a process still has %s open",
-                              node_of(number).text);
+                              slot_node(number).text);
         if (pause > 256000)
             return ORLOP_UNCERTAIN;
         usleep(pause);
     }
     return ORLOP_OK;
-}
-
-/* The kernel refuses if somebody has the device, and an empty one that stays does no harm. */
-static void remove_device(int number)
-{
-    if (number < FIRST_NUMBER)
-        return;
-    AUTO_CLOSE int control = open(CONTROL, O_RDWR | O_CLOEXEC);
-    for (useconds_t pause = 1000; control >= 0 && pause <= 64000; pause *= 2) {
-        if (access(attribute_of(number, "loop").text, F_OK) == 0 ||
-            ioctl(control, LOOP_CTL_REMOVE, number) >= 0 || errno != EBUSY)
-            return;
-        usleep(pause);
-    }
 }
 
 orlop_status devices_detach(struct devices *devices, struct orlop_call *call,
@@ -399,11 +291,13 @@ orlop_status devices_detach(struct devices *devices, struct orlop_call *call,
     for (;;) {
         int number = NO_DEVICE;
         orlop_status status = find(devices, call, image, &number);
+        if (status == ORLOP_OK && is_anothers(number, image))
+            return ORLOP_OK;
         if (status == ORLOP_OK && number != NO_DEVICE)
             status = release(call, number, image);
         if (status != ORLOP_OK)
             return status;
-        remove_device(number == NO_DEVICE ? number_for(image, 0) : number);
+        slot_remove(number == NO_DEVICE ? number_for(image, 0) : number);
         if (number == NO_DEVICE)
             return ORLOP_OK;
     }

@@ -25,14 +25,10 @@ orlop_status devices_find(struct devices *devices, struct orlop_call *call,
                           const struct image *image, const char **path);
 /* Reuses the image's device, or makes one. */
 orlop_status devices_attach(struct devices *devices, struct orlop_call *call,
-                            const struct image *image, const char **path);
+                            const struct image *image, int *number);
 /* Has the image's device, if there is one, show the image's size. */
 orlop_status devices_refresh(struct devices *devices, struct orlop_call *call,
                              const struct image *image);
-/* Whether the device at `path`, which may be NULL, has the entry's file although that was removed.
- * If so, fills in enough of `image` for devices_detach(). */
-bool devices_identify_removed(const char *path, const struct pool_entry *entry,
-                              struct image *image);
 /* ORLOP_OK once no device has the image. */
 orlop_status devices_detach(struct devices *devices, struct orlop_call *call,
                             const struct image *image);

@@ -3,7 +3,11 @@
 #include "common/device.h"
 #include "common/file.h"
 #include "common/quantity.h"
+#include "common/text.h"
+#include "common/volume.h"
 
+#include <inttypes.h>
+#include <linux/fiemap.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
 #include <signal.h>
@@ -12,6 +16,9 @@
 
 #define SMALL_SECTOR 512U
 #define LARGE_SECTOR 4096U
+/* Every filesystem has its superblock within this. */
+#define START_BYTES (128 * KIB)
+#define EXTENTS_AT_ONCE 256U
 
 uint64_t image_shortfall(const struct stat *status, uint64_t bytes)
 {
@@ -47,6 +54,17 @@ orlop_status image_examine(struct orlop_call *call, const struct pool_entry *ent
     return ORLOP_OK;
 }
 
+void image_name(const struct pool_entry *entry, struct image *image)
+{
+    struct stat pool = {0};
+    fstat(entry->pool_fd, &pool);
+    char identity[VOLUME_NAME_MAX + 40];
+    snprintf(identity, sizeof(identity), "%jx %jx %s", (uintmax_t)pool.st_dev,
+             (uintmax_t)pool.st_ino, entry->name);
+    snprintf(image->reference, sizeof(image->reference), IMAGE_REFERENCE_PREFIX "%016" PRIx64,
+             text_hash(identity));
+}
+
 /* Copy-on-write would spend the preallocation at the first overwrite. Only an empty file can be
  * exempted. */
 static void forbid_copy_on_write(int fd)
@@ -63,7 +81,9 @@ static void forbid_copy_on_write(int fd)
 orlop_status image_open(struct orlop_call *call, const struct pool_entry *entry, int flags,
                         struct image *image)
 {
-    image->fd = openat(entry->pool_fd, entry->file, flags | O_NOFOLLOW | O_CLOEXEC, 0600);
+    image_name(entry, image);
+    image->fd =
+        openat(entry->pool_fd, entry->file, flags | O_NOFOLLOW | O_CLOEXEC, IMAGE_UNUSED_MODE);
     if (image->fd < 0)
         return fail_to_reach(call, entry);
     orlop_status status = image_examine(call, entry, image);
@@ -75,6 +95,34 @@ orlop_status image_open(struct orlop_call *call, const struct pool_entry *entry,
 void image_close(struct image *image)
 {
     cleanup_close(&image->fd);
+}
+
+static bool starts_blank(const struct pool_entry *entry)
+{
+    AUTO_CLOSE int fd = openat(entry->pool_fd, entry->file, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_FREE char *bytes = malloc(START_BYTES);
+    ssize_t count = fd >= 0 && bytes ? pread(fd, bytes, START_BYTES, 0) : -1;
+    return count >= 0 && bytes_are_zero(bytes, (size_t)count);
+}
+
+/* Release 0.1.0 gave no image the mode, and a copy may have lost it. */
+bool image_is_unused(const struct pool_entry *entry, const struct image *image)
+{
+    return json_true_at(entry->record, "unused") &&
+           ((image->status.st_mode & S_ISVTX) || starts_blank(entry));
+}
+
+orlop_status image_set_unused(struct orlop_call *call, struct pool_entry *entry,
+                              const struct image *image, bool unused)
+{
+    mode_t mode = image->status.st_mode & ALLPERMS;
+    mode_t wanted = unused ? mode | S_ISVTX : mode & ~(mode_t)S_ISVTX;
+    /* A filesystem that has no modes leaves it to the record. */
+    if (wanted != mode && fchmod(image->fd, wanted) == 0 && fsync(image->fd) < 0)
+        return orlop_fail(call, ORLOP_FINAL, "cannot sync %s: %m", image->path);
+    if (unused || !json_true_at(entry->record, "unused"))
+        return ORLOP_OK;
+    return pool_entry_update(call, entry, json_pack("{sb}", "unused", false));
 }
 
 uint32_t image_sector_for(int pool_fd)
@@ -127,6 +175,28 @@ static bool allocate(const struct image *image, uint64_t from, uint64_t to)
                fallocate(image->fd, FALLOC_FL_KEEP_SIZE, (off_t)from, (off_t)(to - from))) == 0;
 }
 
+/* xfs wants room for all of a range, even for the part that has its blocks. So only the holes are
+ * asked for, where the filesystem tells them. */
+static bool allocate_holes(const struct image *image, uint64_t end)
+{
+    AUTO_FREE struct fiemap *map =
+        calloc(1, sizeof(*map) + EXTENTS_AT_ONCE * sizeof(struct fiemap_extent));
+    uint64_t at = 0;
+    while (map && at < end) {
+        *map = (struct fiemap){
+            .fm_start = at, .fm_length = end - at, .fm_extent_count = EXTENTS_AT_ONCE};
+        if (ioctl(image->fd, FS_IOC_FIEMAP, map) < 0 || map->fm_mapped_extents == 0)
+            break;
+        for (uint32_t i = 0; i < map->fm_mapped_extents; i++) {
+            const struct fiemap_extent *extent = &map->fm_extents[i];
+            if (extent->fe_logical > at && !allocate(image, at, extent->fe_logical))
+                return false;
+            at = extent->fe_logical + extent->fe_length;
+        }
+    }
+    return at >= end || allocate(image, at, end);
+}
+
 /* The size moves last and in one step, so that a crash never leaves part of a growth in use. */
 static orlop_status extend(const struct pool *pool, struct orlop_call *call, int pool_fd,
                            const struct image *image, uint64_t bytes, uint64_t overcommit)
@@ -139,8 +209,10 @@ static orlop_status extend(const struct pool *pool, struct orlop_call *call, int
             : pool_check_room(pool, call, pool_fd, image_shortfall(&image->status, bytes), 1);
     if (status != ORLOP_OK)
         return status;
-    uint64_t from = image_shortfall(&image->status, present) > 0 ? 0 : present;
-    if ((!image->thin && !allocate(image, from, bytes)) || ftruncate(image->fd, (off_t)bytes) < 0)
+    bool has_holes = image_shortfall(&image->status, present) > 0;
+    bool allocated =
+        image->thin || (has_holes ? allocate_holes(image, bytes) : allocate(image, present, bytes));
+    if (!allocated || ftruncate(image->fd, (off_t)bytes) < 0)
         return fail_to_grow(pool, call, pool_fd, image, bytes);
     return ORLOP_OK;
 }
@@ -167,5 +239,5 @@ void image_refill(const struct pool *pool, struct orlop_call *call, int pool_fd,
         return;
     POOL_LOCKED int lock = pool_lock(pool_fd);
     if (pool_check_room(pool, call, pool_fd, missing, 1) == ORLOP_OK)
-        allocate(image, 0, image_bytes(image));
+        allocate_holes(image, image_bytes(image));
 }

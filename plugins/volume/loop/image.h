@@ -14,12 +14,17 @@ struct image {
     /* Only mkfs uses it before it is attached again. */
     bool unformatted;
     uint32_t sector_bytes;
+    /* What its device is called in the kernel, whatever becomes of the file; see strays.h. */
+    char reference[32];
 };
+#define IMAGE_REFERENCE_PREFIX "orlop:"
 #define IMAGE(variable) CLEANUP(image_close) struct image variable = {.fd = -1}
 
-/* Fills in all but `fd`. ORLOP_NOT_FOUND if there is no file. */
+/* Fills in all but `fd` and `reference`. ORLOP_NOT_FOUND if there is no file. */
 orlop_status image_examine(struct orlop_call *call, const struct pool_entry *entry,
                            struct image *image);
+/* Sets `reference` alone, which needs no file. */
+void image_name(const struct pool_entry *entry, struct image *image);
 /* `flags` are those of open(2). */
 orlop_status image_open(struct orlop_call *call, const struct pool_entry *entry, int flags,
                         struct image *image);
@@ -29,6 +34,15 @@ static inline uint64_t image_bytes(const struct image *image)
 {
     return (uint64_t)image->status.st_size;
 }
+
+/* An image that was never used has this mode. Unlike its record, that cannot be restored from a
+ * backup without the data that it speaks of. */
+#define IMAGE_UNUSED_MODE (S_ISVTX | 0600)
+/* Whether it is known never to have been mounted, nor given out as a raw device. */
+bool image_is_unused(const struct pool_entry *entry, const struct image *image);
+/* Durably. The image is open. */
+orlop_status image_set_unused(struct orlop_call *call, struct pool_entry *entry,
+                              const struct image *image, bool unused);
 
 /* How much of a file of this size has no blocks behind it. */
 uint64_t image_shortfall(const struct stat *status, uint64_t bytes);

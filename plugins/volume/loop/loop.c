@@ -1,11 +1,15 @@
 /* Volumes that are files in a folder, attached as loop devices. */
 #include "devices.h"
+#include "slot.h"
+#include "strays.h"
 
 #include "common/file.h"
 #include "common/quantity.h"
 #include "common/text.h"
 #include "common/tool.h"
 #include "common/volume.h"
+
+#include <inttypes.h>
 
 #define SUFFIX ".img"
 #define SIZE_UNIT (4 * KIB)
@@ -14,18 +18,13 @@
 struct loop {
     struct pool pool;
     struct devices devices;
+    struct strays strays;
     uint64_t overcommit;
 };
 
 static int32_t loop_claims(UNUSED void *instance, const struct orlop_volume_spec *spec)
 {
     return !spec->type || text_equal(spec->type, "loop");
-}
-
-/* Only a volume that was never attached is known to hold nobody's data. */
-static bool is_unused(const struct pool_entry *entry)
-{
-    return json_true_at(entry->record, "unused");
 }
 
 static orlop_status describe(struct orlop_call *call, const struct pool_entry *entry,
@@ -36,7 +35,7 @@ static orlop_status describe(struct orlop_call *call, const struct pool_entry *e
     if (status != ORLOP_OK)
         return status;
     result->bytes = image_bytes(&image);
-    result->flags = is_unused(entry) ? ORLOP_VOLUME_MAY_FORMAT : 0;
+    result->flags = image_is_unused(entry, &image) ? ORLOP_VOLUME_MAY_FORMAT : 0;
     return volume_add_attribute(call, result, "thin", image.thin ? "true" : "false");
 }
 
@@ -91,8 +90,9 @@ static orlop_status loop_create(void *instance, struct orlop_call *call,
         return status;
 
     status = image_open(call, &entry, O_RDONLY, &image);
-    if (image.fd < 0 ? status == ORLOP_NOT_FOUND
-                     : status == ORLOP_OK && is_unused(&entry) && image_bytes(&image) == 0)
+    if (image.fd < 0
+            ? status == ORLOP_NOT_FOUND
+            : status == ORLOP_OK && image_bytes(&image) == 0 && image_is_unused(&entry, &image))
         status = make_volume(loop, call, request, bytes, &entry);
     else if (status == ORLOP_OK && image_bytes(&image) < bytes)
         status = orlop_fail(call, ORLOP_EXISTS, "%s exists already, with only %s", entry.path,
@@ -120,6 +120,38 @@ static orlop_status loop_destroy(void *instance, struct orlop_call *call,
     return status == ORLOP_OK || status == ORLOP_NOT_FOUND ? remove_volume(call, &entry) : status;
 }
 
+/* Growing it again would hide the loss. */
+static orlop_status require_whole(struct orlop_call *call, const struct orlop_volume *volume,
+                                  const struct image *image)
+{
+    if (image_bytes(image) >= volume->bytes)
+        return ORLOP_OK;
+    return orlop_fail(call, ORLOP_FINAL,
+                      "%s has only %s of the volume's %s: restore it. To go on with what is left, "
+                      "or with an older copy, run \"truncate -s %" PRIu64 "\" on it",
+                      image->path, quantity_approximate(image_bytes(image)).text,
+                      quantity_approximate(volume->bytes).text, volume->bytes);
+}
+
+/* Opens the image of a volume that has no stray device. One whose data was saved is let go of. */
+static orlop_status open_for_use(struct loop *loop, struct orlop_call *call,
+                                 const struct orlop_volume *volume, struct pool_entry *entry,
+                                 struct image *image)
+{
+    orlop_status status = open_volume(loop, call, volume->handle, O_RDWR, entry, image);
+    if (status != ORLOP_OK && status != ORLOP_NOT_FOUND)
+        return status;
+    const struct image *present = status == ORLOP_OK ? image : NULL;
+    struct stray stray;
+    if (strays_find(&loop->strays, call, entry, present, &stray) != ORLOP_OK)
+        return ORLOP_TRANSIENT;
+    if (stray.number != NO_DEVICE)
+        status = stray.only_copy && stray_is_saved(&stray, present) && fsync(entry->pool_fd) == 0
+                     ? stray_release(call, &stray)
+                     : stray_explain(call, &stray, entry, present);
+    return status == ORLOP_OK ? require_whole(call, volume, image) : status;
+}
+
 static orlop_status loop_attach(void *instance, struct orlop_call *call,
                                 const struct orlop_volume *volume,
                                 struct orlop_volume_attached *result)
@@ -127,29 +159,53 @@ static orlop_status loop_attach(void *instance, struct orlop_call *call,
     struct loop *loop = instance;
     POOL_ENTRY(entry);
     IMAGE(image);
-    orlop_status status = open_volume(loop, call, volume->handle, O_RDWR, &entry, &image);
-    if (status == ORLOP_OK && is_unused(&entry))
-        status = pool_entry_update(call, &entry, json_pack("{sb}", "unused", false));
+    image.unformatted = volume->flags & ORLOP_STATE_UNFORMATTED;
+    orlop_status status = open_for_use(loop, call, volume, &entry, &image);
+    if (status == ORLOP_OK)
+        status = image_set_unused(call, &entry, &image,
+                                  image.unformatted && image_is_unused(&entry, &image));
     if (status != ORLOP_OK)
         return status;
-    image.unformatted = volume->flags & ORLOP_STATE_UNFORMATTED;
     image_refill(&loop->pool, call, entry.pool_fd, &image);
+    int number = NO_DEVICE;
+    status = devices_attach(&loop->devices, call, &image, &number);
+    if (status == ORLOP_OK)
+        status = strays_note(&loop->strays, call, &entry, &image, number);
+    if (status != ORLOP_OK)
+        return status;
     result->flags = image.thin ? 0 : ORLOP_ATTACHED_PREALLOCATED;
-    return devices_attach(&loop->devices, call, &image, &result->source);
+    result->source = orlop_format(call, "%s", slot_node(number).text);
+    return result->source ? ORLOP_OK : ORLOP_UNCERTAIN;
 }
 
+/* It needs no record, nor even the pool if the device is known: a pool that has failed can be
+ * repaired only once its volumes have let go. */
 static orlop_status loop_detach(void *instance, struct orlop_call *call,
                                 const struct orlop_volume *volume)
 {
     struct loop *loop = instance;
     POOL_ENTRY(entry);
     IMAGE(image);
-    orlop_status status = open_volume(loop, call, volume->handle, O_RDONLY, &entry, &image);
-    if (status == ORLOP_NOT_FOUND && devices_identify_removed(volume->source, &entry, &image))
-        status = ORLOP_OK;
+    orlop_status status =
+        pool_entry_locate(&loop->pool, call, POOL_EXISTING, volume->handle, &entry);
     if (status == ORLOP_OK)
-        return devices_detach(&loop->devices, call, &image);
-    return status == ORLOP_NOT_FOUND ? ORLOP_OK : status;
+        status = image_open(call, &entry, O_RDONLY, &image);
+    if (!entry.path)
+        return status;
+    const struct image *present = status == ORLOP_OK ? &image : NULL;
+    struct stray stray;
+    if (strays_find(&loop->strays, call, &entry, present, &stray) != ORLOP_OK)
+        return ORLOP_TRANSIENT;
+    if (stray.only_copy && !(volume->flags & ORLOP_STATE_DESTROYING) &&
+        !(stray_is_saved(&stray, present) && fsync(entry.pool_fd) == 0))
+        return stray_explain(call, &stray, &entry, present);
+    if (stray.number != NO_DEVICE)
+        status = stray_release(call, &stray);
+    if (status == ORLOP_OK && present)
+        status = devices_detach(&loop->devices, call, &image);
+    if (status != ORLOP_OK && status != ORLOP_NOT_FOUND)
+        return status;
+    return strays_note(&loop->strays, call, &entry, &image, NO_DEVICE);
 }
 
 static orlop_status loop_expand(void *instance, struct orlop_call *call,
@@ -163,7 +219,7 @@ static orlop_status loop_expand(void *instance, struct orlop_call *call,
     uint64_t bytes = 0;
     orlop_status status = volume_round_size(call, wanted->bytes, SIZE_UNIT, &bytes);
     if (status == ORLOP_OK)
-        status = open_volume(loop, call, volume->handle, O_RDWR, &entry, &image);
+        status = open_for_use(loop, call, volume, &entry, &image);
     if (status == ORLOP_OK)
         status = image_grow(&loop->pool, call, entry.pool_fd, &image, bytes, loop->overcommit);
     if (status != ORLOP_OK)
@@ -206,6 +262,47 @@ static orlop_status loop_adopt(void *instance, struct orlop_call *call,
     orlop_status status =
         pool_entry_open(&loop->pool, call, POOL_EXISTING, request->handle, &entry);
     return status == ORLOP_OK ? pool_describe(call, &entry, describe, result) : status;
+}
+
+static orlop_status loop_relabel(void *instance, struct orlop_call *call,
+                                 const struct orlop_volume *volume, const char *label)
+{
+    struct loop *loop = instance;
+    return pool_relabel(&loop->pool, call, volume->handle, label, describe);
+}
+
+static orlop_status loop_health(void *instance, struct orlop_call *call,
+                                const struct orlop_volume *volume, struct orlop_health *result)
+{
+    struct loop *loop = instance;
+    POOL_ENTRY(entry);
+    IMAGE(image);
+    orlop_status status =
+        pool_entry_locate(&loop->pool, call, POOL_EXISTING, volume->handle, &entry);
+    if (status == ORLOP_OK)
+        status = image_examine(call, &entry, &image);
+    if (!entry.path)
+        return status;
+    const struct image *present = status == ORLOP_OK ? &image : NULL;
+    struct stray stray;
+    if (strays_find(&loop->strays, call, &entry, present, &stray) != ORLOP_OK)
+        return ORLOP_TRANSIENT;
+    if (stray.only_copy || (stray.number != NO_DEVICE && (present || status == ORLOP_NOT_FOUND))) {
+        stray_explain(call, &stray, &entry, present);
+        return volume_report_broken(call, present ? "StorageReplaced" : "StorageGone", result);
+    }
+    if (status == ORLOP_NOT_FOUND)
+        return orlop_fail(call, status, "%s is gone: " VOLUME_GONE_ADVICE, entry.path);
+    if (status != ORLOP_OK && volume->source)
+        return orlop_fail(call, status, "%s; to repair its disk, unmount its volumes first",
+                          call->host->error(call));
+    if (status != ORLOP_OK)
+        return status;
+    result->image = entry.path;
+    if (require_whole(call, volume, &image) != ORLOP_OK)
+        return volume_report_broken(call, "StorageTruncated", result);
+    uint64_t unbacked = volume->source ? image_shortfall(&image.status, image_bytes(&image)) : 0;
+    return pool_health(&loop->pool, call, entry.pool_fd, unbacked, result);
 }
 
 /* The figures need no correction. But a loop device turns a request to write zeroes into a hole,
@@ -271,12 +368,13 @@ static orlop_status loop_new(struct orlop_call *call, void **instance)
         return orlop_fail(call, ORLOP_INVALID, "overcommit must be from 1 to %d", MOST_OVERCOMMIT);
     AUTO_FREE struct loop *loop = calloc(1, sizeof(*loop));
     if (!loop)
-        return orlop_fail(call, ORLOP_FINAL, "out of memory");
+        return orlop_fail(call, ORLOP_TRANSIENT, "out of memory");
     orlop_status status = pool_init(&loop->pool, call, SUFFIX);
     if (status != ORLOP_OK)
         return status;
     loop->overcommit = (uint64_t)overcommit;
     devices_init(&loop->devices);
+    strays_init(&loop->strays);
     *instance = TAKE(loop);
     return ORLOP_OK;
 }
@@ -285,6 +383,7 @@ static void loop_free(void *instance)
 {
     struct loop *loop = instance;
     devices_clear(&loop->devices);
+    strays_clear(&loop->strays);
     pool_clear(&loop->pool);
     free(loop);
 }
@@ -316,6 +415,9 @@ static const struct orlop_volume_ops volume_ops = {
     .capacity = loop_capacity,
     .adopt = loop_adopt,
     .usage = loop_usage,
+    .flags = ORLOP_POOL_REMEMBERS_USE,
+    .relabel = loop_relabel,
+    .health = loop_health,
 };
 
 ORLOP_PLUGIN(.name = "loop", .summary = "volumes in files, attached as loop devices",

@@ -1,11 +1,12 @@
 #include "group.h"
 
 #include "common/device.h"
+#include "common/file.h"
 #include "common/quantity.h"
 #include "common/text.h"
 #include "common/volume.h"
 
-#include <fcntl.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 
 #define LOGICAL_FIELDS                                                                             \
@@ -48,12 +49,26 @@ orlop_status logical_from_row(const struct group *group, struct orlop_call *call
                                                                                    : ORLOP_FINAL;
 }
 
+orlop_status group_hold(const struct group *group, struct orlop_call *call)
+{
+    const char *key = orlop_format(call, "lvm %s %s", group->name, group->tag);
+    if (!key)
+        return ORLOP_TRANSIENT;
+    char note[32];
+    snprintf(note, sizeof(note), "orlop-%016" PRIx64, text_hash(key));
+    /* Without the folder the hold is the same, and only the holder's name is not known. */
+    AUTO_CLOSE int fd =
+        folder_make(LVM_LOCKS, 0700) ? open(LVM_LOCKS, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    return pool_hold_take(group->hold, call, key, fd, note, group->name);
+}
+
 /* By a selection, since lvs fails alike for a missing volume and for a missing group. */
 static orlop_status select_logical(const struct group *group, struct orlop_call *call,
                                    const char *selection, json_t **rows)
 {
-    if (!selection)
-        return ORLOP_FINAL;
+    orlop_status status = selection ? group_hold(group, call) : ORLOP_TRANSIENT;
+    if (status != ORLOP_OK)
+        return status;
     return lvm_report(call, WORDS("lvs", "-o", LOGICAL_FIELDS, "-S", selection, group->name), rows);
 }
 

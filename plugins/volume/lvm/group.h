@@ -6,7 +6,12 @@
 #include "lvm_tags.h"
 #include "tools.h"
 
+#include "common/pool_hold.h"
+
 #include <pthread.h>
+
+/* Where lvm keeps its locks, which all who use it on one host must share. */
+#define LVM_LOCKS "/run/lock/lvm"
 
 struct group {
     const char *name;
@@ -20,6 +25,8 @@ struct group {
     bool resizes_disks;
     /* Held from a check for room until that room is taken. */
     pthread_mutex_t allocation;
+    struct pool_hold *hold;
+    struct survey *survey;
 };
 
 /*     GROUP_LOCKED pthread_mutex_t *lock = group_lock(group); */
@@ -41,6 +48,9 @@ struct logical {
     bool open;
 };
 
+/* ORLOP_TRANSIENT if another agent uses the group with the same tag. Each look at its volumes
+ * begins with this. */
+orlop_status group_hold(const struct group *group, struct orlop_call *call);
 /* ORLOP_NOT_FOUND if there is none, and ORLOP_EXISTS if it is somebody else's. */
 orlop_status group_find(const struct group *group, struct orlop_call *call, const char *name,
                         struct logical *logical);

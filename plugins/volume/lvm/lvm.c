@@ -1,4 +1,5 @@
 /* Logical volumes, thick or thin, in one volume group. */
+#include "survey.h"
 #include "zeroing.h"
 
 #include "common/device.h"
@@ -16,7 +17,7 @@ static orlop_status describe(struct orlop_call *call, const struct group *group,
 {
     AUTO_FREE char *label = label_of_tags(logical->tags);
     if (!label)
-        return orlop_fail(call, ORLOP_FINAL, "out of memory");
+        return orlop_fail(call, ORLOP_TRANSIENT, "out of memory");
     result->handle = logical->name;
     result->bytes = logical->bytes;
     result->label = *label ? orlop_format(call, "%s", label) : NULL;
@@ -48,6 +49,16 @@ static orlop_status find_volume(const struct group *group, struct orlop_call *ca
     return status == ORLOP_EXISTS ? ORLOP_FINAL : status;
 }
 
+static void add_label(struct orlop_call *call, const char *label, struct command *command)
+{
+    for (unsigned index = 0; !command->broken; index++) {
+        AUTO_FREE char *tag = tag_of_label(label, index);
+        if (tag && !*tag)
+            break;
+        command_add(command, tag ? orlop_format(call, "--addtag=%s", tag) : NULL);
+    }
+}
+
 static void add_tags(struct orlop_call *call, const struct group *group,
                      const struct orlop_volume_create *request, struct command *command)
 {
@@ -55,12 +66,7 @@ static void add_tags(struct orlop_call *call, const struct group *group,
                                    "--addtag", TAG_UNUSED));
     if (request->spec->flags & ORLOP_SPEC_BLOCK)
         command_add(command, "--addtag=" TAG_RAW);
-    for (unsigned index = 0; !command->broken; index++) {
-        AUTO_FREE char *tag = tag_of_label(request->label, index);
-        if (tag && !*tag)
-            break;
-        command_add(command, tag ? orlop_format(call, "--addtag=%s", tag) : NULL);
-    }
+    add_label(call, request->label, command);
 }
 
 /* Gives NULL for a thick volume. */
@@ -176,7 +182,8 @@ static orlop_status lvm_attach(void *instance, struct orlop_call *call,
     /* It is dirty only if it was recovered from a create that never finished. */
     if (status == ORLOP_OK)
         status = logical_clean(call, &logical);
-    if (status == ORLOP_OK && tags_have(logical.tags, TAG_UNUSED))
+    if (status == ORLOP_OK && tags_have(logical.tags, TAG_UNUSED) &&
+        !(volume->flags & ORLOP_STATE_UNFORMATTED))
         status = lvm_do(call, WORDS("lvchange", "--deltag", TAG_UNUSED, logical.full_name));
     if (status == ORLOP_OK)
         status = logical_activate(call, &logical);
@@ -184,11 +191,24 @@ static orlop_status lvm_attach(void *instance, struct orlop_call *call,
     return status;
 }
 
+/* Without its group lvm cannot deactivate it, and it would hold the failed disk for good. One that
+ * can still be read stays: its mapping may be all that still says where the data lies. */
+static bool release_dead_device(struct orlop_call *call, const char *device)
+{
+    _Alignas(4096) char block[4096];
+    int fd = device ? open(device, O_RDONLY | O_DIRECT | O_CLOEXEC) : -1;
+    bool dead = fd >= 0 && read(fd, block, sizeof(block)) < 0 && errno == EIO;
+    cleanup_close(&fd);
+    return dead && lvm_remove_mapping(call, device) == ORLOP_OK;
+}
+
 static orlop_status lvm_detach(void *instance, struct orlop_call *call,
                                const struct orlop_volume *volume)
 {
     struct logical logical = {0};
     orlop_status status = find_volume(instance, call, volume, &logical);
+    if (status == ORLOP_TRANSIENT && release_dead_device(call, volume->source))
+        return ORLOP_OK;
     if (status == ORLOP_OK)
         status = require_closed(instance, call, &logical);
     if (status == ORLOP_OK && logical.active)
@@ -285,6 +305,38 @@ static orlop_status lvm_adopt(void *instance, struct orlop_call *call,
     return volume_add_attribute(call, result, "raw", "true");
 }
 
+/* One lvchange is one commit of the group's metadata, so the label is never half changed. */
+static orlop_status lvm_relabel(void *instance, struct orlop_call *call,
+                                const struct orlop_volume *volume, const char *label)
+{
+    struct logical logical = {0};
+    orlop_status status = find_volume(instance, call, volume, &logical);
+    if (status != ORLOP_OK)
+        return status;
+    AUTO_FREE char *old = label_of_tags(logical.tags);
+    struct command command = {.broken = !old};
+    lvm_begin(&command, "lvchange");
+    /* lvchange removes after it has added, so a part that stays is not named among those. */
+    for (unsigned index = 0; !command.broken; index++) {
+        AUTO_FREE char *before = tag_of_label(old, index);
+        AUTO_FREE char *after = tag_of_label(label, index);
+        if (before && !*before)
+            break;
+        if (!before || !after || !text_equal(before, after))
+            command_add(&command,
+                        before && after ? orlop_format(call, "--deltag=%s", before) : NULL);
+    }
+    add_label(call, label, &command);
+    command_add(&command, logical.full_name);
+    return lvm_change(call, &command);
+}
+
+static orlop_status lvm_health(void *instance, struct orlop_call *call,
+                               const struct orlop_volume *volume, struct orlop_health *result)
+{
+    return survey_health(instance, call, volume, result);
+}
+
 static void report_room(const struct group *group, struct orlop_call *call, bool thin)
 {
     struct room room = {0};
@@ -339,9 +391,18 @@ static orlop_status lvm_new(struct orlop_call *call, void **instance)
     if (group.full_percent < 1 || group.full_percent > 100)
         return orlop_fail(call, ORLOP_INVALID, "full_percent must be from 1 to 100");
     struct group *made = malloc(sizeof(*made));
-    if (!made)
-        return orlop_fail(call, ORLOP_FINAL, "out of memory");
+    struct pool_hold *hold = malloc(sizeof(*hold));
+    struct survey *survey = survey_new();
+    if (!made || !hold || !survey) {
+        free(made);
+        free(hold);
+        survey_free(survey);
+        return orlop_fail(call, ORLOP_TRANSIENT, "out of memory");
+    }
+    pool_hold_init(hold);
     *made = group;
+    made->hold = hold;
+    made->survey = survey;
     *instance = made;
     return ORLOP_OK;
 }
@@ -350,6 +411,9 @@ static void lvm_free(void *instance)
 {
     struct group *group = instance;
     pthread_mutex_destroy(&group->allocation);
+    pool_hold_clear(group->hold);
+    free(group->hold);
+    survey_free(group->survey);
     free(group);
 }
 
@@ -384,6 +448,9 @@ static const struct orlop_volume_ops volume_ops = {
     .list = lvm_list,
     .capacity = lvm_capacity,
     .adopt = lvm_adopt,
+    .flags = ORLOP_POOL_REMEMBERS_USE,
+    .relabel = lvm_relabel,
+    .health = lvm_health,
 };
 
 ORLOP_PLUGIN(.name = "lvm", .summary = "logical volumes in a volume group",

@@ -7,7 +7,7 @@
 
 #define TAG_FORMAT "orlop.format="
 #define FORMAT_VERSION "1"
-/* It was never attached, so it holds nobody's data. */
+/* It was never attached for more than mkfs, so it holds nobody's data. */
 #define TAG_UNUSED "orlop.unused"
 /* Its consumer sees the raw device. */
 #define TAG_RAW "orlop.raw"

@@ -51,6 +51,13 @@ orlop_status lvm_do(struct orlop_call *call, const char *const *words)
     return lvm_change(call, &command);
 }
 
+orlop_status lvm_remove_mapping(struct orlop_call *call, const char *device)
+{
+    struct command command = {0};
+    command_add_all(&command, WORDS("dmsetup", "remove", device));
+    return lvm_change(call, &command);
+}
+
 orlop_status lvm_report(struct orlop_call *call, const char *const *words, json_t **rows)
 {
     struct command command = {0};

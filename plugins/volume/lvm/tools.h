@@ -11,6 +11,8 @@ void lvm_begin(struct command *command, const char *verb);
 orlop_status lvm_change(struct orlop_call *call, const struct command *command);
 /* The same, for a verb and its words. */
 orlop_status lvm_do(struct orlop_call *call, const char *const *words);
+/* Has the kernel drop a device, with no look at its group. */
+orlop_status lvm_remove_mapping(struct orlop_call *call, const char *device);
 
 /* Runs "lvs", "vgs" or "pvs" with its words, and gives a new array of objects that hold text. Sizes
  * are bytes, and flags 0 or 1. Any failure is ORLOP_TRANSIENT. */
