@@ -2,8 +2,13 @@
 #include "api/client.h"
 #include "node/query.h"
 
-static struct orlop_volume_info info_of(const struct volume *volume)
+/* The result points to `health`. */
+static struct orlop_volume_info info_of(const struct volume *volume, struct orlop_health *health)
 {
+    *health = (struct orlop_health){.size = sizeof(*health),
+                                    .flags = volume->health.broken ? ORLOP_HEALTH_BROKEN : 0U,
+                                    .reason = volume->health.reason,
+                                    .message = volume->health.message};
     const struct record *record = &volume->record;
     uint32_t flags = (record->form == FORM_BLOCK ? ORLOP_INFO_BLOCK : 0U) |
                      (record->form == FORM_DIRECTORY ? ORLOP_INFO_DIRECTORY : 0U) |
@@ -22,13 +27,16 @@ static struct orlop_volume_info info_of(const struct volume *volume)
                                       .claim_namespace = record->claim_namespace,
                                       .claim_name = record->claim_name,
                                       .claim_uid = record->claim_uid,
-                                      .problem = volume_problem(volume)};
+                                      .problem = text_or(health->message, volume_problem(volume)),
+                                      .health = health->reason ? health : NULL};
 }
 
 static void on_node_done(void *data, orlop_status status, const char *message,
                          const struct volume *volume)
 {
-    struct orlop_volume_info info = volume ? info_of(volume) : (struct orlop_volume_info){0};
+    struct orlop_health health;
+    struct orlop_volume_info info =
+        volume ? info_of(volume, &health) : (struct orlop_volume_info){0};
     callback_finish(data, (struct orlop_reply){.status = status,
                                                .message = message,
                                                .volume = volume ? &info : NULL});
@@ -100,7 +108,8 @@ struct visit {
 
 static uint64_t visit_volume(const struct visit *visit, const struct volume *volume)
 {
-    const struct orlop_volume_info info = info_of(volume);
+    struct orlop_health health;
+    const struct orlop_volume_info info = info_of(volume, &health);
     if (visit->volume)
         visit->volume(visit->data, &info);
     return 1;
@@ -173,7 +182,8 @@ uint64_t api_consumer_list(const struct orlop_client *client, const char *id,
 static void on_volume_changed(void *data, const struct volume *volume, bool gone)
 {
     const struct hook *hook = data;
-    struct orlop_volume_info info = info_of(volume);
+    struct orlop_health health;
+    struct orlop_volume_info info = info_of(volume, &health);
     info.flags |= gone ? ORLOP_INFO_GONE : 0U;
     if (gone || is_made(volume))
         hook->volume_changed(hook->data, &info);

@@ -154,9 +154,17 @@ static void start_consultation(struct examination *examination, struct instance 
     workers_submit(runtime->workers, &consultation->work);
 }
 
-static void on_orphans(void *data, json_t *orphans, json_t *failures)
+static void on_orphans(void *data, const struct findings *found)
 {
     struct examination *examination = data;
+    json_t *orphans = found->orphans;
+    json_t *failures = found->failures;
+    for (size_t i = 0; i < json_array_size(found->moved); i++) {
+        json_t *moved = json_array_get(found->moved, i);
+        note(examination->findings, "orphans", ORLOP_FINDING_WARNING,
+             "orlop recover has its claim follow it", "%s has moved to the pool %s",
+             json_text_of(moved, "handle"), json_text_of(moved, "pool"));
+    }
     for (size_t i = 0; i < json_array_size(orphans); i++) {
         json_t *orphan = json_array_get(orphans, i);
         const char *claim = json_text_at(orphan, "label.claim");
@@ -188,8 +196,25 @@ static void examine_node(const struct node *node, json_t *findings)
              "its data is kept: the record is rebuilt from the PersistentVolume, or by orlop "
              "recover",
              "%s", json_string_value(json_array_get(node->damaged, i)));
+    const char *folder = NULL;
+    json_t *entry = NULL;
+    json_object_foreach (node->withheld, folder, entry)
+        note(findings, "node", ORLOP_FINDING_ERROR, "its data and its record are left as they are",
+             "%s", json_text_of(entry, "message"));
     const struct volume *volume = NULL;
     map_foreach (&node->volumes, volume) {
+        const struct record *record = &volume->record;
+        struct object_key claim = object_key(record->claim_namespace, record->claim_name);
+        const char *title = record->claim_name ? "the claim" : "the volume";
+        const char *name = record->claim_name ? claim.text : record->id;
+        if (volume->health.reason)
+            note(findings, "health", ORLOP_FINDING_ERROR, NULL, "%s %s: %s: %s", title, name,
+                 volume->health.reason, volume->health.message);
+        else if (volume->labeling.message)
+            note(findings, "node", ORLOP_FINDING_WARNING,
+                 "until it has, orlop recover would bring back an earlier state",
+                 "%s %s: its pool has not recorded its last change: %s", title, name,
+                 volume->labeling.message);
         /* One that has a claim is reported with it. */
         if (volume_problem(volume) && !volume->record.claim_name)
             note(findings, "node", ORLOP_FINDING_ERROR, "the agent keeps trying",

@@ -112,6 +112,17 @@ static void add_state(struct scrape *scrape)
     map_foreach (&agent->node->volumes, volume) {
         mounted += volume->staged == PRESENT;
         failing += volume_problem(volume) != NULL;
+        const struct record *record = &volume->record;
+        const struct orlop_pair labels[] = {
+            {"volume", record->id},
+            {"pool", record->pool},
+            {"namespace", text_or(record->claim_namespace, "")},
+            {"persistentvolumeclaim", text_or(record->claim_name, "")},
+            {0}};
+        if (record->phase == PHASE_READY)
+            add(scrape, "orlop_volume_healthy",
+                "1 if the volume's last check found nothing, else 0.", labels,
+                !volume->health.reason);
     }
     add(scrape, "orlop_build_info", "The agent's version.",
         (struct orlop_pair[]){{"version", ORLOP_VERSION}, {0}}, 1);

@@ -241,7 +241,14 @@ void route_objects(void *data, const struct orlop_http_request *http)
         .field_selector = orlop_pair_get(http->query, "fieldSelector"),
         .label_selector = orlop_pair_get(http->query, "labelSelector")};
     struct error error;
-    orlop_status status = ORLOP_OK;
+    orlop_status status = verb == ORLOP_VERB_DELETE
+                              ? claims_check_deletion(agent->claims, request.kind,
+                                                      request.namespace_name, request.name, &error)
+                              : ORLOP_OK;
+    if (status != ORLOP_OK) {
+        http_respond_failure(http, status, error.text);
+        return;
+    }
     if (reads && query_is_true(http, "watch"))
         status = start_watch(agent, http, &address, &error);
     else if (reads || verb == ORLOP_VERB_DELETE)

@@ -25,7 +25,8 @@ static bool is_at_work(json_t *progress)
     const char *state = json_text_of(progress, "state");
     return !json_true_at(progress, "failed") &&
            (text_equal(state, "Provisioning") || text_equal(state, "Mounting") ||
-            text_equal(state, "Growing"));
+            text_equal(state, "Growing") || text_equal(state, "Recording") ||
+            text_equal(state, "Checking"));
 }
 
 /* Answers, and returns true, if there is news or the wait is over. */

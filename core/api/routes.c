@@ -1,5 +1,6 @@
 #include "api/routes.h"
 
+#include "node/holders.h"
 #include "node/query.h"
 #include "objects/apply.h"
 
@@ -102,6 +103,42 @@ static void route_volume(void *data, const struct orlop_http_request *request)
         http_respond_failure(request, ORLOP_NOT_FOUND, "there is no such volume on this node");
 }
 
+static void route_unhealthy(void *data, const struct orlop_http_request *request)
+{
+    const struct orlop_agent *agent = data;
+    if (!http_expect(request, "GET"))
+        return;
+    json_t *items = json_array();
+    const struct volume *volume = NULL;
+    map_foreach (&agent->node->volumes, volume) {
+        const struct record *record = &volume->record;
+        const struct health *health = &volume->health;
+        if (health->reason)
+            json_array_append_new(items,
+                                  json_pack("{s:s, s:s?, s:s?, s:s, s:s, s:b}", "volume",
+                                            record->id, "namespace", record->claim_namespace,
+                                            "claim", record->claim_name, "reason", health->reason,
+                                            "message", health->message, "broken", health->broken));
+    }
+    respond_items(request, items);
+}
+
+static void on_holders(void *request, const char *names)
+{
+    http_respond_json(request, 200, json_pack("{s:o}", "holders", json_from_text(names)));
+}
+
+static void route_holders(void *data, const struct orlop_http_request *request)
+{
+    const struct orlop_agent *agent = data;
+    struct error error;
+    if (http_expect(request, "GET"))
+        handed_on(request,
+                  holders_of_volume(agent->node, orlop_pair_get(request->query, "volume"),
+                                    on_holders, http_token(request), &error),
+                  &error);
+}
+
 static void on_room(void *request, const struct answer *answer)
 {
     if (answer->status != ORLOP_OK)
@@ -177,6 +214,21 @@ static void route_recover(void *data, const struct orlop_http_request *request)
                   &error);
 }
 
+static void route_undelete(void *data, const struct orlop_http_request *request)
+{
+    const struct orlop_agent *agent = data;
+    const char *claim = orlop_pair_get(request->query, "claim");
+    struct error error;
+    if (text_empty(claim))
+        http_respond(request, 400, NULL, "give ?namespace=NS&claim=NAME", 0);
+    else if (http_expect(request, "POST"))
+        handed_on(request,
+                  claims_undelete(agent->claims,
+                                  text_or(orlop_pair_get(request->query, "namespace"), "default"),
+                                  claim, http_respond_reply, http_token(request), &error),
+                  &error);
+}
+
 orlop_status routes_add(struct orlop_agent *agent)
 {
     static const struct {
@@ -191,11 +243,14 @@ orlop_status routes_add(struct orlop_agent *agent)
         {"/apis/", route_objects},
         {"/orlop/v1/apply", route_apply},
         {"/orlop/v1/doctor", route_doctor},
+        {"/orlop/v1/health", route_unhealthy},
+        {"/orlop/v1/holders", route_holders},
         {"/orlop/v1/inspect", route_inspect},
         {"/orlop/v1/plugins", route_plugins},
         {"/orlop/v1/progress", route_progress},
         {"/orlop/v1/recover", route_recover},
         {"/orlop/v1/room", route_room},
+        {"/orlop/v1/undelete", route_undelete},
         {"/orlop/v1/version", route_version},
         {VOLUMES_PATH, route_volumes},
         {VOLUMES_PATH "/", route_volume},

@@ -21,6 +21,7 @@ static const struct orlop_setting core_settings[] = {
     {"call_timeout", ORLOP_SETTING_DURATION, 0, "10m"},
     {"client_timeout", ORLOP_SETTING_DURATION, 0, "1m"},
     {"resync_interval", ORLOP_SETTING_DURATION, 0, "10m"},
+    {"health_interval", ORLOP_SETTING_DURATION, 0, "5s"},
     {0},
 };
 
@@ -101,7 +102,8 @@ static orlop_status check_values(struct orlop_agent *agent)
     const char *listen = agent_setting(agent, "listen");
     if (listen && !listen_parse_address(listen, &address, &length))
         return refuse(agent, "listen", "\"PORT\" for loopback, or \"ADDRESS:PORT\" in numbers");
-    static const char *const durations[] = {"call_timeout", "client_timeout", "resync_interval"};
+    static const char *const durations[] = {"call_timeout", "client_timeout", "resync_interval",
+                                            "health_interval"};
     for (size_t i = 0; i < ARRAY_SIZE(durations); i++) {
         int64_t duration = agent_setting_number(agent, durations[i]);
         if (duration < ORLOP_SECOND || duration > 8760 * (3600 * ORLOP_SECOND))
@@ -129,6 +131,7 @@ orlop_status agent_read_settings(struct orlop_agent *agent)
     runtime->driver_name = agent_setting(agent, "driver_name");
     runtime->direct_children = agent_setting_number(agent, "direct_children");
     runtime->call_timeout = agent_setting_number(agent, "call_timeout");
+    runtime->health_interval = agent_setting_number(agent, "health_interval");
     runtime->resync_interval = agent_setting_number(agent, "resync_interval");
     return check_values(agent);
 }

@@ -20,6 +20,7 @@ struct runtime {
     bool direct_children;
     _Atomic int64_t call_timeout;
     int64_t resync_interval;
+    int64_t health_interval;
 };
 
 #endif

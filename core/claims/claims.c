@@ -7,6 +7,7 @@ static bool passes_volume(void *data, json_t *pv)
     /* Another node's is of interest only once that node may be needed to release it. One that names
      * no node is nobody's, which somebody must say. */
     return pv_is_here(claims, pv) || (pv_has_our_driver(claims, pv) && !pv_node(claims, pv)) ||
+           (pv_has_our_driver(claims, pv) && pv_names_this_node(claims, pv)) ||
            (pv_has_our_driver(claims, pv) && object_has_finalizer(pv, FINALIZER_PROVISIONER) &&
             (object_is_deleting(pv) || pv_claim_is_gone(pv)));
 }
@@ -39,6 +40,29 @@ static bool wake_object(void *data, json_t *object)
     return false;
 }
 
+static void tell_health(struct claims *claims, const struct volume *seen)
+{
+    const struct record *record = &seen->record;
+    struct volume *volume = node_volume(claims->node, record->id);
+    if (!volume || volume->health_told == volume->health.changes)
+        return;
+    json_auto_t *subject =
+        record->claim_name
+            ? objects_get(claims->objects, KIND_CLAIM, record->claim_namespace, record->claim_name)
+            : objects_get(claims->objects, KIND_VOLUME, NULL,
+                          pv_named_by_handle(claims, record->id, NULL));
+    if (!subject)
+        return;
+    volume->health_told = volume->health.changes;
+    if (volume->health.reason) {
+        recorder_note(claims->recorder, subject, ORLOP_EVENT_WARNING, "VolumeUnhealthy", "%s: %s",
+                      volume->health.reason, volume->health.message);
+        return;
+    }
+    recorder_note(claims->recorder, subject, 0, "VolumeHealthy", "The volume is healthy again");
+    claims_retry(claims, object_namespace(subject), object_name(subject));
+}
+
 static void resync(void *data)
 {
     struct claims *claims = data;
@@ -47,6 +71,7 @@ static void resync(void *data)
         objects_find(claims->objects, KIND_CLAIM, wake_object, claims);
         const struct volume *volume = NULL;
         map_foreach (&claims->node->volumes, volume) {
+            tell_health(claims, volume);
             if (!volume->record.delivered && text_equal(volume->record.creator, CLAIMS_CREATOR))
                 claims_wake_volume(claims, volume->record.id);
             volume_forget_if_returned(claims, volume->record.id);
@@ -110,6 +135,21 @@ static void index_volume(struct claims *claims, const char *name, const char *ha
     json_object_set_new(claims->handles, name, json_string(handle));
 }
 
+static void note_policy(struct claims *claims, json_t *pv, bool gone)
+{
+    if (gone || !pv_deletes_storage(pv))
+        json_object_del(claims->inherited, object_name(pv));
+    else if (!objects_synced(claims->objects, KIND_VOLUME) &&
+             !json_object_get(claims->inherited, object_name(pv)))
+        json_object_set(claims->inherited, object_name(pv),
+                        json_at(pv, "metadata.resourceVersion"));
+    /* Here, since its task may be waiting for the destruction. */
+    struct volume *volume = pv_volume(claims, pv);
+    if (volume && !gone && !pv_deletes_storage(pv) &&
+        !pv_named_by_handle(claims, pv_handle(pv), object_name(pv)))
+        node_keep(volume);
+}
+
 static void on_volume(void *data, const struct change *change)
 {
     struct claims *claims = data;
@@ -118,6 +158,7 @@ static void on_volume(void *data, const struct change *change)
     bool gone = change->type == ORLOP_OBJECT_GONE;
     if (pv) {
         index_volume(claims, change->name, here && !gone ? pv_handle(pv) : NULL);
+        note_policy(claims, pv, gone);
         if (gone || json_at(pv, "spec.claimRef.uid"))
             json_object_del(claims->unclaimed, change->name);
         else
@@ -144,13 +185,15 @@ static void on_node_volume(void *data, const struct volume *volume, bool gone)
     /* Its pool has more room now. */
     if (gone && record->handle)
         tasks_hurry(&claims->claim_tasks);
+    if (!gone)
+        tell_health(claims, volume);
     bool in_passing = volume->running != STEP_NONE && volume->running != STEP_GROW;
     if (!claims_synced(claims) || in_passing || gone)
         return;
     claims_wake_claim(claims, record->claim_namespace, record->claim_name);
     volume_forget_if_returned(claims, record->id);
-    struct task *task =
-        map_get(&claims->volume_tasks, pv_named_by_handle(claims, record->id, NULL));
+    /* The storage may have turned out to have another label. */
+    struct task *task = claims_wake_volume(claims, pv_named_by_handle(claims, record->id, NULL));
     if (task && task->deleting && task->was_in_use && volume->attached == ABSENT &&
         TAILQ_EMPTY(&volume->consumers))
         task_hurry(task);
@@ -162,9 +205,11 @@ static orlop_status begin(struct claims *claims, struct admission *admission, st
     claims->handles = json_object();
     claims->names = json_object();
     claims->unclaimed = json_object();
+    claims->inherited = json_object();
+    claims->spared = json_object();
     claims->resync = timer_new(claims->runtime->loop, resync, claims);
     if (!claims->topology_key || !claims->handles || !claims->names || !claims->unclaimed ||
-        !claims->resync)
+        !claims->inherited || !claims->spared || !claims->resync)
         return fail_memory(error);
     if (claims->shared) {
         objects_filter(claims->objects, KIND_VOLUME, passes_volume, claims);
@@ -207,6 +252,8 @@ void claims_free(struct claims *claims)
     json_decref(claims->handles);
     json_decref(claims->names);
     json_decref(claims->unclaimed);
+    json_decref(claims->inherited);
+    json_decref(claims->spared);
     free(claims->topology_key);
     free(claims);
 }

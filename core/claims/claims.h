@@ -39,13 +39,31 @@ void claims_retry(struct claims *claims, const char *namespace_name, const char 
 /* Adds to an array of findings the claims and volumes that are stuck. */
 void claims_doctor(const struct claims *claims, json_t *findings);
 
-/* `orphans` is [{"volume", "pool", "handle", "bytes", "label"}]: storage that no object explains.
- * `failures` maps each pool that could not be listed to the cause. */
-typedef void claims_orphans_fn(void *data, json_t *orphans, json_t *failures);
+/* What the pools hold, beside what the objects say. All is borrowed. */
+struct findings {
+    /* Storage that no object explains: [{"volume", "pool", "handle", "bytes", "label"}]. */
+    json_t *orphans;
+    /* The same, with "persistentVolume": storage that is in another pool than that object says. */
+    json_t *moved;
+    /* The ids of the volumes that have neither an object nor storage. */
+    json_t *vanished;
+    /* By the name of another node, how many volumes here belong to its PersistentVolumes. */
+    json_t *elsewhere;
+    /* By its name, why a pool could not be listed. */
+    json_t *failures;
+};
+typedef void claims_orphans_fn(void *data, const struct findings *found);
 orlop_status claims_find_orphans(struct claims *claims, claims_orphans_fn *done, void *data,
                                  struct error *error);
 /* Makes a volume and a claim for each orphan. The reply's body is as in docs/api.md. */
 orlop_status claims_recover(struct claims *claims, bool dry_run, objects_done_fn *done, void *data,
                             struct error *error);
+/* Calls off the deletion of a claim whose data is still there. The reply is as for recovery. */
+orlop_status claims_undelete(struct claims *claims, const char *namespace_name, const char *name,
+                             objects_done_fn *done, void *data, struct error *error);
+/* ORLOP_FORBIDDEN if the object is a protected claim, or the PersistentVolume of one. */
+orlop_status claims_check_deletion(const struct claims *claims, const char *kind,
+                                   const char *namespace_name, const char *name,
+                                   struct error *error);
 
 #endif

@@ -11,6 +11,13 @@
 #define VOLUME_NAME_PREFIX "pvc-"
 #define FINALIZER_PROVISIONER "external-provisioner.volume.kubernetes.io/finalizer"
 
+/* On a PersistentVolume, whose spec cannot change: the pool that its storage has moved to; the one
+ * node that serves it, of several that it names; and that it is Retain only until a claim that was
+ * undeleted has it again. */
+#define ANNOTATION_MOVED_TO "orlop.io/moved-to-pool"
+#define ANNOTATION_SERVED_BY "orlop.io/served-by"
+#define ANNOTATION_UNDELETING "orlop.io/undeleting"
+
 struct claims {
     struct runtime *runtime;
     struct node *node;
@@ -30,6 +37,11 @@ struct claims {
     json_t *names;
     /* As keys, the names of those that no claim has. */
     json_t *unclaimed;
+    /* By name, the resourceVersion of each that had the policy Delete when the agent started, and
+     * has had it since. It may come from a backup. */
+    json_t *inherited;
+    /* As keys, the names of those whose deletion is being called off. */
+    json_t *spared;
     struct node_observer observer;
     struct timer *resync;
 };
@@ -89,6 +101,8 @@ void task_finish_warning(struct task *task, orlop_status status, const char *rea
                          const char *message);
 /* As task_finish(), in the shape of a request's callback. */
 void task_finish_request(void *data, const struct reply *reply);
+/* The same for a request whose effect the watch has yet to bring. */
+void task_finish_sent(void *data, const struct reply *reply);
 /* A new copy of the task's object from the cache, or NULL. */
 json_t *task_object(const struct task *task);
 /* Start an action. `done` ends it; NULL just finishes the task with the outcome. */
@@ -97,6 +111,8 @@ void task_request(struct task *task, const struct store_request *request, object
  * are ORLOP_OBJECT_*. */
 void task_patch(struct task *task, json_t *object, uint32_t flags, json_t *patch,
                 objects_done_fn *done);
+void task_get(struct task *task, const char *kind, const char *namespace_name, const char *name,
+              objects_done_fn *done);
 void task_set_finalizer(struct task *task, json_t *object, const char *finalizer, bool present);
 /* After asking the node for an action: if that failed at once, tells `done` so. */
 void task_started(struct task *task, orlop_status status, const struct error *error,
@@ -106,6 +122,10 @@ void task_started(struct task *task, orlop_status status, const struct error *er
 void claim_provision(struct task *task, json_t *claim);
 void claim_resize(struct task *task, json_t *claim, json_t *pv, const struct volume *volume);
 void volume_sync(struct task *task, json_t *pv);
+/* For a PersistentVolume of this driver that another node serves, or none. */
+void volume_sync_foreign(struct task *task, json_t *pv);
+/* Deletes a PersistentVolume whose storage is dealt with. */
+void volume_remove_object(struct task *task, json_t *pv);
 /* For a task whose PersistentVolume does not exist. */
 void volume_sync_absent(struct task *task);
 /* Storage that was only borrowed is no orphan once its object has gone, so its record goes too. */

@@ -60,10 +60,18 @@ bool claim_awaits_provisioning(const struct claims *claims, json_t *claim)
            (!claims->shared || text_empty(node) || text_equal(node, claims->runtime->node_name));
 }
 
-/* Among terms of expressions: this node if they name it, else the first that they name, or NULL. */
-static const char *node_in_terms(const struct claims *claims, json_t *terms, const char *list)
+/* The nodes that terms of expressions name. */
+struct named_nodes {
+    const char *first;
+    bool several;
+    /* The one that was looked for is among them. */
+    bool found;
+};
+
+static struct named_nodes nodes_in_terms(const struct claims *claims, json_t *terms,
+                                         const char *list, const char *wanted)
 {
-    const char *first = NULL;
+    struct named_nodes named = {0};
     for (size_t i = 0; i < json_array_size(terms); i++) {
         json_t *expressions = json_object_get(json_array_get(terms, i), list);
         for (size_t j = 0; j < json_array_size(expressions); j++) {
@@ -73,19 +81,28 @@ static const char *node_in_terms(const struct claims *claims, json_t *terms, con
             if ((!text_equal(key, claims->topology_key) && !text_equal(key, HOST_LABEL)) ||
                 !text_equal(text_or(json_text_of(expression, "operator"), "In"), "In"))
                 continue;
-            if (json_array_has_text(values, claims->runtime->node_name))
-                return claims->runtime->node_name;
-            first = text_or(first, json_string_value(json_array_get(values, 0)));
+            for (size_t k = 0; k < json_array_size(values); k++) {
+                const char *node = json_string_value(json_array_get(values, k));
+                named.first = text_or(named.first, node);
+                named.several |= !text_equal(node, named.first);
+                named.found |= text_equal(node, wanted);
+            }
         }
     }
-    return first;
+    return named;
+}
+
+static struct named_nodes nodes_of(const struct claims *claims, json_t *pv, const char *wanted)
+{
+    return nodes_in_terms(claims, json_at(pv, "spec.nodeAffinity.required.nodeSelectorTerms"),
+                          "matchExpressions", wanted);
 }
 
 bool class_allows_node(const struct claims *claims, json_t *class)
 {
-    const char *node =
-        node_in_terms(claims, json_at(class, "allowedTopologies"), "matchLabelExpressions");
-    return !node || text_equal(node, claims->runtime->node_name);
+    struct named_nodes named = nodes_in_terms(claims, json_at(class, "allowedTopologies"),
+                                              "matchLabelExpressions", claims->runtime->node_name);
+    return !named.first || named.found;
 }
 
 const char *pv_handle(json_t *pv)
@@ -101,8 +118,27 @@ bool pv_has_our_driver(const struct claims *claims, json_t *pv)
 
 const char *pv_node(const struct claims *claims, json_t *pv)
 {
-    return node_in_terms(claims, json_at(pv, "spec.nodeAffinity.required.nodeSelectorTerms"),
-                         "matchExpressions");
+    const char *server = object_annotation(pv, ANNOTATION_SERVED_BY);
+    struct named_nodes named = nodes_of(claims, pv, server);
+    if (!named.several)
+        return named.first;
+    return named.found ? server : NULL;
+}
+
+bool pv_names_this_node(const struct claims *claims, json_t *pv)
+{
+    return nodes_of(claims, pv, claims->runtime->node_name).found;
+}
+
+const char *pv_pool(json_t *pv)
+{
+    return text_or(object_annotation(pv, ANNOTATION_MOVED_TO),
+                   json_text_of(json_at(pv, "spec.csi.volumeAttributes"), "pool"));
+}
+
+bool pv_deletes_storage(json_t *pv)
+{
+    return text_equal(json_text_at(pv, "spec.persistentVolumeReclaimPolicy"), "Delete");
 }
 
 /* A host that has a store to itself may change its name. */
@@ -155,6 +191,8 @@ struct volume_request pv_adoption(json_t *pv)
     const char *fs_type = json_text_at(pv, "spec.csi.fsType");
     if (!text_empty(fs_type))
         json_object_set_new(request.parameters, PARAMETER_CSI_FS_TYPE, json_string(fs_type));
+    if (pv_pool(pv) && json_object_set_new(request.parameters, "pool", json_string(pv_pool(pv))))
+        json_decref(TAKE(request.parameters));
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach (given, key, value) {

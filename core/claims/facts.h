@@ -4,8 +4,6 @@
 
 #include "claims/controller.h"
 
-#define LABEL_FORMAT 1
-
 /* Of a claim or a PersistentVolume. */
 bool wants_block(json_t *object);
 /* Refuses what orlop cannot give, and says what to write instead. */
@@ -22,8 +20,13 @@ bool class_allows_node(const struct claims *claims, json_t *class);
 
 const char *pv_handle(json_t *pv);
 bool pv_has_our_driver(const struct claims *claims, json_t *pv);
-/* The node that its affinity pins it to, or NULL. */
+/* The one node that serves it, or NULL. Of several that its affinity names, that is the first to
+ * have found its storage. */
 const char *pv_node(const struct claims *claims, json_t *pv);
+bool pv_names_this_node(const struct claims *claims, json_t *pv);
+/* The instance that has its storage, or NULL if it does not say. */
+const char *pv_pool(json_t *pv);
+bool pv_deletes_storage(json_t *pv);
 bool pv_is_here(const struct claims *claims, json_t *pv);
 bool pv_claim_is_gone(json_t *pv);
 bool pv_is_bound_to(json_t *pv, json_t *claim);

@@ -1,5 +1,6 @@
 /* Saying in plain words what a claim or a volume is waiting for. */
 #include "claims/facts.h"
+#include "claims/label.h"
 #include "claims/resize_status.h"
 #include "common/quantity.h"
 
@@ -34,8 +35,8 @@ static const char *task_problem(const struct map *tasks, json_t *object)
     return current && !task->retrying ? task->problem : NULL;
 }
 
-static bool explain_deletion(const struct claims *claims, json_t *claim,
-                             const struct volume *volume, struct progress *progress)
+static bool explain_holders(const struct claims *claims, json_t *claim, const struct volume *volume,
+                            struct progress *progress)
 {
     const struct consumer *consumer = volume ? TAILQ_FIRST(&volume->consumers) : NULL;
     if (consumer && consumer->wish.released)
@@ -47,6 +48,19 @@ static bool explain_deletion(const struct claims *claims, json_t *claim,
     AUTO_FREE char *finalizers = json_print(json_at(claim, "metadata.finalizers"));
     return say(progress, "Deleting", task_problem(&claims->protection_tasks, claim),
                "waiting for its finalizers %s", text_or(finalizers, "[]"));
+}
+
+static bool add_what_is_lost(json_t *pv, struct progress *progress)
+{
+    const char *namespace_name = text_or(json_text_at(pv, "spec.claimRef.namespace"), "default");
+    bool named = !text_equal(namespace_name, "default");
+    if (pv_deletes_storage(pv))
+        error_set(&progress->message,
+                  "%.600s; its data will then be destroyed, unless you run \"orlop undelete "
+                  "%s%s%s\"",
+                  progress->message.text, text_or(json_text_at(pv, "spec.claimRef.name"), ""),
+                  named ? " -n " : "", named ? namespace_name : "");
+    return true;
 }
 
 static bool explain_pending(const struct claims *claims, json_t *claim, struct progress *progress)
@@ -138,6 +152,22 @@ static bool explain_growth(const struct claims *claims, json_t *claim, json_t *p
                quantity_format((int64_t)view.requested).text);
 }
 
+static bool explain_health(const struct volume *volume, struct progress *progress)
+{
+    if (volume && volume->health.awaited)
+        return say(progress, "Checking", NULL, "waiting for a check of its health");
+    return volume && volume->health.reason &&
+           say(progress, "Unhealthy", volume->health.message, "%s", volume->health.reason);
+}
+
+static bool explain_label(const struct claims *claims, json_t *pv, const struct volume *volume,
+                          struct progress *progress)
+{
+    bool undeleting = object_in_phase(pv, "Bound") && object_annotation(pv, ANNOTATION_UNDELETING);
+    return volume && (undeleting || label_is_behind(claims, pv, volume)) &&
+           say(progress, "Recording", NULL, "waiting for its pool to record the change");
+}
+
 static bool explain_claim(const struct claims *claims, json_t *claim, json_t *pv,
                           const struct volume *volume, struct progress *progress)
 {
@@ -145,7 +175,7 @@ static bool explain_claim(const struct claims *claims, json_t *claim, json_t *pv
         return say(progress, "Gone", NULL, "there is no such claim%s",
                    claims->shared ? " on this node" : "");
     if (object_is_deleting(claim))
-        return explain_deletion(claims, claim, volume, progress);
+        return explain_holders(claims, claim, volume, progress) && add_what_is_lost(pv, progress);
     if (!object_in_phase(claim, "Bound") || !pv)
         return explain_pending(claims, claim, progress);
     if (!pv_is_here(claims, pv))
@@ -155,8 +185,13 @@ static bool explain_claim(const struct claims *claims, json_t *claim, json_t *pv
         return say(progress, "Provisioning", task_problem(&claims->volume_tasks, pv),
                    "waiting to take over the storage of %s", object_name(pv));
     const char *path = object_annotation(claim, ANNOTATION_MOUNT_PATH);
-    return explain_mounts(claims, claim, volume, progress) ||
-           explain_growth(claims, claim, pv, volume, progress) ||
+    if (explain_mounts(claims, claim, volume, progress))
+        return true;
+    bool grows = explain_growth(claims, claim, pv, volume, progress);
+    if (grows && !text_equal(progress->state, "Resting"))
+        return true;
+    return explain_label(claims, pv, volume, progress) || explain_health(volume, progress) ||
+           grows ||
            say(progress, "Ready", NULL, "%s%s%s",
                volume_is_wanted(volume) ? "mounted" : "not mounted",
                volume_consumer(volume, path) ? " at " : "",
@@ -173,12 +208,16 @@ static bool explain_volume(const struct claims *claims, json_t *pv, struct progr
     bool has_claim = pv_is_bound_to(pv, bound);
     bool released = json_at(pv, "spec.claimRef.uid") && !has_claim;
     const char *problem = task_problem(&claims->volume_tasks, pv);
-    if (released && text_equal(json_text_at(pv, "spec.persistentVolumeReclaimPolicy"), "Delete"))
-        return say(progress, "Deleting", problem, "waiting for its storage to be deleted");
+    if (released && pv_deletes_storage(pv))
+        return say(progress, "Deleting", problem, "waiting for its storage to be deleted") &&
+               add_what_is_lost(pv, progress);
     if (object_is_deleting(pv))
         return say(progress, "Deleting", problem, "waiting for %s%s",
                    has_claim ? "the deletion of its claim " : "its finalizers",
                    has_claim ? claim : "");
+    if (explain_label(claims, pv, pv_volume(claims, pv), progress) ||
+        explain_health(pv_volume(claims, pv), progress))
+        return true;
     if (released)
         return say(progress, "Released", NULL, "its claim is gone, and its data is retained");
     return has_claim ? say(progress, "Ready", problem, "bound to the claim %s", claim)
@@ -231,7 +270,9 @@ static bool examine(void *data, json_t *object)
     int64_t time = 0;
     bool failed = json_true_at(progress, "failed");
     bool resting = text_equal(state, "Resting");
-    if (!failed && !resting && !(timestamp_parse(since, &time) && clock_wall() - time > patience))
+    bool overdue = timestamp_parse(since, &time) && clock_wall() - time > patience;
+    /* The node reports on health, of every volume. */
+    if ((!failed && !resting && !overdue) || text_equal(state, "Unhealthy"))
         return false;
     struct error what;
     struct error advice;

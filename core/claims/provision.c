@@ -1,10 +1,10 @@
 /* Making a volume, and then its PersistentVolume, for a claim that waits for one. */
 #include "claims/facts.h"
+#include "claims/label.h"
 #include "common/quantity.h"
 #include "node/query.h"
 
 #define FAILED "ProvisioningFailed"
-#define LONGEST_LABEL 1024
 
 static json_t *class_of(const struct claims *claims, json_t *claim)
 {
@@ -102,26 +102,15 @@ static void on_volume_created(void *data, orlop_status status, const char *messa
         claims_wake_volume(claims, volume->record.id);
 }
 
-/* What `orlop recover` needs if only the pool survives. The parts that matter least go first. */
-static char *build_label(json_t *claim, json_t *class)
-{
-    static const char *const dispensable[] = {"mountPath", "parameters"};
-    json_auto_t *label =
-        json_pack("{s:i, s:s, s:s, s:s, s:b, s:O*, s:s*}", "version", LABEL_FORMAT, "namespace",
-                  object_namespace(claim), "claim", object_name(claim), "class", object_name(class),
-                  "block", wants_block(claim), "parameters", json_at(class, "parameters"),
-                  "mountPath", object_annotation(claim, ANNOTATION_MOUNT_PATH));
-    for (size_t i = 0; i < ARRAY_SIZE(dispensable); i++) {
-        if (json_dumpb(label, NULL, 0, JSON_COMPACT) >= LONGEST_LABEL)
-            json_object_del(label, dispensable[i]);
-    }
-    return json_print(label);
-}
-
-static void create_volume(struct task *task, json_t *claim, json_t *class, const char *name)
+static void create_volume(struct task *task, json_t *claim, json_t *class, char *name)
 {
     struct claims *claims = task->claims;
-    AUTO_FREE char *label = build_label(claim, class);
+    struct record draft = {.form = wants_block(claim) ? FORM_BLOCK : FORM_FILESYSTEM,
+                           .id = name,
+                           .handle = name,
+                           .pool = name};
+    json_auto_t *pv = build_pv(claims, claim, class, &draft);
+    AUTO_FREE char *label = pv ? label_first(claim, class, pv) : NULL;
     struct volume_request request = claim_request(claim, class);
     request.id = name;
     request.label = label;
@@ -129,8 +118,10 @@ static void create_volume(struct task *task, json_t *claim, json_t *class, const
         recorder_note(claims->recorder, claim, 0, "Provisioning", "Provisioning %s on the node %s",
                       quantity_approximate(request.bytes).text, claims->runtime->node_name);
     struct error error;
-    task_started(task, node_create(claims->node, &request, on_volume_created, task, &error), &error,
-                 on_volume_created);
+    orlop_status status = label
+                              ? node_create(claims->node, &request, on_volume_created, task, &error)
+                              : fail_memory(&error);
+    task_started(task, status, &error, on_volume_created);
 }
 
 static void on_preflight(void *data, const struct answer *answer)

@@ -1,28 +1,18 @@
-/* Bringing orphaned storage back as claims. It only adds objects, and every volume is Retain. */
+/* Bringing orphaned storage back as claims. It removes no object, and every volume is Retain. */
 #include "claims/facts.h"
+#include "claims/label.h"
+#include "claims/writes.h"
 
 #include <ctype.h>
 
 struct recovery {
-    struct claims *claims;
+    struct writes *writes;
     bool dry_run;
-    objects_done_fn *done;
-    void *data;
-    /* The reply's items; and [object, item] for each write, in order. */
-    json_t *items;
-    json_t *writes;
-    size_t next;
-    /* As keys, the classes, claims and paths that this recovery has given out. */
+    /* As keys, the classes, claims and volumes that this recovery has given out. */
     json_t *taken;
+    /* By mount path, how many of the orphans were last mounted there. */
+    json_t *paths;
 };
-
-static void recovery_free(struct recovery *recovery)
-{
-    json_decref(recovery->items);
-    json_decref(recovery->writes);
-    json_decref(recovery->taken);
-    free(recovery);
-}
 
 /* False if it was given out before. */
 static bool take(struct recovery *recovery, const char *kind, const char *name)
@@ -51,178 +41,240 @@ static struct object_name free_name(struct recovery *recovery, const char *kind,
     struct object_name name = stem;
     for (unsigned attempt = 2;
          attempt < 1000 &&
-         (objects_text(recovery->claims->objects, kind, namespace_name, name.text) ||
+         (objects_text(recovery->writes->claims->objects, kind, namespace_name, name.text) ||
           !take(recovery, kind, object_key(namespace_name, name.text).text));
          attempt++)
         snprintf(name.text, sizeof(name.text), "%.230s-%u", stem.text, attempt);
     return name;
 }
 
-static void add_write(struct recovery *recovery, json_t *object, json_t *item)
-{
-    if (json_array_append_new(recovery->writes, json_pack("[o, O]", object, item)) != 0)
-        json_object_set_new(item, "error", json_string("out of memory"));
-}
-
 /* A claim can grow only while its class exists. */
 static void restore_class(struct recovery *recovery, json_t *label, json_t *item)
 {
+    const struct claims *claims = recovery->writes->claims;
     const char *name = json_text_of(label, "class");
-    if (!name || objects_text(recovery->claims->objects, KIND_CLASS, NULL, name) ||
-        !take(recovery, KIND_CLASS, name))
+    if (!text_empty(name) && !objects_text(claims->objects, KIND_CLASS, NULL, name) &&
+        take(recovery, KIND_CLASS, name))
+        writes_create(recovery->writes, item, label_class(claims, label));
+}
+
+static struct volume *volume_of(const struct recovery *recovery, json_t *orphan)
+{
+    return node_volume(recovery->writes->claims->node, json_text_of(orphan, "volume"));
+}
+
+/* Release 0.1.0 wrote a label once, so for such a volume the record is the newer. */
+static void update_old_label(json_t *orphan, const struct volume *volume)
+{
+    if (!volume || json_at(orphan, "label.uid"))
         return;
-    add_write(recovery,
-              json_pack("{s:s, s:s, s:{s:s}, s:s, s:b, s:O*}", "apiVersion", "storage.k8s.io/v1",
-                        "kind", KIND_CLASS, "metadata", "name", name, "provisioner",
-                        recovery->claims->runtime->driver_name, "allowVolumeExpansion", true,
-                        "parameters", json_at(label, "parameters")),
-              item);
-}
-
-/* Where it is mounted now; or, if its record is lost too, where it first was. */
-static json_t *mount_annotations(struct recovery *recovery, const struct volume *volume,
-                                 json_t *label)
-{
-    const char *path = volume ? NULL : json_text_of(label, "mountPath");
-    bool read_only = false;
-    const struct consumer *consumer = volume ? TAILQ_FIRST(&volume->consumers) : NULL;
-    for (; consumer; consumer = TAILQ_NEXT(consumer, link)) {
-        if (text_equal(consumer->wish.alias, ANNOTATION_MOUNT_PATH) && !consumer->wish.released) {
-            path = consumer->wish.path;
-            read_only = consumer->wish.flags & ORLOP_CONSUMER_READ_ONLY;
-        }
+    const struct record *record = &volume->record;
+    json_remove_at(orphan, "label.mountPath");
+    json_put_at(orphan, "label.released", json_boolean(!record->claim_name));
+    if (record->claim_name) {
+        json_put_at(orphan, "label.namespace", json_string(record->claim_namespace));
+        json_put_at(orphan, "label.claim", json_string(record->claim_name));
     }
-    bool usable = path && !recovery->claims->shared &&
-                  (volume || !node_consumer(recovery->claims->node, path)) &&
-                  take(recovery, "path", path);
-    return json_pack("{s:s*, s:s*}", ANNOTATION_MOUNT_PATH, usable ? path : NULL,
-                     ANNOTATION_MOUNT_READ_ONLY, usable && read_only ? "true" : NULL);
+    if (record->exclusive)
+        json_put_at(orphan, "label.accessModes", json_pack("[s]", "ReadWriteOncePod"));
+    if (record->mount_options)
+        json_put_at(orphan, "label.mountOptions", json_pack("[s]", record->mount_options));
+    const struct consumer *consumer = NULL;
+    TAILQ_FOREACH (consumer, &volume->consumers, link) {
+        if (!text_equal(consumer->wish.alias, ANNOTATION_MOUNT_PATH) || consumer->wish.released)
+            continue;
+        json_put_at(orphan, "label.mountPath", json_string(consumer->wish.path));
+        if (consumer->wish.flags & ORLOP_CONSUMER_READ_ONLY)
+            json_put_at(orphan, "label.annotations",
+                        json_pack("{s:s}", ANNOTATION_MOUNT_READ_ONLY, "true"));
+    }
 }
 
-static bool sketch_record(json_t *orphan, json_t *label, struct record *record)
+static const char *last_path(json_t *orphan)
 {
-    record->form = json_true_at(label, "block") ? FORM_BLOCK : FORM_FILESYSTEM;
-    record->bytes = (uint64_t)json_integer_at(orphan, "bytes", 0);
-    record->parameters = json_incref(json_at(label, "parameters"));
-    return text_replace(&record->id, json_text_of(orphan, "volume")) &&
-           text_replace(&record->handle, json_text_of(orphan, "handle")) &&
-           text_replace(&record->pool, json_text_of(orphan, "pool"));
+    return json_true_at(orphan, "label.released") ? NULL : json_text_at(orphan, "label.mountPath");
+}
+
+/* The wrong data at a path is worse than none, so in doubt it is left unmounted. */
+static bool may_mount(struct recovery *recovery, json_t *orphan, const char *claim)
+{
+    const struct claims *claims = recovery->writes->claims;
+    const char *path = last_path(orphan);
+    if (!path || claims->shared)
+        return false;
+    const struct consumer *holder = node_consumer(claims->node, path);
+    if (holder ? holder->volume == volume_of(recovery, orphan)
+               : json_integer_value(json_object_get(recovery->paths, path)) == 1)
+        return true;
+    writes_add_note(recovery->writes,
+                    "%s is not mounted at %s, since another volume is, or says that it was: see "
+                    "which one belongs there, and use orlop mount",
+                    claim, path);
+    return false;
+}
+
+/* A new PersistentVolume that no claim has yet. */
+static json_t *build_volume(struct recovery *recovery, json_t *orphan)
+{
+    const struct volume *volume = volume_of(recovery, orphan);
+    json_t *label = json_at(orphan, "label");
+    const char *pool = json_text_of(orphan, "pool");
+    CLEANUP(record_clear) struct record record = {0};
+    if (!volume) {
+        record.form = json_true_at(label, "block") ? FORM_BLOCK : FORM_FILESYSTEM;
+        record.parameters = json_incref(json_at(label, "parameters"));
+    }
+    if ((volume && !record_copy(&record, &volume->record)) ||
+        !text_replace(&record.id, json_text_of(orphan, "volume")) ||
+        !text_replace(&record.handle, json_text_of(orphan, "handle")) ||
+        !text_replace(&record.pool, pool))
+        return NULL;
+    record.bytes = (uint64_t)json_integer_at(orphan, "bytes", 0);
+    bool as_written = text_equal(json_text_at(label, "csi.volumeHandle"), record.id);
+    struct object_name name =
+        free_name(recovery, KIND_VOLUME, NULL,
+                  as_written ? text_or(json_text_of(label, "volumeName"), record.id) : record.id);
+    json_t *pv = pv_build(recovery->writes->claims, name.text, &record);
+    if (as_written) {
+        json_put_at(pv, "spec.csi", json_incref(json_at(label, "csi")));
+        json_object_del(json_at(pv, "metadata.annotations"), ANNOTATION_PROVISIONED_BY);
+    }
+    if (!text_equal(pv_pool(pv), pool) || (volume && !text_equal(volume->record.pool, pool)))
+        json_object_set_new(json_at(pv, "metadata.annotations"), ANNOTATION_MOVED_TO,
+                            json_string(pool));
+    if (json_at(label, "mountOptions"))
+        json_put_at(pv, "spec.mountOptions", json_incref(json_at(label, "mountOptions")));
+    json_put_at(pv, "spec.storageClassName",
+                json_string(text_or(json_text_of(label, "class"), "")));
+    json_put_at(pv, "spec.persistentVolumeReclaimPolicy", json_string("Retain"));
+    return pv;
 }
 
 static void plan_orphan(struct recovery *recovery, json_t *orphan)
 {
-    struct claims *claims = recovery->claims;
-    const struct volume *volume = node_volume(claims->node, json_text_of(orphan, "volume"));
-    json_t *label = json_integer_at(orphan, "label.version", 0) == LABEL_FORMAT
-                        ? json_at(orphan, "label")
-                        : NULL;
-    CLEANUP(record_clear) struct record record = {0};
-    if (volume ? !record_copy(&record, &volume->record) : !sketch_record(orphan, label, &record))
-        return;
-    const char *namespace_name =
-        text_or(record.claim_namespace, text_or(json_text_of(label, "namespace"), "default"));
-    const char *class = text_or(json_text_of(label, "class"), "");
-    struct object_name pv_name = free_name(recovery, KIND_VOLUME, NULL, record.id);
-    struct object_name name =
-        free_name(recovery, KIND_CLAIM, namespace_name,
-                  text_or(record.claim_name, text_or(json_text_of(label, "claim"), pv_name.text)));
-    json_t *annotations = mount_annotations(recovery, volume, label);
-    json_auto_t *item = json_pack("{s:s, s:s, s:I, s:s, s:s, s:s?, s:n}", "volume", pv_name.text,
-                                  "pool", record.pool, "bytes", (json_int_t)record.bytes,
-                                  "namespace", namespace_name, "claim", name.text, "mountPath",
-                                  json_text_of(annotations, ANNOTATION_MOUNT_PATH), "error");
-    json_array_append(recovery->items, item);
-
-    const char *mode = record.exclusive ? "ReadWriteOncePod" : "ReadWriteOnce";
-    json_t *pv = pv_build(claims, pv_name.text, &record);
-    json_object_update_new(json_at(pv, "spec"),
-                           json_pack("{s:[s], s:s, s:s, s:{s:s, s:s}}", "accessModes", mode,
-                                     "storageClassName", class, "persistentVolumeReclaimPolicy",
-                                     "Retain", "claimRef", "namespace", namespace_name, "name",
-                                     name.text));
-    if (record.mount_options)
-        json_put_at(pv, "spec.mountOptions", json_pack("[s]", record.mount_options));
-    json_t *claim = json_pack(
-        "{s:s, s:s, s:{s:s, s:s, s:o}, s:{s:[s], s:s, s:s, s:O, s:{s:{s:O}}}}", "apiVersion", "v1",
-        "kind", KIND_CLAIM, "metadata", "name", name.text, "namespace", namespace_name,
-        "annotations", annotations, "spec", "accessModes", mode, "storageClassName", class,
-        "volumeName", pv_name.text, "volumeMode", json_at(pv, "spec.volumeMode"), "resources",
-        "requests", "storage", json_at(pv, VOLUME_CAPACITY));
+    struct writes *writes = recovery->writes;
+    json_t *label = json_at(orphan, "label");
+    json_auto_t *pv = build_volume(recovery, orphan);
+    const char *namespace_name = text_or(json_text_of(label, "namespace"), "default");
+    const char *wanted = text_or(json_text_of(label, "claim"), text_or(object_name(pv), "volume"));
+    /* A claim that has lost only its PersistentVolume gets that back. */
+    json_auto_t *claim = objects_get(writes->claims->objects, KIND_CLAIM, namespace_name, wanted);
+    bool survives = pv && claim && !object_is_deleting(claim) &&
+                    text_equal(json_text_at(claim, "spec.volumeName"), object_name(pv));
+    if (!survives) {
+        struct object_name name = free_name(recovery, KIND_CLAIM, namespace_name, wanted);
+        json_decref(claim);
+        claim = label_claim(label);
+        if (!may_mount(recovery, orphan, name.text))
+            json_object_del(json_at(claim, "metadata.annotations"), ANNOTATION_MOUNT_PATH);
+        if (!claim_fit(claim, namespace_name, name.text, pv))
+            json_decref(TAKE(claim));
+    }
+    json_t *item = writes_add_item(writes, object_name(pv), json_text_of(orphan, "pool"),
+                                   (uint64_t)json_integer_at(orphan, "bytes", 0), claim);
+    bool complete =
+        json_put_at(pv, "spec.accessModes", json_incref(json_at(claim, "spec.accessModes"))) &&
+        json_put_at(pv, "spec.claimRef",
+                    json_pack("{s:s, s:s, s:s*}", "namespace", namespace_name, "name",
+                              object_name(claim), "uid", object_uid(claim)));
     restore_class(recovery, label, item);
     /* The claim first: with a volume that is not yet bound, its mount would be released. */
-    add_write(recovery, claim, item);
-    add_write(recovery, pv, item);
+    if (!survives)
+        writes_create(writes, item, json_incref(claim));
+    writes_create(writes, item, complete ? json_incref(pv) : NULL);
 }
 
-static void write_next(struct recovery *recovery);
-
-static json_t *current_item(const struct recovery *recovery)
+static void plan_move(struct recovery *recovery, json_t *moved)
 {
-    return json_array_get(json_array_get(recovery->writes, recovery->next), 1);
+    struct writes *writes = recovery->writes;
+    const struct objects *objects = writes->claims->objects;
+    const char *pool = json_text_of(moved, "pool");
+    json_auto_t *pv =
+        objects_get(objects, KIND_VOLUME, NULL, json_text_of(moved, "persistentVolume"));
+    json_auto_t *claim =
+        objects_get(objects, KIND_CLAIM, json_text_at(pv, "spec.claimRef.namespace"),
+                    json_text_at(pv, "spec.claimRef.name"));
+    json_t *item =
+        writes_add_item(writes, object_name(pv), pool, (uint64_t)json_integer_at(moved, "bytes", 0),
+                        pv_is_bound_to(pv, claim) ? claim : NULL);
+    const struct volume *volume = volume_of(recovery, moved);
+    if (volume && (volume->attached == PRESENT || volume->staged == PRESENT))
+        json_object_set_new(item, "error",
+                            json_string("it is still in use from its old pool: unmount it first"));
+    writes_patch(writes, item, pv,
+                 json_pack("{s:{s:{s:s}}}", "metadata", "annotations", ANNOTATION_MOVED_TO, pool));
 }
 
-static void on_written(void *data, const struct reply *reply)
+static void note_the_rest(struct recovery *recovery, const struct findings *found)
 {
-    struct recovery *recovery = data;
-    if (reply->status != ORLOP_OK)
-        json_object_set_new(current_item(recovery), "error", json_from_text(reply->message));
-    recovery->next++;
-    write_next(recovery);
-}
-
-static void write_next(struct recovery *recovery)
-{
-    for (; !recovery->dry_run && recovery->next < json_array_size(recovery->writes);
-         recovery->next++) {
-        json_t *object = json_array_get(json_array_get(recovery->writes, recovery->next), 0);
-        const struct store_request request = {
-            .verb = ORLOP_VERB_CREATE, .kind = json_text_at(object, "kind"), .body = object};
-        struct error error;
-        if (json_at(current_item(recovery), "error"))
-            continue;
-        if (objects_request(recovery->claims->objects, &request, on_written, recovery, &error) ==
-            ORLOP_OK)
-            return;
-        json_object_set_new(current_item(recovery), "error", json_string(error.text));
+    struct writes *writes = recovery->writes;
+    for (size_t i = 0; i < json_array_size(found->vanished); i++) {
+        const char *id = json_string_value(json_array_get(found->vanished, i));
+        writes_add_note(writes, "%s gets no claim, since its storage is gone", id);
+        if (!recovery->dry_run && node_volume(writes->claims->node, id))
+            node_forget(node_volume(writes->claims->node, id));
     }
-    json_auto_t *body = json_pack("{s:O}", "items", recovery->items);
-    recovery->done(recovery->data, &(struct reply){ORLOP_OK, 200, "", body});
-    recovery_free(recovery);
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (found->elsewhere, key, value)
+        writes_add_note(writes,
+                        "%lld of the volumes here belong to PersistentVolumes of the node %s, and "
+                        "are left alone. If that node is gone for good, set those to Retain, "
+                        "delete them and their claims, and run this again",
+                        json_integer_value(value), key);
+    json_object_foreach (found->failures, key, value)
+        json_array_append_new(json_at(writes->body, "items"),
+                              json_pack("{s:s, s:O}", "pool", key, "error", value));
 }
 
-static void on_orphans(void *data, json_t *orphans, json_t *failures)
+static void on_found(void *data, const struct findings *found)
 {
-    struct recovery *recovery = data;
+    AUTO_FREE struct recovery *recovery = data;
+    size_t index = 0;
+    json_t *orphan = NULL;
+    json_array_foreach (found->orphans, index, orphan) {
+        if (!json_at(orphan, "label"))
+            json_object_set_new(orphan, "label", json_object());
+        update_old_label(orphan, volume_of(recovery, orphan));
+        const char *path = last_path(orphan);
+        if (path)
+            json_object_set_new(
+                recovery->paths, path,
+                json_integer(json_integer_value(json_object_get(recovery->paths, path)) + 1));
+    }
     /* Those that were bound last get their names before the retained ones of earlier claims. */
-    for (int pass = 0; pass < 2; pass++) {
-        for (size_t i = 0; i < json_array_size(orphans); i++) {
-            json_t *orphan = json_array_get(orphans, i);
-            const struct volume *volume =
-                node_volume(recovery->claims->node, json_text_of(orphan, "volume"));
-            if ((volume && volume->record.claim_name) == (pass == 0))
+    for (int released = 0; released < 2; released++) {
+        json_array_foreach (found->orphans, index, orphan) {
+            if (json_true_at(orphan, "label.released") == released)
                 plan_orphan(recovery, orphan);
         }
     }
-    const char *pool = NULL;
-    json_t *cause = NULL;
-    json_object_foreach (failures, pool, cause)
-        json_array_append_new(recovery->items,
-                              json_pack("{s:s, s:O}", "pool", pool, "error", cause));
-    write_next(recovery);
+    json_array_foreach (found->moved, index, orphan)
+        plan_move(recovery, orphan);
+    note_the_rest(recovery, found);
+    json_decref(recovery->taken);
+    json_decref(recovery->paths);
+    writes_run(recovery->writes, recovery->dry_run);
 }
 
 orlop_status claims_recover(struct claims *claims, bool dry_run, objects_done_fn *done, void *data,
                             struct error *error)
 {
     struct recovery *recovery = malloc(sizeof(*recovery));
-    if (!recovery)
-        return fail_memory(error);
-    *recovery = (struct recovery){claims,       dry_run,      done, data,
-                                  json_array(), json_array(), 0,    json_object()};
-    orlop_status status = recovery->items && recovery->writes && recovery->taken
-                              ? claims_find_orphans(claims, on_orphans, recovery, error)
+    struct recovery made = {writes_new(claims, done, data), dry_run, json_object(), json_object()};
+    orlop_status status = recovery && made.writes && made.taken && made.paths
+                              ? claims_find_orphans(claims, on_found, recovery, error)
                               : fail_memory(error);
-    if (status != ORLOP_OK)
-        recovery_free(recovery);
+    if (status == ORLOP_OK) {
+        made.writes->forbidden = "the agent may not create claims and classes: pass the output of "
+                                 "\"orlop recover -o yaml\" to \"kubectl apply -f -\"";
+        *recovery = made;
+        return ORLOP_OK;
+    }
+    if (made.writes)
+        writes_free(made.writes);
+    json_decref(made.taken);
+    json_decref(made.paths);
+    free(recovery);
     return status;
 }

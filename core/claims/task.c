@@ -240,6 +240,14 @@ void task_finish_request(void *data, const struct reply *reply)
     task_finish(task, status, reply->message);
 }
 
+void task_finish_sent(void *data, const struct reply *reply)
+{
+    if (reply->status == ORLOP_OK)
+        task_finish(data, ORLOP_CONFLICT, "");
+    else
+        task_finish_request(data, reply);
+}
+
 void task_request(struct task *task, const struct store_request *request, objects_done_fn *done)
 {
     struct error error;
@@ -249,6 +257,14 @@ void task_request(struct task *task, const struct store_request *request, object
     if (status != ORLOP_OK)
         task_finish(task, status, error.text);
     task->waiting = true;
+}
+
+void task_get(struct task *task, const char *kind, const char *namespace_name, const char *name,
+              objects_done_fn *done)
+{
+    const struct store_request request = {
+        .verb = ORLOP_VERB_GET, .kind = kind, .namespace_name = namespace_name, .name = name};
+    task_request(task, &request, done);
 }
 
 void task_patch(struct task *task, json_t *object, uint32_t flags, json_t *patch,

@@ -1,40 +1,18 @@
 /* Keeping a PersistentVolume and the node's volume in step, and reclaiming both. Deletion depends
  * on the PersistentVolume alone, and never waits for a resize. */
 #include "claims/facts.h"
+#include "claims/label.h"
 
 #define DELETE_FAILED "VolumeFailedDelete"
-#define LONGEST_NODE_CHECK (20 * ORLOP_SECOND)
 
-static bool deletes_storage(json_t *pv)
-{
-    return text_equal(json_text_at(pv, "spec.persistentVolumeReclaimPolicy"), "Delete");
-}
-
-static void get(struct task *task, const char *kind, const char *namespace_name, const char *name,
-                objects_done_fn *done)
-{
-    const struct store_request request = {
-        .verb = ORLOP_VERB_GET, .kind = kind, .namespace_name = namespace_name, .name = name};
-    task_request(task, &request, done);
-}
-
-/* For a request whose effect the watch has yet to bring. */
-static void on_sent(void *data, const struct reply *reply)
-{
-    if (reply->status == ORLOP_OK)
-        task_finish(data, ORLOP_CONFLICT, "");
-    else
-        task_finish_request(data, reply);
-}
-
-/* The storage is dealt with. The finalizer goes last, so a crash before that repeats this. */
-static void remove_object(struct task *task, json_t *pv)
+/* The finalizer goes last, so a crash before that repeats this. */
+void volume_remove_object(struct task *task, json_t *pv)
 {
     if (!object_is_deleting(pv)) {
         json_auto_t *options = json_pack("{s:{s:s}}", "preconditions", "uid", object_uid(pv));
         const struct store_request request = {
             .verb = ORLOP_VERB_DELETE, .kind = KIND_VOLUME, .name = task->name, .body = options};
-        task_request(task, &request, on_sent);
+        task_request(task, &request, task_finish_sent);
     } else if (object_has_finalizer(pv, FINALIZER_PROVISIONER)) {
         task_set_finalizer(task, pv, FINALIZER_PROVISIONER, false);
     }
@@ -93,7 +71,7 @@ static void on_confirmed(void *data, const struct reply *reply)
     json_auto_t *cached = task_object(task);
     if (reply->status != ORLOP_OK ||
         !text_equal(object_version(reply->body), object_version(cached))) {
-        on_sent(task, reply);
+        task_finish_sent(task, reply);
         return;
     }
     /* Not task_finish(): an earlier failure to delete still stands. */
@@ -105,7 +83,7 @@ static void on_confirmed(void *data, const struct reply *reply)
 /* Whether the volume of that id is the storage that the PersistentVolume means. */
 static orlop_status check_identity(json_t *pv, const struct record *record, struct error *error)
 {
-    const char *pool = json_text_of(json_at(pv, "spec.csi.volumeAttributes"), "pool");
+    const char *pool = pv_pool(pv);
     if ((record->form == FORM_BLOCK) == wants_block(pv) &&
         (!pool || text_equal(pool, record->pool)))
         return ORLOP_OK;
@@ -128,59 +106,14 @@ static void reclaim(struct task *task, json_t *pv)
         task->destroyed = true;
     }
     if (task->destroyed)
-        remove_object(task, pv);
+        volume_remove_object(task, pv);
     else if (!text_equal(task->confirmed_version, object_version(pv)))
         /* The cache may lag an edit to Retain. */
-        get(task, KIND_VOLUME, NULL, task->name, on_confirmed);
+        task_get(task, KIND_VOLUME, NULL, task->name, on_confirmed);
     else if (volume)
         destroy(task, id);
     else
         adopt(task, pv);
-}
-
-static void on_node_read(void *data, const struct reply *reply)
-{
-    struct task *task = data;
-    json_auto_t *pv = task_object(task);
-    task->destroyed = reply->status == ORLOP_NOT_FOUND && pv;
-    if (task->destroyed)
-        recorder_note(task->claims->recorder, pv, ORLOP_EVENT_WARNING, "NodeDeleted",
-                      "The node %s no longer exists, so the volume is released with its storage "
-                      "left there; if the node returns, orlop doctor lists that as an orphan",
-                      pv_node(task->claims, pv));
-    task_finish(task, task->destroyed ? ORLOP_OK : ORLOP_FINAL, reply->message);
-    task->due = MIN(task->due, clock_monotonic() + LONGEST_NODE_CHECK);
-}
-
-static void explain_unplaced(const struct claims *claims, json_t *pv)
-{
-    json_auto_t *claim =
-        json_pack("{s:s, s:O?}", "kind", KIND_CLAIM, "metadata", json_at(pv, "spec.claimRef"));
-    recorder_note(claims->recorder, object_in_phase(pv, "Bound") ? claim : pv, ORLOP_EVENT_WARNING,
-                  "NoNodeAffinity",
-                  "No agent serves the volume %s: its nodeAffinity must name the node that has it, "
-                  "by the label %s",
-                  object_name(pv), claims->topology_key);
-}
-
-/* Its own agent is given time first, and after that only a deleted Node lets another step in. */
-static void sync_foreign(struct task *task, json_t *pv)
-{
-    const char *node = pv_node(task->claims, pv);
-    if (!node && !object_is_deleting(pv) && !pv_claim_is_gone(pv))
-        explain_unplaced(task->claims, pv);
-    if (!node || !(object_is_deleting(pv) || deletes_storage(pv)) || object_in_phase(pv, "Bound"))
-        return;
-    if (!task->deleting) {
-        task->deleting = true;
-        task->due = clock_monotonic() + 2 * ORLOP_SECOND;
-    }
-    if (task_is_held(task))
-        return;
-    if (task->destroyed)
-        remove_object(task, pv);
-    else
-        get(task, KIND_NODE, NULL, node, on_node_read);
 }
 
 static void tell_node(struct claims *claims, json_t *pv, struct volume *volume)
@@ -197,12 +130,17 @@ static void tell_node(struct claims *claims, json_t *pv, struct volume *volume)
                     text_or(json_string_value(json_array_get(given, i)), "defaults"));
     if (json_true_at(pv, "spec.csi.readOnly"))
         buffer_join(&options, ",", "ro");
+    json_auto_t *label = label_parse(volume_label(volume));
     const struct binding binding = {
-        json_text_of(reference, "namespace"), json_text_of(reference, "name"),
-        json_text_of(reference, "uid"), options.text,
-        json_array_has_text(json_at(pv, "spec.accessModes"), "ReadWriteOncePod")};
+        json_text_of(reference, "namespace"),
+        json_text_of(reference, "name"),
+        json_text_of(reference, "uid"),
+        options.text,
+        json_array_has_text(json_at(pv, "spec.accessModes"), "ReadWriteOncePod"),
+        text_or(object_annotation(pv, ANNOTATION_FS_UUID), json_text_of(label, "fsUuid"))};
     if (!options.failed)
         node_bind(volume, &binding);
+    label_follow(claims, pv, volume);
 }
 
 static void sync_bound(struct task *task, json_t *pv, const struct volume *volume)
@@ -221,11 +159,39 @@ static void sync_bound(struct task *task, json_t *pv, const struct volume *volum
         adopt(task, pv);
     else if (!claim && claims->shared && name)
         /* A static volume's claim may have passed the filter before the volume was known. */
-        get(task, KIND_CLAIM, namespace_name, name, on_sent);
+        task_get(task, KIND_CLAIM, namespace_name, name, task_finish_sent);
+    else if (object_annotation(pv, ANNOTATION_UNDELETING) && pv_is_bound_to(pv, claim) &&
+             !object_is_deleting(claim))
+        task_patch(task, pv, 0,
+                   json_pack("{s:{s:{s:n}}, s:{s:s}}", "metadata", "annotations",
+                             ANNOTATION_UNDELETING, "spec", "persistentVolumeReclaimPolicy",
+                             "Delete"),
+                   NULL);
     else if (finished && object_annotation(pv, ANNOTATION_PRE_RESIZE))
         task_patch(task, pv, 0,
                    json_pack("{s:{s:{s:n}}}", "metadata", "annotations", ANNOTATION_PRE_RESIZE),
                    NULL);
+}
+
+static void on_retained(void *data, const struct reply *reply)
+{
+    struct task *task = data;
+    if (reply->status == ORLOP_OK)
+        recorder_note(task->claims->recorder, reply->body, ORLOP_EVENT_WARNING, "StorageKept",
+                      "The data is kept, and the policy is now Retain: %s. If its claim is gone, "
+                      "orlop undelete %s brings that back",
+                      text_or(task->problem, ""),
+                      text_or(json_text_at(reply->body, "spec.claimRef.name"), "CLAIM"));
+    task_finish_request(task, reply);
+}
+
+static void retain(struct task *task, json_t *pv, const char *reason)
+{
+    text_replace(&task->problem, reason);
+    task->retrying = true;
+    task_patch(task, pv, 0,
+               json_pack("{s:{s:s}}", "spec", "persistentVolumeReclaimPolicy", "Retain"),
+               on_retained);
 }
 
 void volume_sync(struct task *task, json_t *pv)
@@ -233,36 +199,48 @@ void volume_sync(struct task *task, json_t *pv)
     struct claims *claims = task->claims;
     if (!pv_is_here(claims, pv)) {
         if (pv_has_our_driver(claims, pv))
-            sync_foreign(task, pv);
+            volume_sync_foreign(task, pv);
         return;
     }
     struct volume *volume = pv_volume(claims, pv);
+    const char *moved_to = object_annotation(pv, ANNOTATION_MOVED_TO);
+    if (volume && !text_empty(moved_to) && !text_equal(moved_to, volume->record.pool))
+        node_move(volume, moved_to);
     struct error mismatch;
-    if (volume && check_identity(pv, &volume->record, &mismatch) == ORLOP_OK)
+    bool matches = volume && check_identity(pv, &volume->record, &mismatch) == ORLOP_OK;
+    if (matches && !(pv_deletes_storage(pv) && pv_claim_is_gone(pv)) &&
+        !pv_named_by_handle(claims, pv_handle(pv), task->name))
+        node_keep(volume);
+    if (matches)
         tell_node(claims, pv, volume);
-    if (task_is_held(task))
+    if (task_is_held(task) || json_object_get(claims->spared, task->name))
         return;
+    const char *objection = matches ? label_objection(claims, pv, volume) : NULL;
+    if (objection) {
+        retain(task, pv, objection);
+        return;
+    }
 
     bool held = object_has_finalizer(pv, FINALIZER_PROVISIONER);
     bool terminating = object_is_deleting(pv);
     bool bound = object_in_phase(pv, "Bound");
     bool unclaimed = text_empty(json_text_at(pv, "spec.claimRef.uid"));
     /* Whoever removed the finalizer from a deleted object has asked for the storage to be left. */
-    bool deleting = deletes_storage(pv) && pv_claim_is_gone(pv) && (held || !terminating);
+    bool deleting = pv_deletes_storage(pv) && pv_claim_is_gone(pv) && (held || !terminating);
     if (deleting != task->deleting)
         free(TAKE(task->problem));
     task->deleting = deleting;
     if (task->deleting)
         reclaim(task, pv);
-    else if (held && (!deletes_storage(pv) || (terminating && unclaimed)))
+    else if (held && (!pv_deletes_storage(pv) || (terminating && unclaimed)))
         task_set_finalizer(task, pv, FINALIZER_PROVISIONER, false);
-    else if (!held && bound && deletes_storage(pv) && !terminating)
+    else if (!held && bound && pv_deletes_storage(pv) && !terminating)
         task_set_finalizer(task, pv, FINALIZER_PROVISIONER, true);
     else if (bound)
         sync_bound(task, pv, volume);
 }
 
-/* Made for a claim that has left, and never handed over, so it cannot hold any data. */
+/* Made for a claim that has left, and by its record never handed over. */
 static bool is_abandoned(const struct claims *claims, const struct volume *volume)
 {
     if (!volume || volume->record.delivered || volume->record.used ||
@@ -283,10 +261,14 @@ static void on_absence_checked(void *data, const struct reply *reply)
     struct claims *claims = task->claims;
     bool absent = reply->status == ORLOP_NOT_FOUND ||
                   (reply->status == ORLOP_OK && !pv_is_here(claims, reply->body));
+    struct error error;
     if (absent && is_abandoned(claims, node_volume(claims->node, task->name)))
-        destroy(task, task->name);
+        task_started(
+            task,
+            node_roll_back(claims->node, task->name, CLAIMS_CREATOR, on_destroyed, task, &error),
+            &error, on_destroyed);
     else
-        on_sent(task, reply);
+        task_finish_sent(task, reply);
 }
 
 void volume_forget_if_returned(struct claims *claims, const char *id)
@@ -307,5 +289,5 @@ void volume_sync_absent(struct task *task)
     volume_forget_if_returned(claims, task->left_volume);
     free(TAKE(task->left_volume));
     if (is_abandoned(claims, node_volume(claims->node, task->name)) && !task_is_held(task))
-        get(task, KIND_VOLUME, NULL, task->name, on_absence_checked);
+        task_get(task, KIND_VOLUME, NULL, task->name, on_absence_checked);
 }

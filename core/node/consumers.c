@@ -67,6 +67,7 @@ static void update(struct consumer *consumer, struct wish *wish)
     bool alike = mounts_alike(&old, wish);
     /* A consumer that is mounted already keeps its place, or it would be taken from its user. */
     wish->admitted = old.admitted;
+    wish->unknown = TAKE(old.unknown);
     consumer->revision += !alike;
     consumer->volume->dirty |= !alike || old.released || !old.path ||
                                !text_equal(old.name, wish->name) ||

@@ -144,6 +144,8 @@ static void forget_old_failures(struct volume *volume)
         retry_clear(&volume->growing);
         volume->in_use_mark = false;
     }
+    if (!volume->new_label)
+        retry_clear(&volume->labeling);
     struct consumer *consumer = NULL;
     TAILQ_FOREACH (consumer, &volume->consumers, link) {
         if (consumer->retry.step != consumer_step(consumer))
@@ -243,9 +245,11 @@ struct action volume_decide(const struct volume *volume, int64_t now)
 {
     struct action action = {.step = STEP_NONE, .due = INT64_MAX};
     bool recorded = volume->record.phase != PHASE_GONE;
+    bool labels = volume->new_label && volume->record.phase == PHASE_READY;
     if (volume->dirty && recorded)
         action.saves_intent = offer(&action, STEP_SAVE, &volume->saving, now);
-    else if (!offer_work(&action, volume, now))
+    else if (!offer_work(&action, volume, now) &&
+             !offer(&action, labels ? STEP_LABEL : STEP_NONE, &volume->labeling, now))
         offer(&action, volume->stale && recorded ? STEP_SAVE : STEP_NONE, &volume->saving, now);
     return action;
 }

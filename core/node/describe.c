@@ -44,6 +44,13 @@ json_t *volume_describe(const struct volume *volume)
                   "finalErrorMark", volume->final_error_mark, "operation",
                   volume->running == STEP_NONE ? NULL : step_name(volume->running), "problem",
                   volume_problem(volume), "consumers", describe_consumers(volume));
+    const struct health *health = &volume->health;
     json_object_update_new(recorded, actual);
+    json_object_set_new(recorded, "health",
+                        health->reason
+                            ? json_pack("{s:o, s:o, s:b}", "reason", json_from_text(health->reason),
+                                        "message", json_from_text(health->message), "broken",
+                                        health->broken)
+                            : json_null());
     return recorded;
 }

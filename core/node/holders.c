@@ -66,7 +66,7 @@ static void find(bool (*holds)(int process_fd, const char *path), const char *pa
         }
         AUTO_FREE char *command = file_read(fd, "comm", KIB, NULL);
         const char *name = text_or(command, "?");
-        buffer_printf(names, "%s%.*s (pid %s)", count > 1 ? ", " : "", (int)strcspn(name, "\n"),
+        buffer_printf(names, "%s%.*s (pid %s)", names->length ? ", " : "", (int)strcspn(name, "\n"),
                       name, entry->d_name);
     }
 }
@@ -92,4 +92,50 @@ void holders_blame_device(const char *device, struct error *error)
     if (names.length)
         error_set(error, "%s; it is open in, or mounted in the namespace of, %s", error->text,
                   buffer_text(&names));
+}
+
+struct search {
+    struct work work;
+    holders_done_fn *done;
+    void *data;
+    /* As keys. */
+    json_t *paths;
+    struct buffer names;
+};
+
+static void search_paths(struct work *work)
+{
+    struct search *search = CONTAINER_OF(work, struct search, work);
+    const char *path = NULL;
+    json_t *present = NULL;
+    json_object_foreach (search->paths, path, present)
+        find(uses_mount, path, &search->names);
+}
+
+static void on_searched(struct work *work)
+{
+    AUTO_FREE struct search *search = CONTAINER_OF(work, struct search, work);
+    search->done(search->data, search->names.text);
+    buffer_clear(&search->names);
+    json_decref(search->paths);
+}
+
+orlop_status holders_of_volume(struct node *node, const char *id, holders_done_fn *done, void *data,
+                               struct error *error)
+{
+    const struct volume *volume = node_volume(node, id);
+    if (!volume)
+        return fail(error, ORLOP_NOT_FOUND, "there is no volume %s on this node", text_or(id, ""));
+    struct search *search = malloc(sizeof(*search));
+    if (!search)
+        return fail_memory(error);
+    *search =
+        (struct search){{.run = search_paths, .done = on_searched}, done, data, json_object()};
+    const struct consumer *consumer = NULL;
+    TAILQ_FOREACH (consumer, &volume->consumers, link) {
+        if (consumer->seen.path)
+            json_object_set_new_nocheck(search->paths, consumer->seen.path, json_true());
+    }
+    workers_submit(node->runtime->workers, &search->work);
+    return ORLOP_OK;
 }

@@ -12,6 +12,8 @@
 /* <linux/mount.h> has these, but cannot be included beside every libc's <sys/mount.h>. */
 #define CLONE_TREE 1U
 #define MOVE_FROM_FD 4U
+#define PICK_CLOEXEC 1U
+#define RECONFIGURE 7U
 struct mount_attributes {
     uint64_t set;
     uint64_t clear;
@@ -102,16 +104,29 @@ bool mount_is_stacked(const char *path)
     return below && text_equal(mnt_fs_get_target(below), mnt_fs_get_target(entry));
 }
 
+/* Freezing it to find out would leave it frozen if the agent died just then. */
+bool mount_is_frozen(const char *path)
+{
+    AUTO_CLOSE int context = (int)syscall(SYS_fspick, AT_FDCWD, path, PICK_CLOEXEC);
+    return context >= 0 && syscall(SYS_fsconfig, context, RECONFIGURE, NULL, NULL, 0) < 0 &&
+           errno == EBUSY;
+}
+
 static unsigned long option_flags(const char *options)
 {
     unsigned long flags = 0;
-    mnt_optstr_get_flags(options, &flags, mnt_get_builtin_optmap(MNT_LINUX_MAP));
+    mnt_optstr_get_flags(text_or(options, ""), &flags, mnt_get_builtin_optmap(MNT_LINUX_MAP));
     return flags;
 }
 
 bool mount_options_read_only(const char *options)
 {
     return option_flags(options) & MS_RDONLY;
+}
+
+bool mount_options_have(const char *options, const char *name)
+{
+    return mnt_optstr_get_option(options, name, NULL, NULL) == 0;
 }
 
 char *mount_filesystem_options(const char *options)

@@ -27,8 +27,13 @@ bool spot_shows(const struct spot *mount, const struct spot *source);
 /* Whether several mounts lie on top of each other there. */
 bool mount_is_stacked(const char *path);
 
+/* Whether its filesystem is frozen. Only for one that is about to be unmounted, since it is asked
+ * by a remount with no options. */
+bool mount_is_frozen(const char *path);
+
 /* Options are separated by commas, as for mount(8). */
 bool mount_options_read_only(const char *options);
+bool mount_options_have(const char *options, const char *name);
 /* The allocated part that the filesystem itself reads, or NULL if there is none. */
 char *mount_filesystem_options(const char *options);
 orlop_status mount_device(const char *device, const char *path, const char *type,

@@ -3,6 +3,7 @@
 
 #include "common/file.h"
 #include "common/spare.h"
+#include "node/health.h"
 #include "node/monitor.h"
 #include "node/outcome.h"
 #include "node/reconciler.h"
@@ -93,7 +94,8 @@ static orlop_status load(struct node *node, struct error *error)
     snprintf(node->boot_id, sizeof(node->boot_id), "%.36s", text_or(boot_id, ""));
     node->damaged = json_array();
     node->withheld = json_object();
-    if (!node->damaged || !node->withheld)
+    node->checker = checker_new(node);
+    if (!node->damaged || !node->withheld || !node->checker)
         return fail_memory(error);
     node->monitor = monitor_new(node);
     if (!node->monitor && errno == ENOMEM)
@@ -152,6 +154,7 @@ void node_free(struct node *node)
     map_clear(&node->paths, NULL);
     map_clear(&node->tallies, free);
     monitor_free(node->monitor);
+    checker_free(node->checker);
     json_decref(node->damaged);
     json_decref(node->withheld);
     free(node);

@@ -48,6 +48,7 @@ struct node {
     size_t restoring;
     char boot_id[40];
     struct monitor *monitor;
+    struct checker *checker;
     TAILQ_HEAD(, node_observer) observers;
 };
 
@@ -64,6 +65,9 @@ void node_observe(struct node *node, struct node_observer *observer);
 struct volume *node_volume(const struct node *node, const char *id);
 /* The volume that has this storage, or NULL. */
 struct volume *node_volume_by_handle(const struct node *node, const char *pool, const char *handle);
+
+/* Why the volume of this id or handle is left alone, or NULL. `handle` may be NULL. */
+const char *node_withholds(const struct node *node, const char *id, const char *handle);
 
 struct volume_request {
     const char *creator;
@@ -88,7 +92,18 @@ orlop_status node_grow(struct node *node, const char *id, uint64_t bytes, uint32
                        node_done_fn *done, void *data, struct error *error);
 orlop_status node_destroy(struct node *node, const char *id, const char *creator,
                           node_done_fn *done, void *data, struct error *error);
-/* Forgets why mounting or unmounting failed, and tries again at once. */
+/* As node_destroy(), for a volume that is thought never to have been handed over. ORLOP_EXISTS if
+ * the storage says otherwise; it then counts as used. */
+orlop_status node_roll_back(struct node *node, const char *id, const char *creator,
+                            node_done_fn *done, void *data, struct error *error);
+/* Calls off any request to destroy it. False if it is too late for that. */
+bool node_keep(struct volume *volume);
+/* Has the label replaced. Neither that nor a destruction goes ahead if the storage turns out to
+ * have another label than the record: the record takes that one, and the observers are told. */
+void node_relabel(struct volume *volume, const char *label);
+/* Its storage is now in another pool. False while it is attached or busy. */
+bool node_move(struct volume *volume, const char *pool);
+/* Forgets why mounting or unmounting failed, and tries again at once. Checks its health too. */
 void node_retry(struct volume *volume);
 /* Drops the record of a volume that nothing uses, and leaves its storage. */
 void node_forget(struct volume *volume);
@@ -100,6 +115,8 @@ struct binding {
     const char *claim_uid;
     const char *mount_options;
     bool exclusive;
+    /* The filesystem that it is to hold; NULL for the one that it was first mounted with. */
+    const char *fs_uuid;
 };
 /* Also marks the volume as delivered. */
 void node_bind(struct volume *volume, const struct binding *binding);

@@ -23,6 +23,17 @@ static orlop_status lock_volume(struct operation *operation, int fd)
     return ORLOP_OK;
 }
 
+orlop_status operation_find_pool(struct operation *operation)
+{
+    orlop_status status = registry_find(operation->registry, operation->record.pool,
+                                        &operation->pool, &operation->call.error);
+    if (status != ORLOP_OK || operation->pool->plugin->about.volume)
+        return status;
+    return operation_fail(operation, ORLOP_TRANSIENT,
+                          "%s is no longer a volume plugin: restore its configuration",
+                          operation->record.pool);
+}
+
 static orlop_status run_step(struct operation *operation)
 {
     static const struct {
@@ -35,7 +46,8 @@ static orlop_status run_step(struct operation *operation)
                  [STEP_VERIFY] = {step_verify, false},  [STEP_EXPAND] = {step_expand, true},
                  [STEP_GROW] = {step_grow, true},       [STEP_UNPUBLISH] = {step_unpublish, true},
                  [STEP_UNSTAGE] = {step_unstage, true}, [STEP_DETACH] = {step_detach, true},
-                 [STEP_DESTROY] = {step_destroy, true}, [STEP_FORGET] = {step_forget, false}};
+                 [STEP_DESTROY] = {step_destroy, true}, [STEP_FORGET] = {step_forget, false},
+                 [STEP_LABEL] = {step_label, true}};
     enum step step = operation->action.step;
     if (operation->registry->runtime->stopping && step != STEP_SAVE)
         return operation_fail(operation, ORLOP_CANCELLED, "the agent is stopping");
@@ -44,14 +56,9 @@ static orlop_status run_step(struct operation *operation)
     if (!steps[step].needs_pool)
         return steps[step].run(operation);
 
-    orlop_status status = registry_find(operation->registry, operation->record.pool,
-                                        &operation->pool, &operation->call.error);
+    orlop_status status = operation_find_pool(operation);
     if (status != ORLOP_OK)
         return status;
-    if (!operation->pool->plugin->about.volume)
-        return operation_fail(operation, ORLOP_TRANSIENT,
-                              "%s is no longer a volume plugin: restore its configuration",
-                              operation->record.pool);
     AUTO_CLOSE int fd = open(operation->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     operation->call.lock_fd = fd;
     status = lock_volume(operation, fd);
@@ -90,9 +97,14 @@ static bool take_snapshot(struct operation *operation, const struct volume *volu
             ? operation->record.stage_path
             : call_keep(call, text_format("%s/" RECORD_STAGING, operation->folder));
     operation->source = volume->source ? call_keep(call, strdup(volume->source)) : NULL;
+    if (operation->action.step == STEP_LABEL) {
+        operation->new_label = call_keep(call, strdup(volume->new_label));
+        if (!operation->new_label)
+            return false;
+    }
     if (operation->action.step == STEP_SAVE) {
         json_auto_t *json = volume_to_json(volume);
-        operation->saved_text = call_keep(call, json ? json_dumps(json, JSON_INDENT(2)) : NULL);
+        operation->saved_text = call_keep(call, json_print_as(json, JSON_INDENT(2)));
         return operation->saved_text;
     }
     return operation->stage_path && (operation->source || !volume->source);
@@ -115,22 +127,30 @@ struct operation *operation_new(struct volume *volume, const struct action *acti
     struct operation *operation = malloc(sizeof(*operation));
     if (!operation)
         return NULL;
+    const struct consumer *stager = volume_consumer(volume, volume->record.stage_path);
     /* A writer may be about to run out of space. */
     bool urgent = action->step == STEP_EXPAND || action->step == STEP_GROW;
-    *operation =
-        (struct operation){.work = {.run = run, .urgent = urgent && !volume->restoring},
-                           .volume = volume,
-                           .action = *action,
-                           .started = clock_monotonic(),
-                           .registry = registry,
-                           .boot_id = boot_id,
-                           .secrets = json_incref(volume->secrets),
-                           .most_bytes = volume->most_bytes,
-                           .source_fresh = volume->source_fresh,
-                           .source_flags = volume->source_flags,
-                           .growth_pending = volume_growth_pending(volume),
-                           .leaving = is_leaving(volume),
-                           .stage = {.device = volume->stage.device, .inode = volume->stage.inode}};
+    *operation = (struct operation){
+        .work = {.run = run, .urgent = urgent && !volume->restoring},
+        .volume = volume,
+        .action = *action,
+        .started = clock_monotonic(),
+        .registry = registry,
+        .boot_id = boot_id,
+        .secrets = json_incref(volume->secrets),
+        .most_bytes = volume->most_bytes,
+        .source_fresh = volume->source_fresh,
+        .source_flags = volume->source_flags,
+        .growth_pending = volume_growth_pending(volume),
+        .leaving = is_leaving(volume),
+        .mkfs_tried = volume->mkfs_tried,
+        .rolling_back = volume->rolling_back,
+        .attached = volume->attached,
+        .staged = volume->staged,
+        .stage_read_only = mount_options_read_only(volume->record.mount_options) ||
+                           (stager && wish_is_read_only(&stager->wish)),
+        .destroying = volume_awaits(volume, GOAL_GONE) && !volume->rolling_back,
+        .stage = {.device = volume->stage.device, .inode = volume->stage.inode}};
     call_init(&operation->call, registry->runtime);
     if (take_snapshot(operation, volume))
         return operation;
@@ -148,6 +168,14 @@ void operation_free(struct operation *operation)
     free(operation);
 }
 
+const char *operation_keep_text(struct operation *operation, const char *text)
+{
+    char *copy = call_keep(&operation->call, strdup(text));
+    if (copy)
+        text_make_utf8(copy);
+    return copy;
+}
+
 orlop_status operation_volume(struct operation *operation, struct orlop_volume *volume)
 {
     const struct record *record = &operation->record;
@@ -156,7 +184,20 @@ orlop_status operation_volume(struct operation *operation, struct orlop_volume *
     if (record->form == FORM_FILESYSTEM && record->format != FORMAT_DONE &&
         !operation->pool->plugin->volume.stage && record->phase == PHASE_READY)
         volume->flags |= ORLOP_STATE_UNFORMATTED;
+    if (operation->destroying)
+        volume->flags |= ORLOP_STATE_DESTROYING;
     return status;
+}
+
+orlop_status operation_adopt(struct operation *operation, const char *handle,
+                             struct orlop_volume_result *result)
+{
+    struct orlop_volume_spec spec;
+    const struct orlop_volume_adopt request = {sizeof(request), 0, handle, &spec};
+    *result = (struct orlop_volume_result){.size = sizeof(*result)};
+    orlop_status status =
+        spec_for_plugin(&operation->call, operation->pool, &operation->record, &spec);
+    return status == ORLOP_OK ? POOL_CALL(operation, adopt, &request, result) : status;
 }
 
 orlop_status operation_source(struct operation *operation, struct spot *source)

@@ -30,7 +30,17 @@ struct operation {
     bool growth_pending;
     /* It is being unmounted or destroyed, which is how a full disk gets room again. */
     bool leaving;
+    /* As in the volume. */
+    bool mkfs_tried;
+    bool rolling_back;
+    const char *new_label;
+    enum presence attached;
+    enum presence staged;
     struct mount_seen stage;
+    /* The staging mount was asked for read-only. */
+    bool stage_read_only;
+    /* Somebody waits for it to be destroyed. */
+    bool destroying;
 
     /* NULL in the steps that need no plugin. */
     struct instance *pool;
@@ -47,6 +57,16 @@ void operation_free(struct operation *operation);
 
 #define operation_fail(operation, status, ...) fail(&(operation)->call.error, status, __VA_ARGS__)
 
+#define POOL_CALL(operation, slot, ...)                                                            \
+    INSTANCE_CALL((operation)->pool, &(operation)->call, volume.slot, __VA_ARGS__)
+
+/* A copy that a record can hold, and that lasts as long as the call. NULL if memory ran out. */
+const char *operation_keep_text(struct operation *operation, const char *text);
+/* Sets `pool`. */
+orlop_status operation_find_pool(struct operation *operation);
+/* Asks the pool about the storage with this handle. The result lasts as long as the call. */
+orlop_status operation_adopt(struct operation *operation, const char *handle,
+                             struct orlop_volume_result *result);
 orlop_status operation_volume(struct operation *operation, struct orlop_volume *volume);
 /* Sees to it that `source` names this volume now, and looks at it. */
 orlop_status operation_source(struct operation *operation, struct spot *source);
@@ -62,6 +82,7 @@ orlop_status step_create(struct operation *operation);
 orlop_status step_adopt(struct operation *operation);
 orlop_status step_attach(struct operation *operation);
 orlop_status step_expand(struct operation *operation);
+orlop_status step_label(struct operation *operation);
 orlop_status step_detach(struct operation *operation);
 orlop_status step_destroy(struct operation *operation);
 

@@ -1,6 +1,7 @@
 #include "node/outcome.h"
 
 #include "common/clock.h"
+#include "node/mount.h"
 
 #define FIRST_RETRY (500 * ORLOP_MILLISECOND)
 #define LONGEST_RETRY (122 * ORLOP_SECOND)
@@ -14,6 +15,7 @@ void volume_begin(struct volume *volume, const struct action *action)
         volume->dirty = false;
         volume->stale = false;
     }
+    volume->health.epoch += step_moves_volume(action->step);
     if (action->step == STEP_UNSTAGE || action->step == STEP_GROW)
         volume->generation++;
     if (action->step == STEP_UNSTAGE)
@@ -29,6 +31,8 @@ static struct retry *retry_of(struct volume *volume, const struct action *action
         return &volume->saving;
     case STEP_GROW:
         return &volume->growing;
+    case STEP_LABEL:
+        return &volume->labeling;
     case STEP_PUBLISH:
     case STEP_VERIFY:
     case STEP_UNPUBLISH:
@@ -93,6 +97,8 @@ static void note_format(struct volume *volume, enum format_state format, uint64_
 static void note_ownership(struct volume *volume, const struct wish *wish)
 {
     struct record *record = &volume->record;
+    if (wish_is_read_only(wish) || mount_options_read_only(record->mount_options))
+        return;
     const struct {
         uint64_t flag;
         uint64_t wanted;
@@ -197,6 +203,7 @@ static bool succeed(struct volume *volume, const struct action *action,
         break;
     case STEP_NONE:
     case STEP_SAVE:
+    case STEP_LABEL:
     case STEP_FORGET:
         break;
     }
@@ -254,6 +261,15 @@ static void suffer(struct volume *volume, const struct action *action,
     case STEP_DETACH:
         volume->attached = MAYBE;
         break;
+    case STEP_LABEL:
+        /* Whoever asked for it decides again, knowing what the storage says. */
+        if (status == ORLOP_CONFLICT)
+            free(TAKE(volume->new_label));
+        break;
+    case STEP_DESTROY:
+        volume->maybe_destroyed |= status == ORLOP_UNCERTAIN;
+        volume->record.used |= outcome->was_used;
+        break;
     default:
         break;
     }
@@ -273,6 +289,7 @@ static bool concerns(const struct waiter *waiter, const struct action *action)
         return waiter->goal == GOAL_MOUNTED &&
                text_equal(waiter->path, action->consumer->wish.path);
     case STEP_VERIFY:
+    case STEP_LABEL:
         return false;
     case STEP_UNPUBLISH:
         /* Those who wait for the same path, or for the volume to be free. */
@@ -328,6 +345,13 @@ static bool note_findings(struct volume *volume, const struct outcome *outcome)
 {
     if (outcome->fs_type && !text_equal(outcome->fs_type, volume->record.fs_type))
         volume->stale |= text_replace(&volume->record.fs_type, outcome->fs_type);
+    if (outcome->fs_uuid && !volume->record.fs_uuid)
+        volume->stale |= text_replace(&volume->record.fs_uuid, outcome->fs_uuid);
+    if (outcome->label && !text_equal(outcome->label, volume->record.label))
+        volume->stale |= text_replace(&volume->record.label, outcome->label);
+    if (text_equal(volume->new_label, volume->record.label))
+        free(TAKE(volume->new_label));
+    volume->mkfs_tried |= outcome->ran_mkfs;
     if (!outcome->source)
         return true;
     if (volume->attached == ABSENT)
@@ -406,7 +430,11 @@ static void settle(struct volume *volume)
             continue;
         switch (waiter->goal) {
         case GOAL_EXIST:
-            waiter->answered = saved;
+            if (saved && waiter->bytes && volume->record.bytes > waiter->bytes)
+                waiter_fail(volume, waiter, ORLOP_EXISTS,
+                            "a volume of that name exists, and is larger than the limit");
+            else
+                waiter->answered = saved;
             break;
         case GOAL_STORAGE:
             waiter->answered = saved && !volume->stale && volume->record.bytes >= waiter->bytes;

@@ -19,6 +19,9 @@ struct outcome {
     const char *source;
     uint32_t source_flags;
     const char *fs_type;
+    const char *fs_uuid;
+    /* The label that the storage was found or made to have. */
+    const char *label;
     struct mount_seen seen;
     /* The wish that was carried out, and its revision. */
     const struct wish *wish;
@@ -30,6 +33,10 @@ struct outcome {
     bool found_nothing;
     /* Format: nothing was written, as the storage may have come to hold data. */
     bool left_alone;
+    /* Format: mkfs was started. */
+    bool ran_mkfs;
+    /* Destroy: nothing was removed, since the volume has been used after all. */
+    bool was_used;
     /* The staging point turned out not to hold the volume. */
     bool stage_lost;
 };

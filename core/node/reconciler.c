@@ -1,5 +1,6 @@
 #include "node/reconciler.h"
 
+#include "node/health.h"
 #include "node/monitor.h"
 #include "node/operation.h"
 
@@ -130,6 +131,8 @@ static void on_finished(struct work *work)
     /* The mount may have been taken away again before this was heard of. */
     if (step == STEP_STAGE || step == STEP_PUBLISH)
         monitor_recheck(node->monitor);
+    if (step_moves_volume(step))
+        health_after_step(volume, succeeded);
     if (step == STEP_FORGET && succeeded)
         retire(volume);
     else
@@ -224,6 +227,7 @@ void reconciler_hurry(struct volume *volume)
     volume->saving.due = 0;
     volume->mounting.due = 0;
     volume->growing.due = 0;
+    volume->labeling.due = 0;
     struct consumer *consumer = NULL;
     TAILQ_FOREACH (consumer, &volume->consumers, link)
         consumer->retry.due = 0;

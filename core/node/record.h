@@ -10,6 +10,8 @@
 #define RECORD_FORMAT 1
 #define RECORD_FILE "record.json"
 #define RECORD_STAGING "mount"
+/* The one member of a label that the node reads: the id of the volume that it was written for. */
+#define LABEL_VOLUME "volume"
 
 enum volume_phase {
     PHASE_CREATING,

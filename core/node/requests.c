@@ -1,5 +1,7 @@
 /* Requests to create, grow and destroy volumes. */
 #include "common/quantity.h"
+#include "node/health.h"
+#include "node/outcome.h"
 #include "node/reconciler.h"
 #include "node/spec.h"
 
@@ -16,6 +18,18 @@ static orlop_status wait_for(struct volume *volume, enum goal goal, uint64_t byt
     return ORLOP_OK;
 }
 
+const char *node_withholds(const struct node *node, const char *id, const char *handle)
+{
+    const char *folder = NULL;
+    json_t *entry = NULL;
+    json_object_foreach (node->withheld, folder, entry) {
+        if (text_equal(folder, safe_name(id).text) ||
+            (handle && text_equal(json_text_of(entry, "handle"), handle)))
+            return text_or(json_text_of(entry, "message"), "its record cannot be used");
+    }
+    return NULL;
+}
+
 static orlop_status fill_record(const struct node *node, const struct volume_request *request,
                                 struct record *record, struct error *error)
 {
@@ -24,6 +38,9 @@ static orlop_status fill_record(const struct node *node, const struct volume_req
         return fail(error, ORLOP_INVALID, "a volume's name is 1 to %d bytes of UTF-8", LONGEST_ID);
     if (request->bytes == 0 || request->bytes > INT64_MAX)
         return fail(error, ORLOP_INVALID, "a volume's size is at least one byte, and below 8Ei");
+    const char *withheld = node_withholds(node, request->id, request->handle);
+    if (withheld)
+        return fail(error, ORLOP_FINAL, "%s", withheld);
     record->adopted = request->handle;
     record->delivered = record->adopted;
     record->bytes = request->bytes;
@@ -87,7 +104,7 @@ orlop_status node_create(struct node *node, const struct volume_request *request
         json_decref(volume->secrets);
         volume->secrets = json_incref(request->secrets);
     }
-    return wait_for(volume, GOAL_EXIST, 0, done, data, error);
+    return wait_for(volume, GOAL_EXIST, request->most_bytes, done, data, error);
 }
 
 orlop_status node_grow(struct node *node, const char *id, uint64_t bytes, uint32_t phases,
@@ -126,7 +143,54 @@ orlop_status node_destroy(struct node *node, const char *id, const char *creator
         volume->attached = MAYBE;
         volume->staged = volume->record.form == FORM_BLOCK ? ABSENT : MAYBE;
     }
+    volume->rolling_back = false;
     return wait_for(volume, GOAL_GONE, 0, done, data, error);
+}
+
+orlop_status node_roll_back(struct node *node, const char *id, const char *creator,
+                            node_done_fn *done, void *data, struct error *error)
+{
+    orlop_status status = node_destroy(node, id, creator, done, data, error);
+    if (status == ORLOP_OK)
+        ((struct volume *)map_get(&node->volumes, id))->rolling_back = true;
+    return status;
+}
+
+bool node_keep(struct volume *volume)
+{
+    if (volume->running == STEP_DESTROY || volume->maybe_destroyed)
+        return false;
+    struct waiter *waiter = NULL;
+    TAILQ_FOREACH (waiter, &volume->waiters, link) {
+        if (waiter->goal == GOAL_GONE && !waiter->answered) {
+            waiter_fail(volume, waiter, ORLOP_CANCELLED, "the deletion was called off");
+            reconciler_wake(volume);
+        }
+    }
+    /* Such a record may have been restored, and know nothing of what was mounted since. */
+    if (volume->record.phase == PHASE_DESTROYING) {
+        volume->record.phase = PHASE_READY;
+        volume->dirty = true;
+        volume->rebound = true;
+        reconciler_wake(volume);
+    }
+    return true;
+}
+
+void node_relabel(struct volume *volume, const char *label)
+{
+    if (text_replace(&volume->new_label, label))
+        reconciler_wake(volume);
+}
+
+bool node_move(struct volume *volume, const char *pool)
+{
+    if (volume->running != STEP_NONE || volume->staged == PRESENT || volume->attached == PRESENT ||
+        !text_replace(&volume->record.pool, pool))
+        return false;
+    volume->dirty = true;
+    node_retry(volume);
+    return true;
 }
 
 void node_forget(struct volume *volume)
@@ -145,6 +209,7 @@ void node_retry(struct volume *volume)
     struct consumer *consumer = NULL;
     TAILQ_FOREACH (consumer, &volume->consumers, link)
         free(TAKE(consumer->retry.message));
+    health_await(volume);
     reconciler_hurry(volume);
 }
 
@@ -162,6 +227,12 @@ void node_bind(struct volume *volume, const struct binding *binding)
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
         if (!text_equal(*texts[i].kept, texts[i].given))
             changed |= text_replace(texts[i].kept, texts[i].given);
+    }
+    if (binding->fs_uuid && !text_equal(record->fs_uuid, binding->fs_uuid) &&
+        text_replace(&record->fs_uuid, binding->fs_uuid)) {
+        changed = true;
+        volume->health.image_stamp = 0;
+        node_retry(volume);
     }
     record->delivered = true;
     record->exclusive = binding->exclusive;

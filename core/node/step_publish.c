@@ -1,6 +1,6 @@
 /* The steps that give a staged volume, or a raw device, to one consumer. */
+#include "node/examine.h"
 #include "node/mountpoint.h"
-#include "node/operation.h"
 #include "node/ownership.h"
 
 static bool is_guarded(const struct operation *operation)
@@ -25,6 +25,10 @@ orlop_status step_publish(struct operation *operation)
         return operation_fail(operation, ORLOP_FINAL,
                               "something else is mounted at %s: unmount it, or use another path",
                               wish->path);
+    if (!target.is_mount)
+        status = examine_before_use(operation);
+    if (status != ORLOP_OK)
+        return status;
 
     const char *from = raw ? operation->source : operation->stage_path;
     AUTO_FREE char *options =

@@ -1,7 +1,8 @@
 /* The steps that make, mount and grow a volume's filesystem. */
 #include "common/quantity.h"
+#include "node/consent.h"
+#include "node/examine.h"
 #include "node/mountpoint.h"
-#include "node/operation.h"
 #include "node/ownership.h"
 #include "node/probe.h"
 #include "plugin/routing.h"
@@ -29,38 +30,12 @@ static orlop_status find_filesystem(struct operation *operation, const char *typ
                : status;
 }
 
-/* Storage that a pool only adopts is somebody else's, who may have written to it since. A pool that
- * makes its volumes is not asked: it counts one as used from the moment that it is attached. */
-static orlop_status confirm_blank(struct operation *operation, bool *blank)
-{
-    const struct record *record = &operation->record;
-    *blank = !record->adopted || operation->pool->plugin->volume.create;
-    if (*blank)
-        return ORLOP_OK;
-    struct orlop_volume_spec spec;
-    orlop_status status = spec_for_plugin(&operation->call, operation->pool, record, &spec);
-    if (status != ORLOP_OK)
-        return status;
-    const struct orlop_volume_adopt request = {sizeof(request), 0, record->handle, &spec};
-    struct orlop_volume_result result = {.size = sizeof(result)};
-    status = INSTANCE_CALL(operation->pool, &operation->call, volume.adopt, &request, &result);
-    *blank = status == ORLOP_OK && (result.flags & ORLOP_VOLUME_MAY_FORMAT);
-    /* That is a verdict on what it holds. After any other failure, nobody has looked. */
-    return status == ORLOP_INVALID ? ORLOP_OK : status;
-}
-
 orlop_status step_probe(struct operation *operation)
 {
     struct spot source;
-    struct signature signature = {0};
-    bool blank = false;
     orlop_status status = operation_source(operation, &source);
-    if (status == ORLOP_OK)
-        status = confirm_blank(operation, &blank);
-    if (status == ORLOP_OK && blank)
-        status = device_probe(operation->source, &signature, &operation->call.error);
-    operation->outcome.found_nothing = blank && !signature.type[0];
-    return status;
+    return status == ORLOP_OK ? consent_to_format(operation, &operation->outcome.found_nothing)
+                              : status;
 }
 
 orlop_status step_format(struct operation *operation)
@@ -73,7 +48,11 @@ orlop_status step_format(struct operation *operation)
         status = find_filesystem(operation, operation->record.fs_type, &filesystem);
     if (status == ORLOP_OK)
         status = spec_for_filesystem(&operation->call, &operation->record, &spec);
-    if (status != ORLOP_OK)
+    bool blank = false;
+    if (status == ORLOP_OK)
+        status = consent_to_format(operation, &blank);
+    operation->outcome.left_alone = !blank;
+    if (status != ORLOP_OK || !blank)
         return status;
     if (device_is_busy(operation->source))
         return operation_fail(operation, ORLOP_IN_USE,
@@ -83,18 +62,20 @@ orlop_status step_format(struct operation *operation)
         return operation_fail(operation, ORLOP_FINAL, "%s has only %s, less than its volume",
                               operation->source,
                               quantity_approximate(filesystem.public.device_bytes).text);
-    bool blank = false;
-    status = confirm_blank(operation, &blank);
-    operation->outcome.left_alone = !blank;
-    if (status != ORLOP_OK || !blank)
-        return status;
     if (operation->source_flags & ORLOP_ATTACHED_PREALLOCATED)
         spec.flags |= ORLOP_FORMAT_PREALLOCATED;
     spec.type = filesystem.public.type;
     spec.device = operation->source;
     spec.bytes = filesystem.public.device_bytes;
     operation->outcome.fs_type = spec.type;
-    return FILESYSTEM_CALL(operation, &filesystem, format, &spec);
+    operation->outcome.ran_mkfs = true;
+    status = FILESYSTEM_CALL(operation, &filesystem, format, &spec);
+    struct signature made;
+    struct error ignored;
+    if (status == ORLOP_OK &&
+        device_probe_for(operation->source, spec.type, &made, &ignored) == ORLOP_OK && made.uuid[0])
+        operation->outcome.fs_uuid = operation_keep_text(operation, made.uuid);
+    return status;
 }
 
 static orlop_status identify(struct operation *operation, struct filesystem *filesystem)
@@ -118,9 +99,13 @@ static orlop_status identify(struct operation *operation, struct filesystem *fil
                               "%s holds %s, not %s, and is left as it is: use a volume whose "
                               "fsType is %s",
                               operation->source, signature.type, expected, signature.type);
-    status = find_filesystem(operation, signature.type, filesystem);
+    status = examine_identity(operation, operation->source, &signature);
+    if (status == ORLOP_OK)
+        status = find_filesystem(operation, signature.type, filesystem);
     if (status == ORLOP_OK)
         operation->outcome.fs_type = filesystem->public.type;
+    if (status == ORLOP_OK && signature.uuid[0])
+        operation->outcome.fs_uuid = operation_keep_text(operation, signature.uuid);
     return status;
 }
 
@@ -179,7 +164,7 @@ static const char *stage_options(struct operation *operation, const char *defaul
         if (!text_empty(parts[i]) && !(i == 2 && text_equal(parts[1], parts[2])))
             buffer_join(&options, ",", parts[i]);
     }
-    if (!text_empty(record->stage_context) && !strstr(buffer_text(&options), "context="))
+    if (!text_empty(record->stage_context) && !mount_options_have(buffer_text(&options), "context"))
         buffer_printf(&options, "%scontext=\"%s\"", options.length ? "," : "",
                       record->stage_context);
     return call_keep(&operation->call, buffer_take(&options));
@@ -224,10 +209,11 @@ static orlop_status ask_plugin(struct operation *operation, mount_slot *slot)
 static orlop_status stage_generic(struct operation *operation, const struct spot *stage,
                                   const struct spot *source)
 {
+    if (stage->is_corrupt)
+        return operation_fail(operation, ORLOP_FINAL, SHUT_DOWN_MESSAGE);
     if (stage->is_mount && !spot_shows(stage, source))
         return operation_fail(operation, ORLOP_FINAL,
-                              "%s holds a mount that is not this volume, or that has failed: "
-                              "unmount it",
+                              "%s holds a mount that is not this volume: unmount it",
                               operation->stage_path);
     if (stage->is_mount) {
         struct filesystem filesystem;
@@ -308,6 +294,12 @@ orlop_status step_unstage(struct operation *operation)
     mount_slot *own_way = operation->pool->plugin->volume.unstage;
     if (own_way)
         return ask_plugin(operation, own_way);
+    if (operation->record.form == FORM_FILESYSTEM && stage.is_mount &&
+        mount_is_frozen(operation->stage_path))
+        return operation_fail(operation, ORLOP_IN_USE,
+                              "its filesystem is frozen, and stays mounted until it is thawed: run "
+                              "fsfreeze --unfreeze %s",
+                              operation->stage_path);
     /* Nobody else has a reason to mount at a staging point, so all that is there goes. */
     while (status == ORLOP_OK && stage.is_mount) {
         status = mount_remove(operation->stage_path, error);

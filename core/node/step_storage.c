@@ -1,11 +1,10 @@
 /* The steps that are the volume plugin's work. */
 #include "common/quantity.h"
+#include "node/consent.h"
 #include "node/holders.h"
-#include "node/operation.h"
 #include "node/probe.h"
 
-#define POOL_CALL(operation, slot, ...)                                                            \
-    INSTANCE_CALL((operation)->pool, &(operation)->call, volume.slot, __VA_ARGS__)
+#include <inttypes.h>
 
 static orlop_status take_result(struct operation *operation,
                                 const struct orlop_volume_result *result, uint64_t least)
@@ -21,7 +20,34 @@ static orlop_status take_result(struct operation *operation,
     outcome->handle = call_keep(&operation->call, strdup(result->handle));
     outcome->bytes = result->bytes;
     outcome->flags = result->flags;
+    if (!text_empty(result->label))
+        outcome->label = operation_keep_text(operation, result->label);
     return outcome->handle ? ORLOP_OK : ORLOP_UNCERTAIN;
+}
+
+/* Whether the pool can show that it has no volume of this name. */
+static bool is_absent(struct operation *operation, const char *name)
+{
+    struct orlop_volume_result result;
+    return operation->pool->plugin->volume.adopt &&
+           operation_adopt(operation, name, &result) == ORLOP_NOT_FOUND;
+}
+
+/* For a volume that this very step has made. */
+static orlop_status undo_oversized(struct operation *operation,
+                                   const struct orlop_volume_result *made)
+{
+    struct orlop_volume volume;
+    if (operation_volume(operation, &volume) != ORLOP_OK)
+        return ORLOP_UNCERTAIN;
+    volume.handle = made->handle;
+    volume.bytes = made->bytes;
+    volume.attributes = made->attributes;
+    if (POOL_CALL(operation, destroy, &volume) != ORLOP_OK)
+        return ORLOP_UNCERTAIN;
+    return operation_fail(operation, ORLOP_INFEASIBLE,
+                          "the pool %s rounds this size up to %" PRIu64 " bytes, above the limit",
+                          operation->record.pool, made->bytes);
 }
 
 orlop_status step_create(struct operation *operation)
@@ -51,26 +77,26 @@ orlop_status step_create(struct operation *operation)
                               record->pool);
 
     struct orlop_volume_result result = {.size = sizeof(result)};
+    bool is_new = operation->most_bytes && is_absent(operation, name.text);
     operation->outcome.backend_asked = true;
     status = POOL_CALL(operation, create, &request, &result);
+    if (status == ORLOP_OK && is_new && text_equal(result.handle, name.text) &&
+        result.bytes > operation->most_bytes)
+        return undo_oversized(operation, &result);
     return status == ORLOP_OK ? take_result(operation, &result, request.bytes) : status;
 }
 
 orlop_status step_adopt(struct operation *operation)
 {
     const struct record *record = &operation->record;
-    struct orlop_volume_spec spec;
     struct orlop_volume recorded;
-    orlop_status status = spec_for_plugin(&operation->call, operation->pool, record, &spec);
-    if (status == ORLOP_OK)
-        status = operation_volume(operation, &recorded);
+    orlop_status status = operation_volume(operation, &recorded);
     if (status != ORLOP_OK)
         return status;
 
-    const struct orlop_volume_adopt request = {sizeof(request), 0, record->handle, &spec};
     struct orlop_volume_result result = {.size = sizeof(result)};
     if (operation->pool->plugin->volume.adopt) {
-        status = POOL_CALL(operation, adopt, &request, &result);
+        status = operation_adopt(operation, record->handle, &result);
     } else {
         result.bytes = record->bytes;
         result.attributes = recorded.attributes;
@@ -145,6 +171,19 @@ orlop_status step_expand(struct operation *operation)
     return ORLOP_OK;
 }
 
+orlop_status step_label(struct operation *operation)
+{
+    struct orlop_volume volume;
+    orlop_status status = consent_by_label(operation);
+    if (status == ORLOP_OK)
+        status = operation_volume(operation, &volume);
+    if (status == ORLOP_OK && operation->pool->plugin->volume.relabel)
+        status = POOL_CALL(operation, relabel, &volume, operation->new_label);
+    if (status == ORLOP_OK)
+        operation->outcome.label = operation->new_label;
+    return status;
+}
+
 orlop_status step_detach(struct operation *operation)
 {
     if (!operation->pool->plugin->volume.detach)
@@ -165,7 +204,17 @@ orlop_status step_detach(struct operation *operation)
 orlop_status step_destroy(struct operation *operation)
 {
     struct orlop_volume volume;
-    orlop_status status = operation_volume(operation, &volume);
+    bool unused = true;
+    orlop_status status = operation->rolling_back ? consent_to_roll_back(operation, &unused)
+                                                  : consent_to_destroy(operation);
+    operation->outcome.was_used = status == ORLOP_OK && !unused;
+    if (operation->outcome.was_used)
+        return operation_fail(operation, ORLOP_EXISTS,
+                              "its claim is gone, but it may hold data, and is kept: see orlop "
+                              "recover");
+    /* Storage that is gone may still have left something for its plugin to remove. */
+    if (status == ORLOP_OK || status == ORLOP_NOT_FOUND)
+        status = operation_volume(operation, &volume);
     if (status == ORLOP_OK)
         status = POOL_CALL(operation, destroy, &volume);
     return status == ORLOP_NOT_FOUND ? ORLOP_OK : status;

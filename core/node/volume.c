@@ -1,5 +1,7 @@
 #include "node/volume.h"
 
+#include "node/mount.h"
+
 struct volume *volume_new(void)
 {
     struct volume *volume = calloc(1, sizeof(*volume));
@@ -30,6 +32,10 @@ void volume_free(struct volume *volume)
     retry_clear(&volume->saving);
     retry_clear(&volume->mounting);
     retry_clear(&volume->growing);
+    retry_clear(&volume->labeling);
+    free(volume->new_label);
+    free(volume->health.reason);
+    free(volume->health.message);
     json_decref(volume->secrets);
     free(volume->warning);
     free(volume->refusal);
@@ -144,8 +150,14 @@ const char *step_name(enum step step)
         [STEP_FORMAT] = "format",       [STEP_STAGE] = "stage",     [STEP_PUBLISH] = "publish",
         [STEP_VERIFY] = "verify",       [STEP_EXPAND] = "expand",   [STEP_GROW] = "grow",
         [STEP_UNPUBLISH] = "unpublish", [STEP_UNSTAGE] = "unstage", [STEP_DETACH] = "detach",
-        [STEP_DESTROY] = "destroy",     [STEP_FORGET] = "forget"};
+        [STEP_DESTROY] = "destroy",     [STEP_FORGET] = "forget",   [STEP_LABEL] = "label"};
     return names[step];
+}
+
+bool step_moves_volume(enum step step)
+{
+    return step != STEP_NONE && step != STEP_SAVE && step != STEP_LABEL && step != STEP_EXPAND &&
+           step != STEP_GROW;
 }
 
 bool volume_has_node_phase(const struct volume *volume)
@@ -169,6 +181,11 @@ bool volume_is_wanted(const struct volume *volume)
     return false;
 }
 
+const char *volume_label(const struct volume *volume)
+{
+    return text_or(volume->new_label, volume->record.label);
+}
+
 const char *volume_problem(const struct volume *volume)
 {
     const char *problem = text_or(volume->saving.message, volume->mounting.message);
@@ -176,6 +193,11 @@ const char *volume_problem(const struct volume *volume)
     TAILQ_FOREACH (consumer, &volume->consumers, link)
         problem = text_or(problem, consumer->retry.message);
     return text_or(problem, volume->growing.message);
+}
+
+bool wish_is_read_only(const struct wish *wish)
+{
+    return (wish->flags & ORLOP_CONSUMER_READ_ONLY) || mount_options_read_only(wish->options);
 }
 
 bool consumer_is_stage(const struct consumer *consumer)
@@ -215,8 +237,11 @@ const char *consumer_problem(const struct consumer *consumer)
     const struct volume *volume = consumer->volume;
     if (consumer_is_served(consumer))
         return NULL;
+    /* A failure to mount the volume is no obstacle to one that is leaving. */
+    enum step failed = volume->mounting.step;
+    bool concerned = !consumer->wish.released || failed == STEP_UNSTAGE || failed == STEP_DETACH;
     return text_or(text_or(consumer->retry.message, consumer_obstacle(consumer)),
-                   text_or(volume->saving.message, volume->mounting.message));
+                   text_or(volume->saving.message, concerned ? volume->mounting.message : NULL));
 }
 
 enum presence consumer_presence(const struct consumer *consumer)

@@ -29,6 +29,7 @@ enum step {
     STEP_VERIFY,
     STEP_EXPAND,
     STEP_GROW,
+    STEP_LABEL,
     STEP_UNPUBLISH,
     STEP_UNSTAGE,
     STEP_DETACH,
@@ -87,6 +88,7 @@ typedef void node_done_fn(void *data, orlop_status status, const char *message,
 /* Somebody's request. Creating, expanding and destroying happen only while one waits for them. */
 struct waiter {
     enum goal goal;
+    /* The size to grow to; for GOAL_EXIST the most that will do, or 0. */
     uint64_t bytes;
     char *path;
     /* A failure to report once the goal is reached. With `answered`, to report now. */
@@ -96,6 +98,24 @@ struct waiter {
     node_done_fn *done;
     void *data;
     TAILQ_ENTRY(waiter) link;
+};
+
+/* The verdict of a volume's last check, and how the next one stands. */
+struct health {
+    /* Both NULL if nothing was wrong. */
+    char *reason;
+    char *message;
+    bool broken;
+    /* Rises with each change of the reason. */
+    unsigned changes;
+    /* The verdict may be out of date, and another is on its way. */
+    bool awaited;
+    /* When the check that runs now began, or 0. */
+    int64_t checking_since;
+    /* Rises with each step that makes a running check worthless. */
+    unsigned epoch;
+    /* Tells the state of its image in which that last held the right filesystem. */
+    uint64_t image_stamp;
 };
 
 struct volume {
@@ -109,6 +129,8 @@ struct volume {
     char *warning;
     /* Why the last request to mount it was turned down at once, or NULL. */
     char *refusal;
+    /* The label that is to replace the record's, on the storage too; or NULL. */
+    char *new_label;
     /* Its plugin mounts it, or must be told when its storage has grown. */
     bool plugin_stages;
     bool plugin_grows;
@@ -120,6 +142,12 @@ struct volume {
     bool rebound;
     /* An attempt to create it may have left storage behind. */
     bool maybe_created;
+    /* This agent has run mkfs on it, so a signature that is found there is of its own making. */
+    bool mkfs_tried;
+    /* It is to be destroyed only if the storage shows that it was never used. */
+    bool rolling_back;
+    /* Its plugin may have destroyed some of it. */
+    bool maybe_destroyed;
 
     enum presence attached;
     enum presence staged;
@@ -136,6 +164,10 @@ struct volume {
     struct retry saving;
     struct retry mounting;
     struct retry growing;
+    struct retry labeling;
+    struct health health;
+    /* The `changes` of its health that an event has told of. */
+    unsigned health_told;
     /* Growth was refused while it is mounted, and waits for the next mount. */
     bool in_use_mark;
     bool final_error_mark;
@@ -169,6 +201,8 @@ void waiter_free(struct waiter *waiter);
 bool volume_awaits(const struct volume *volume, enum goal goal);
 
 const char *step_name(enum step step);
+/* Whether it changes what is attached or mounted where, or what the storage holds. */
+bool step_moves_volume(enum step step);
 void retry_clear(struct retry *retry);
 
 /* Whether something mounted must follow when its storage has grown. */
@@ -176,9 +210,12 @@ bool volume_has_node_phase(const struct volume *volume);
 bool volume_growth_pending(const struct volume *volume);
 /* Whether any consumer needs it attached. */
 bool volume_is_wanted(const struct volume *volume);
-/* What is going wrong with it or with a consumer, or NULL. */
+/* Its label, or the one that is on its way to the storage. May be NULL. */
+const char *volume_label(const struct volume *volume);
+/* Why the last step for it or for a consumer failed, or NULL. */
 const char *volume_problem(const struct volume *volume);
 
+bool wish_is_read_only(const struct wish *wish);
 /* It is served by the staging mount itself, or for a raw device by the attachment. */
 bool consumer_is_stage(const struct consumer *consumer);
 bool consumer_is_wanted(const struct consumer *consumer);

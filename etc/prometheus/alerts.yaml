@@ -2,6 +2,15 @@
 groups:
   - name: orlop
     rules:
+      - alert: OrlopVolumeUnhealthy
+        expr: orlop_volume_healthy == 0
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            {{ $labels.namespace }}/{{ $labels.persistentvolumeclaim }} ({{ $labels.volume }}) is
+            broken or about to be. orlop doctor and its events give the cause and the fix.
+
       - alert: OrlopVolumeCannotGrow
         expr: orlop_autogrow_blocked == 1
         for: 1m

@@ -9,6 +9,7 @@ resources:
   - rbac.yaml
   - daemonset.yaml
   - classes.yaml
+  - protect.yaml
 # The name gains a hash of the file, so an edit rolls the DaemonSet.
 configMapGenerator:
   - name: orlop

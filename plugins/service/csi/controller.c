@@ -92,33 +92,11 @@ static uint64_t limit_of(const Csi__CreateVolumeRequest *request)
     return request->capacity_range ? (uint64_t)request->capacity_range->limit_bytes : 0;
 }
 
-static void discarded(void *data, const struct orlop_reply *reply)
-{
-    if (reply->status == ORLOP_OK)
-        rpc_fail_refused(data);
-    else
-        rpc_fail(data, GRPC_UNAVAILABLE, reply->message);
-}
-
-/* Only a volume that this call has made can be too large: an older one is ORLOP_EXISTS. */
-static void discard_oversized(struct rpc *rpc, const struct orlop_volume_info *volume)
-{
-    const struct csi *csi = rpc->csi;
-    refuse(&rpc->refusal, GRPC_OUT_OF_RANGE,
-           "the pool %s rounds this size up to %" PRIu64 " bytes; raise limit_bytes", volume->pool,
-           volume->bytes);
-    rpc_await(rpc, csi->api->volume_destroy(csi->client, rpc->held, discarded, rpc), discarded);
-}
-
 static void created(void *data, const struct orlop_reply *reply)
 {
     struct rpc *rpc = data;
     if (reply->status != ORLOP_OK) {
         rpc_fail(rpc, code_for_creation(reply->status), reply->message);
-        return;
-    }
-    if (limit_of(rpc->request) && reply->volume->bytes > limit_of(rpc->request)) {
-        discard_oversized(rpc, reply->volume);
         return;
     }
     Csi__Volume volume = describe_volume(rpc->csi, reply->volume->id, reply->volume->bytes);

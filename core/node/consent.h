@@ -1,0 +1,18 @@
+/* Asking the storage itself before a step that cannot be undone, since the record may have been
+ * restored from a backup. These block. */
+#ifndef NODE_CONSENT_H
+#define NODE_CONSENT_H
+
+#include "node/operation.h"
+
+/* Sets `blank` if mkfs can destroy nobody's data on the attached volume. */
+orlop_status consent_to_format(struct operation *operation, bool *blank);
+/* Sets `unused` if the detached volume has never held data. */
+orlop_status consent_to_roll_back(struct operation *operation, bool *unused);
+/* ORLOP_CONFLICT, with the label in the outcome, if the storage has another than the record;
+ * ORLOP_FINAL if that is another volume's. */
+orlop_status consent_by_label(struct operation *operation);
+/* The same; and it fails if the storage holds a filesystem that is not the volume's. */
+orlop_status consent_to_destroy(struct operation *operation);
+
+#endif
