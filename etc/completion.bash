@@ -23,7 +23,7 @@ _orlop() {
     0: | 1:help) choices=$(orlop help | sed -n '/^Options/q; s/^  \([a-z]*\)  .*/\1/p') ;;
     1:get | 1:describe | 1:delete) choices='pvc pv storageclass cronjob job event' ;;
     2:get | 2:describe | 2:delete) choices=$(_orlop_names "${words[1]}") ;;
-    1:grow | 1:mount | 1:unmount | 1:set) choices=$(_orlop_names pvc) ;;
+    1:grow | 1:mount | 1:unmount | 1:set | 1:undelete) choices=$(_orlop_names pvc) ;;
     1:run | 1:suspend | 1:resume) choices=$(_orlop_names cronjob) ;;
     1:logs) choices=$(_orlop_names job) ;;
     1:top) choices='volumes pods' ;;

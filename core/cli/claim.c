@@ -62,11 +62,19 @@ static int settle(struct invocation *call, json_t *claim, const char *done, bool
     json_auto_t *progress = mount_only ? wait_for_mount(call, claim) : wait_for_claim(call, claim);
     if (!progress)
         return EXIT_FAILURE;
+    const char *message = text_or(json_text_of(progress, "message"), "");
     bool ready = progress_is(progress, "Ready");
-    if (done && (ready || mount_only))
+    bool unhealthy = progress_is(progress, "Unhealthy");
+    /* Unmounting is how a broken volume is mended, so that has succeeded. */
+    bool unmounted = mount_only && !object_annotation(claim, ANNOTATION_MOUNT_PATH);
+    if (unhealthy && json_true_at(progress, "volume.health.broken") && !unmounted)
+        return fail("%s: %s", object_label(claim).text, message);
+    if (done && (ready || unhealthy || mount_only))
         report(progress, done);
-    if (!ready)
-        say("%s: %s", object_label(claim).text, text_or(json_text_of(progress, "message"), ""));
+    if (unhealthy)
+        warning("%s: %s", object_label(claim).text, message);
+    else if (!ready)
+        say("%s: %s", object_label(claim).text, message);
     return EXIT_SUCCESS;
 }
 

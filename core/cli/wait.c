@@ -55,6 +55,7 @@ enum goal {
     SETTLED,
     /* As SETTLED, but growth may have failed. */
     MOUNTED,
+    RECORDED,
     RELEASED,
     GONE
 };
@@ -63,6 +64,8 @@ enum verdict {
     KEEP_WAITING,
     ARRIVED,
     STALLED,
+    /* Its data was to be destroyed, and is retained after all. */
+    KEPT,
     VANISHED
 };
 
@@ -75,9 +78,16 @@ static enum verdict judge(json_t *progress, json_t *object, enum goal goal)
     bool deleted = goal == RELEASED || goal == GONE;
     if (replaced || progress_is(progress, "Gone"))
         return deleted ? ARRIVED : VANISHED;
-    if (goal == RELEASED && !object_in_phase(seen, "Bound"))
+    if (goal == RECORDED)
+        return progress_is(progress, "Recording") ? KEEP_WAITING : ARRIVED;
+    if (goal == RELEASED && !object_in_phase(seen, "Bound") && !progress_is(progress, "Recording"))
         return ARRIVED;
+    if (goal == GONE && object_in_phase(seen, "Released") && !object_is_deleting(seen) &&
+        !text_equal(json_text_at(seen, "spec.persistentVolumeReclaimPolicy"), "Delete"))
+        return KEPT;
     bool resting = progress_is(progress, "Resting");
+    if (progress_is(progress, "Unhealthy"))
+        return goal == GONE ? KEEP_WAITING : ARRIVED;
     if (json_true_at(progress, "failed"))
         return goal == MOUNTED && (resting || progress_is(progress, "Growing")) ? ARRIVED : STALLED;
     if (deleted)
@@ -113,6 +123,11 @@ static json_t *follow(struct client *client, json_t *object, enum goal goal)
             explain_stall(object, "", progress);
             return NULL;
         }
+        if (verdict == KEPT) {
+            fail("the data of %s was not destroyed, but is retained", object_label(object).text);
+            hint("\"orlop describe %s\" says why", object_arguments(object).text);
+            return NULL;
+        }
         if (verdict == VANISHED && !still_exists(client, object)) {
             fail("%s was deleted meanwhile", object_label(object).text);
             return NULL;
@@ -131,6 +146,12 @@ json_t *wait_for_claim(struct invocation *call, json_t *claim)
 json_t *wait_for_mount(struct invocation *call, json_t *claim)
 {
     return follow(&call->client, claim, MOUNTED);
+}
+
+bool wait_until_recorded(struct invocation *call, json_t *object)
+{
+    json_auto_t *progress = follow(&call->client, object, RECORDED);
+    return progress;
 }
 
 bool wait_until_gone(struct invocation *call, json_t *object)

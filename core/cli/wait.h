@@ -4,11 +4,14 @@
 
 #include "cli/command.h"
 
-/* Follows a claim that was just written until it is Ready or Resting, and shows its progress on a
- * terminal. Returns the new last reply of /orlop/v1/progress, or NULL having printed the cause. */
+/* Follows a claim that was just written until it is Ready, Resting or Unhealthy, and shows its
+ * progress on a terminal. Returns the new last reply of /orlop/v1/progress, or NULL having printed
+ * the cause. */
 json_t *wait_for_claim(struct invocation *call, json_t *claim);
 /* The same, but growth that has failed ends the wait and is no failure. */
 json_t *wait_for_mount(struct invocation *call, json_t *claim);
+/* The same for a claim or a PersistentVolume whose settings were changed, until its pool knows. */
+bool wait_until_recorded(struct invocation *call, json_t *object);
 /* The same for a claim or a PersistentVolume that was deleted, until it is Gone. False on failure,
  * having printed the cause. */
 bool wait_until_gone(struct invocation *call, json_t *object);

@@ -48,15 +48,62 @@ static json_t *volume_of(json_t *claim, json_t *progress)
     return text_equal(json_text_at(volume, "spec.claimRef.uid"), object_uid(claim)) ? volume : NULL;
 }
 
+static void warn_of_holders(struct client *client, json_t *claim, json_t *volume)
+{
+    size_t index = 0;
+    json_t *consumer = NULL;
+    json_array_foreach (json_at(volume, "consumers"), index, consumer) {
+        if (!text_equal(json_text_of(consumer, "alias"), ANNOTATION_MOUNT_PATH))
+            warning("%s is busy: %s uses it; the deletion waits for that", object_name(claim),
+                    text_or(json_text_of(consumer, "name"), json_text_of(consumer, "owner")));
+    }
+    json_auto_t *found = client_peek(client, "/orlop/v1/holders?volume=%s",
+                                     url_text(text_or(json_text_of(volume, "id"), "")).text);
+    if (json_text_of(found, "holders"))
+        warning("%s is busy: it is held by %s; the deletion goes on once they let go",
+                object_name(claim), json_text_of(found, "holders"));
+}
+
+static void warn_of_cronjobs(struct client *client, json_t *claim)
+{
+    AUTO_FREE char *path = must(kind_path(kind_named(KIND_CRONJOB), object_namespace(claim), NULL));
+    json_auto_t *list = client_peek(client, "%s", path);
+    size_t index = 0;
+    json_t *cronjob = NULL;
+    json_array_foreach (json_at(list, "items"), index, cronjob) {
+        json_t *volumes = json_at(cronjob, "spec.jobTemplate.spec.template.spec.volumes");
+        for (size_t i = 0; i < json_array_size(volumes); i++) {
+            const char *used =
+                json_text_at(json_array_get(volumes, i), "persistentVolumeClaim.claimName");
+            if (text_equal(used, object_name(claim)))
+                warning("the CronJob %s uses %s, and cannot run without it", object_name(cronjob),
+                        used);
+        }
+    }
+}
+
+/* The agent would refuse it, so nobody is asked first. */
+static bool is_protected(json_t *claim)
+{
+    return text_equal(object_annotation(claim, ANNOTATION_PROTECT), "true");
+}
+
 static bool delete_claim(struct invocation *call, json_t *claim)
 {
     json_auto_t *progress = progress_now(&call->client, claim);
     json_t *volume = volume_of(claim, progress);
     bool data_goes = volume && !is_retained(volume);
-    if (!progress || (data_goes && !confirmed(call, claim, volume)) ||
+    if (progress && isatty(STDIN_FILENO)) {
+        warn_of_holders(&call->client, claim, json_at(progress, "volume"));
+        warn_of_cronjobs(&call->client, claim);
+    }
+    if (!progress || (data_goes && !is_protected(claim) && !confirmed(call, claim, volume)) ||
         !request_deletion(&call->client, claim) ||
         (json_true_at(progress, "failed") && !ask_again(&call->client, claim)))
         return false;
+    if (option_given(call, "no-wait") && data_goes)
+        hint("its data will be destroyed; until then \"orlop undelete %s\" calls that off",
+             name_arguments(claim).text);
     if (option_given(call, "no-wait"))
         return true;
     if (!wait_until_gone(call, claim))

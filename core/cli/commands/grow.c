@@ -60,6 +60,16 @@ static int refuse_smaller(json_t *claim, uint64_t target)
     return EXIT_FAILURE;
 }
 
+static int leave_unchanged(struct invocation *call, json_t *claim)
+{
+    int status = claim_settle(call, claim, "unchanged");
+    if (text_equal(call->operands[1], "max"))
+        hint("its pool or its disk has no more room for it: make room, or enlarge the disk");
+    else
+        hint("it has that size already");
+    return status;
+}
+
 /* Sets `raced`, and says nothing, if the claim changed after it was read: automatic growth may
  * have asked for more. */
 static int attempt(struct invocation *call, bool *raced)
@@ -70,7 +80,7 @@ static int attempt(struct invocation *call, bool *raced)
         return EXIT_FAILURE;
     uint64_t capacity = object_bytes(claim, CLAIM_CAPACITY);
     if (target == capacity && object_bytes(claim, CLAIM_REQUEST) <= capacity)
-        return claim_settle(call, claim, "unchanged");
+        return leave_unchanged(call, claim);
     if (target <= capacity)
         return refuse_smaller(claim, target);
 

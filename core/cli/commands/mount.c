@@ -18,6 +18,11 @@ static int run(struct invocation *call)
         hint("to move it, first run \"orlop unmount %s\"", name_arguments(claim).text);
         return EXIT_FAILURE;
     }
+    if (object_is_deleting(claim)) {
+        fail("%s is being deleted, and so is not mounted", object_name(claim));
+        hint("to keep it, run \"orlop undelete %s\"", name_arguments(claim).text);
+        return EXIT_FAILURE;
+    }
     return claim_remount(call, claim, annotations, "ready");
 }
 

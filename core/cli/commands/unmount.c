@@ -5,7 +5,11 @@ static int run(struct invocation *call)
     json_auto_t *claim = claim_from_operand(call);
     json_auto_t *annotations =
         json_pack("{s:n, s:n}", ANNOTATION_MOUNT_PATH, ANNOTATION_MOUNT_READ_ONLY);
-    return claim ? claim_remount(call, claim, annotations, "unmounted") : EXIT_FAILURE;
+    if (!claim)
+        return EXIT_FAILURE;
+    if (!object_annotation(claim, ANNOTATION_MOUNT_PATH))
+        hint("%s has no mount path, so there was none to take away", object_name(claim));
+    return claim_remount(call, claim, annotations, "unmounted");
 }
 
 const struct command command_unmount = {
