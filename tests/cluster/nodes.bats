@@ -238,3 +238,93 @@ stage() {
   kube_claim stranded static 32Mi
   await has_cluster_event stranded "its nodeAffinity must name the node"
 }
+
+# static_volume NAME HANDLE NODE...: a PersistentVolume and its claim, for an image in a loop pool.
+static_volume() {
+  jq -n --arg name "$1" --arg handle "$2" '{metadata: {$name}, spec: {capacity: {storage: "32Mi"},
+    accessModes: ["ReadWriteOnce"], storageClassName: $name,
+    csi: {driver: "csi.orlop.io", volumeHandle: $handle, volumeAttributes: {type: "loop"}},
+    nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{
+      key: "topology.csi.orlop.io/node", operator: "In", values: $ARGS.positional}]}]}}}}' \
+    --args "${@:3}" | kube_create "$VOLUMES"
+  kube_claim "$1" "$1" 32Mi
+}
+
+serves() {
+  ORLOP_SOCKET=$SANDBOX_ROOT/$1.sock api "/orlop/v1/volumes/$2"
+}
+
+@test "of several nodes that a volume names, one serves it, and that one has its storage" {
+  mkdir -p "$SANDBOX"/{one,two}/plugins/loop/pool
+  truncate -s 32M "$SANDBOX"/{one,two}/plugins/loop/pool/both.img "$SANDBOX/two/plugins/loop/pool/last.img"
+  static_volume both both one two
+  static_volume last last one two
+  await serves two last
+  await kube_has "$VOLUMES/both" '.metadata.annotations["orlop.io/served-by"]'
+  server=$(kube "$VOLUMES/both" | jq -r '.metadata.annotations["orlop.io/served-by"]')
+  await serves "$server" both
+  not serves one both || not serves two both
+  not serves one last
+  kubectl delete pvc,pv both last
+}
+
+@test "a dead node's pool is recovered on another, once no PersistentVolume explains its volumes" {
+  mkdir "$SANDBOX/disk"
+  for node in one two; do
+    use_node "$node" && agent_stop && rm -rf "$STATE"
+  done
+  start_node one --set "plugins.loop.pool_dir=$SANDBOX/disk"
+  kube_claim heirloom waiting 32Mi one
+  await is_bound heirloom
+  volume=$(volume_of heirloom)
+  agent_kill
+
+  start_node two --set "plugins.loop.pool_dir=$SANDBOX/disk"
+  run orlop doctor
+  says "there is no orphaned storage"
+  run -0 orlop recover
+  says "PersistentVolumes of the node one"
+  says "nothing to recover"
+
+  kubectl patch pv "$volume" -p '{"metadata": {"finalizers": null}, "spec": {"persistentVolumeReclaimPolicy": "Retain"}}'
+  kubectl delete pvc heirloom
+  kubectl delete pv "$volume"
+  run -1 orlop recover
+  says '"orlop recover -o yaml" to "kubectl apply -f -"'
+  orlop recover -o yaml | kubectl apply -f -
+  await is_bound heirloom
+  is_pinned_to two "$volume"
+  await serves two "$volume"
+
+  # Its claim's deletion is called off, as far as the agent's rights go.
+  kubectl delete pvc heirloom
+  run -1 orlop undelete heirloom
+  says "apply the claim's manifest again"
+  kube_claim heirloom waiting 32Mi
+  await is_bound heirloom
+  equals "$(volume_of heirloom)" "$volume"
+  kubectl delete pvc heirloom
+  kubectl delete pv "$volume"
+  sed -i '/add this permission/d' "$LOG"
+}
+
+@test "a protected claim keeps its data, and the shipped policy refuses its deletion" {
+  for name in early late; do
+    kube_claim "$name" waiting 32Mi one
+    await is_bound "$name"
+    use_node one
+    orlop set "$name" --protect on
+  done
+  volume=$(volume_of early)
+  kube_delete "$CLAIMS/early"
+  await has_cluster_event "$volume" "its claim was protected"
+  holds one "$volume"
+  kubectl delete pv "$volume"
+
+  kubectl apply -f "$ORLOP_SOURCE/etc/kubernetes/base/protect.yaml"
+  await not kubectl delete pvc late --dry-run=server
+  run ! kubectl delete pvc late
+  says "the claim is protected"
+  orlop set late --protect off
+  remove late
+}

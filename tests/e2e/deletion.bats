@@ -150,8 +150,7 @@ bring_to() {
   start
   orlop recover
   await data_intact "$SANDBOX/data"
-  orlop -n other mount idle "$SANDBOX/idle2"
-  data_intact "$SANDBOX/idle2"
+  data_intact "$SANDBOX/idle"
   orlop unmount data
   orlop grow data 64Mi
   run -0 orlop doctor
@@ -166,9 +165,10 @@ bring_to() {
   agent_stop
   jq '.version = 2' "$record" >"$SANDBOX/newer"
   cp "$SANDBOX/newer" "$record"
-  run ! start
-  agent_kill
-  grep -q 'it has format 2' "$LOG"
+  start
+  run ! orlop doctor
+  says 'it has format 2'
+  agent_stop
   cmp "$record" "$SANDBOX/newer"
 
   truncate -s 40 "$record"

@@ -109,6 +109,7 @@ small_claims() {
 @test "a pod cannot write where that would be lost or is forbidden, and its scratch space goes" {
   small_claims data
   orlop mount data "$SANDBOX/srv/data"
+  touch "$SANDBOX/srv/data/seen"
   mkdir -m 1777 "$SANDBOX/shared"
   make_job writer '
     touch $S/shared/backup 2>/dev/null && echo wrote a file that would be lost
@@ -121,7 +122,7 @@ small_claims() {
                            {name: "disk0", mountPath: ($sandbox + "/shared/new")},
                            {name: "disk1", mountPath: "/tmp/orlop-test"}]'
   job_ends writer Complete
-  equals "$(orlop logs writer)$(find "$STATE/plugins/jobs/pods" -name 'disk*')" lost+found
+  equals "$(orlop logs writer)$(find "$STATE/plugins/jobs/pods" -name 'disk*')" seen
 }
 
 @test "apply warns of a host mount that the same file brings" {

@@ -249,7 +249,7 @@ states='.volume | [.attached, .staged, .consumers[].mounted] | join(" ")'
   run ! api /api/v1/namespaces/default/persistentvolumeclaims/data -X PATCH \
     -H 'Content-Type: application/merge-patch+json' \
     -d '{"metadata": {"annotations": {"orlop.io/mount-readonly": "true"}}}'
-  says 'orlop.io/mount-readonly: no such annotation: there are mount-path, mount-read-only'
+  says 'orlop.io/mount-readonly: no such annotation: did you mean orlop.io/mount-read-only?'
 }
 
 teardown() {

@@ -100,6 +100,7 @@ volumes() {
   sync "$SANDBOX/data/file"
   request data 52Mi
   await progress_says data "data is nearly full"
+  await progress_is data .volume.health.reason PoolFull
   lvchange -qq --zero n vg0/pool
   run -1 orlop create more --class thin --size 4Mi
   says "does not zero"
@@ -180,4 +181,39 @@ END
   csi_grow thick 16
   cmp --ignore-initial $((8 * MIB)):0 "$SANDBOX/pod" <(head -c $((8 * MIB)) /dev/zero)
   csi_unpublish thick
+}
+
+health_is() {
+  progress_is "$1" .volume.health.reason "$2"
+}
+
+@test "the tags have the last word, and volumes that change behind the agent's back say so" {
+  start --set health_interval=1s
+  make_class thick type=lvm fsType=ext4
+  orlop create data --class thick --size 32Mi --mount "$SANDBOX/first"
+  write_data "$SANDBOX/first" 1
+  volume=$(field pvc data .spec.volumeName)
+  orlop unmount data
+  lvrename -qq vg0 "$volume" away
+  await health_is data StorageGone
+  lvrename -qq vg0 away "$volume"
+  orlop mount data "$SANDBOX/last"
+
+  # A record from before the first mount.
+  reboot_host
+  record=$STATE/volumes/$volume/record.json
+  jq '.format = "formatting"' "$record" >"$SANDBOX/old" && cp "$SANDBOX/old" "$record"
+  start
+  data_intact "$SANDBOX/last"
+
+  # A second agent gets the group only once the first has ended.
+  first=$AGENT_PID
+  STATE=$SANDBOX/second ORLOP_SOCKET=$SANDBOX_ROOT/second.sock
+  start
+  run -1 orlop recover
+  kill -KILL "$first" && wait "$first" || true
+  says "in use by another agent (orlopd with pid $first "
+  release_under "$SANDBOX" || true
+  orlop recover
+  data_intact "$SANDBOX/last"
 }

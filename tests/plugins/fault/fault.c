@@ -108,6 +108,12 @@ static orlop_status wrap_expand(void *instance, struct orlop_call *call,
     WRAPPED_CALL(volume, expand, volume->handle, volume, wanted, result);
 }
 
+static orlop_status wrap_health(void *instance, struct orlop_call *call,
+                                const struct orlop_volume *volume, struct orlop_health *result)
+{
+    WRAPPED_CALL(volume, health, volume->handle, volume, result);
+}
+
 static orlop_status wrap_format(void *instance, struct orlop_call *call,
                                 const struct orlop_filesystem_spec *spec)
 {
@@ -148,6 +154,7 @@ __attribute__((constructor)) static void take_the_real_shape(void)
         WRAP(volume_ops, attach);
         WRAP(volume_ops, detach);
         WRAP(volume_ops, expand);
+        WRAP(volume_ops, health);
         orlop_plugin_entry.volume = &volume_ops;
     }
     if (real->filesystem) {
