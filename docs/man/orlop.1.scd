@@ -18,8 +18,9 @@ cause. *orlop help* _COMMAND_ shows its options and examples.
 *create*, *mount*, *unmount*, *grow*, *set*
 	Make a volume or adopt a disk, mount it, enlarge it, and set how far it grows by itself.
 
-*apply*, *get*, *describe*, *events*, *delete*
-	Work with Kubernetes objects. *describe* says what a claim is waiting for.
+*apply*, *get*, *describe*, *events*, *delete*, *undelete*
+	Work with Kubernetes objects. *describe* says what a claim is waiting for, and *undelete*
+	calls off a deletion that has not yet destroyed the data.
 
 *top*, *stats*
 	Show how full the volumes are, and what the node and its pods use.

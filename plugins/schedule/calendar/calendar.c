@@ -80,7 +80,7 @@ static orlop_status calendar_create(struct orlop_call *call, void **instance)
         return orlop_fail(call, ORLOP_INVALID, "dst is \"%s\"; use \"systemd\" or \"once\"", dst);
     struct calendar *calendar = calloc(1, sizeof(*calendar));
     if (!calendar)
-        return orlop_fail(call, ORLOP_FINAL, "out of memory");
+        return orlop_fail(call, ORLOP_TRANSIENT, "out of memory");
     calendar->like_systemd = text_equal(dst, "systemd");
     *instance = calendar;
     return ORLOP_OK;

@@ -101,7 +101,7 @@ static orlop_status cron_create(struct orlop_call *call, void **instance)
                           dst);
     struct cron *cron = calloc(1, sizeof(*cron));
     if (!cron)
-        return orlop_fail(call, ORLOP_FINAL, "out of memory");
+        return orlop_fail(call, ORLOP_TRANSIENT, "out of memory");
     cron->follows_clock = text_equal(dst, "kubernetes");
     *instance = cron;
     return ORLOP_OK;

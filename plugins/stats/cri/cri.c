@@ -40,7 +40,7 @@ static orlop_status cri_create(struct orlop_call *call, void **instance)
 
     struct runtime *runtime = malloc(sizeof(*runtime));
     if (!runtime)
-        return orlop_fail(call, ORLOP_FINAL, "out of memory");
+        return orlop_fail(call, ORLOP_TRANSIENT, "out of memory");
     *runtime = (struct runtime){socket, timeout, text_equal(mode, "strict")};
     *instance = runtime;
     return ORLOP_OK;

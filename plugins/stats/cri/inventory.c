@@ -226,7 +226,7 @@ orlop_status collect_inventory(const struct runtime *runtime, struct orlop_call 
         status = ORLOP_OK;
     CLEANUP(measured_clear) struct measured measured = {0};
     if (stats && !measured_fill(&measured, stats))
-        return orlop_fail(call, ORLOP_FINAL, "out of memory");
+        return orlop_fail(call, ORLOP_TRANSIENT, "out of memory");
     orlop_status added = add_all(collector, sandboxes, containers, &measured);
     return added == ORLOP_OK ? status : added;
 }
