@@ -5,10 +5,6 @@
 #include "node/operation.h"
 #include "node/probe.h"
 
-#define SHUT_DOWN_MESSAGE                                                                          \
-    "its filesystem is shut down or does not answer, and all I/O on it fails: see the kernel's "   \
-    "log (dmesg), stop what uses it, then unmount and mount the volume"
-
 /* The text lasts as long as the operation's call. */
 struct verdict {
     /* NULL if nothing is wrong. */

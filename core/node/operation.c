@@ -222,6 +222,8 @@ orlop_status operation_check_stage(struct operation *operation, struct spot *sta
     if (status != ORLOP_OK || (stage->is_mount && stage->device == operation->stage.device &&
                                stage->inode == operation->stage.inode))
         return status;
+    if (stage->is_corrupt)
+        return operation_fail(operation, ORLOP_FINAL, SHUT_DOWN_MESSAGE);
     operation->outcome.stage_lost = true;
     return operation_fail(operation, ORLOP_TRANSIENT, "the volume is no longer mounted at %s",
                           operation->stage_path);

@@ -57,6 +57,10 @@ void operation_free(struct operation *operation);
 
 #define operation_fail(operation, status, ...) fail(&(operation)->call.error, status, __VA_ARGS__)
 
+#define SHUT_DOWN_MESSAGE                                                                          \
+    "its filesystem is shut down or does not answer, and all I/O on it fails: see the kernel's "   \
+    "log (dmesg), stop what uses it, then unmount and mount the volume"
+
 #define POOL_CALL(operation, slot, ...)                                                            \
     INSTANCE_CALL((operation)->pool, &(operation)->call, volume.slot, __VA_ARGS__)
 

@@ -29,6 +29,27 @@ try() {
   orlop --timeout 5s "$@"
 } >>"$SANDBOX_ROOT/story" 2>&1 7<&-
 
+# look CLAIM [METHOD]: sets state, volume, policy and path. jq would take most of the test's time.
+look() {
+  local reply
+  reply=$(api "/orlop/v1/progress?claim=$1" -X "${2:-GET}")
+  state='' volume='' policy='' path=''
+  [[ ! $reply =~ ^.\"state\":\"([A-Za-z]*) ]] || state=${BASH_REMATCH[1]}
+  [[ ! $reply =~ \"volumeHandle\":\"([^\"]*) ]] || volume=${BASH_REMATCH[1]}
+  [[ ! $reply =~ \"persistentVolumeReclaimPolicy\":\"([^\"]*) ]] || policy=${BASH_REMATCH[1]}
+  [[ ! $reply =~ \"orlop.io/mount-path\":\"([^\"]*) ]] || path=${BASH_REMATCH[1]}
+}
+
+is_mounted_and_ready() {
+  look "$name"
+  [[ $state == Ready && -n $path ]]
+}
+
+# The sandbox's own starts jq.
+mounts_under() {
+  findmnt -rno TARGET | grep "^$1/" | tac
+}
+
 # storage_of VOLUME: its image or its folder.
 storage_of() {
   if [[ -e $POOL-dir/$1.json ]]; then echo "$POOL-dir/$1.dir"; else echo "$POOL/$1.img"; fi
@@ -37,16 +58,15 @@ storage_of() {
 # What the test knows is kept in $known, as a file for each volume: VOLUME.written once it holds a
 # file with its own name, and VOLUME.doomed once it was given up.
 note_data() {
-  local at=$SANDBOX/$name volume
-  volume=$(progress "$name" 'select(.state == "Ready" and .volume.staged == "yes") | .volume.id')
-  [[ -n $volume && ! -e $known/$volume.written && ! -e $known/$volume.doomed ]] || return 0
-  mountpoint -q "$at" && echo "$volume" >"$at/name" && sync "$at/name" "$at" &&
-    touch "$known/$volume.written" || true
+  is_mounted_and_ready && [[ ! -e $known/$volume.written && ! -e $known/$volume.doomed ]] || return 0
+  if echo "$volume" >"$path/name" && sync "$path/name" "$path"; then
+    : >"$known/$volume.written"
+  fi
 }
 
 # Sets `volume` and `image` if the claim has an image with data, in its right place.
 pick_image() {
-  volume=$(progress "$name" '.volume.id // ""')
+  look "$name"
   image=$POOL/$volume.img
   [[ -e $known/$volume.written && -e $image && ! -e $known/$volume.moved ]]
 }
@@ -89,10 +109,9 @@ move_recover() {
 
 # Sets `doomed` to the file that says so, if the deletion is one of the data.
 doom() {
-  volume=$(progress "$name" 'select(.persistentVolume.spec.persistentVolumeReclaimPolicy == "Delete")
-    | .persistentVolume.spec.csi.volumeHandle')
-  doomed=$known/${volume:-none}.doomed
-  [[ ! -e $doomed ]] || doomed=$known/none.doomed
+  look "$name"
+  doomed=$known/$volume.doomed
+  [[ $policy == Delete && ! -e $doomed ]] || doomed=$known/none.doomed
   touch "$doomed"
 }
 
@@ -103,12 +122,11 @@ move_delete() {
 
 # A deletion that waits, is backed up, and is then called off.
 move_waver() {
-  progress_is "$name" .state Ready 2>/dev/null && mountpoint -q "$SANDBOX/$name" &&
-    hold "$SANDBOX/$name" || return 0
+  is_mounted_and_ready && hold "$path" || return 0
   doom
   try delete pvc "$name" || true
   move_back_up
-  ! try undelete "$name" || ! try doctor || rm "$doomed"
+  ! try undelete "$name" || rm "$doomed"
   let_go
 }
 
@@ -166,8 +184,7 @@ move_lose_all() {
 }
 
 move_remove() {
-  pick_image && progress_is "$name" .state Ready 2>/dev/null && mountpoint -q "$SANDBOX/$name" ||
-    return 0
+  pick_image && is_mounted_and_ready || return 0
   touch "$known/$volume".{removed,moved}
   rm "$image"
 }
@@ -223,10 +240,10 @@ move_second_agent() (
 
 # Each claim that is Ready has its own storage, and at its path its own data, and takes writes.
 ready_is_true() {
-  local claim volume path
+  local claim
   for claim in a b c; do
-    read -r volume path < <(progress "$claim" 'select(.state == "Ready")
-      | "\(.volume.id) \(.claim.metadata.annotations["orlop.io/mount-path"] // "")"') || continue
+    look "$claim"
+    [[ $state == Ready ]] || continue
     echo "checking $claim: $volume $path"
     [[ -e $(storage_of "$volume") && ! -e $known/$volume.moved ]] || return
     [[ -z $path ]] || mountpoint -q "$path" || return
@@ -258,9 +275,7 @@ sequence() {
   echo "seed $1" >"$SANDBOX_ROOT/story"
   mkdir "$known"
   trust_start
-  make_class small fsType=ext4
-  make_class thin fsType=ext4 thin=true
-  make_class folder type=dir
+  try apply -f "$SANDBOX_ROOT/classes.yaml"
   for name in a b; do
     move_create
   done
@@ -281,6 +296,12 @@ sequence() {
   disk=$SANDBOX_ROOT/shared known=$SANDBOX_ROOT/known checked=0
   small_disk "$disk" 400M mkfs.xfs -q
   STATE=$disk/state POOL=$disk/pool
+  for class in 'small fsType: ext4' 'thin fsType: ext4, thin: "true"' 'folder type: dir'; do
+    echo "--- {apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: ${class%% *}},
+      provisioner: csi.orlop.io, allowVolumeExpansion: true, parameters: {${class#* }}}"
+  done >"$SANDBOX_ROOT/classes.yaml"
+  # bats traces each command, which takes longer than most of them do.
+  trap - DEBUG
   for ((seed = ${FIRST_SEED:-1}; seed < ${FIRST_SEED:-1} + ${SEQUENCES:-15}; seed++)); do
     sequence "$seed"
   done

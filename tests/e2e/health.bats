@@ -88,7 +88,7 @@ consume() {
   is_unhealthy removed StorageGone "only copy"
   is_unhealthy replaced StorageReplaced "only copy"
   for name in removed replaced; do
-    device=$(progress "$name" .volume.source)
+    device=$(progress "$name" .volume.health.message | grep -om 1 '/dev/loop[0-9]*' | head -n 1)
     run ! orlop unmount "$name"
     says "cp --sparse=always $device"
     agent_stop

@@ -167,7 +167,8 @@ orlop_status stray_explain(struct orlop_call *call, const struct stray *stray,
                       "save it, unmount the volume, %srun \"cp --sparse=always %s '%s'\", and "
                       "mount it again. To give it up, delete the claim or run \"losetup -d %s\"",
                       entry->path, image ? "replaced" : "removed", node.text,
-                      image ? "move the new file away, " : "", node.text, entry->path, node.text);
+                      image ? "move the new file away unless it is this copy, " : "", node.text,
+                      entry->path, node.text);
 }
 
 bool stray_is_saved(const struct stray *stray, const struct image *image)
