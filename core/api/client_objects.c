@@ -64,7 +64,8 @@ orlop_status api_object_request(const struct orlop_client *public,
                                   request.flags & ORLOP_OBJECT_DRY_RUN ? APPLY_DRY_RUN : 0,
                                   on_reply, callback, &client->error));
     const struct store_request passed = {.verb = request.verb,
-                                         .flags = request.flags,
+                                         .flags = request.flags &
+                                                  (ORLOP_OBJECT_STATUS | ORLOP_OBJECT_DRY_RUN),
                                          .kind = request.kind,
                                          .namespace_name = request.namespace_name,
                                          .name = request.name,

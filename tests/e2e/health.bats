@@ -234,3 +234,37 @@ consume() {
   mend
   await progress_is stuck .state Ready
 }
+
+@test "CSI gives the verdict as the volume's condition, and publishes a broken volume no more" {
+  command -v csi-call >/dev/null || skip "needs the csi plugin"
+  trust_start --set "plugins.csi.endpoint=$SANDBOX_ROOT/csi"
+  capability='{"access_mode": {"mode": "SINGLE_NODE_MULTI_WRITER"}, "mount": {"fs_type": "ext4"}}'
+  staged="\"volume_id\": \"db\", \"staging_target_path\": \"$SANDBOX/staging\", \"volume_capability\": $capability"
+  csi() {
+    csi-call "$SANDBOX_ROOT/csi" "$1" "{$2}"
+  }
+  condition_says() {
+    csi NodeGetVolumeStats "\"volume_id\": \"db\", \"volume_path\": \"$SANDBOX/pod\"" |
+      jq -e --arg part "$1" '.volume_condition | .abnormal and (.message | contains($part))'
+  }
+  create="\"name\": \"db\", \"volume_capabilities\": [$capability],
+    \"capacity_range\": {\"required_bytes\": 33554432, \"limit_bytes\": 33554432}"
+  mkdir "$SANDBOX/staging"
+  csi CreateVolume "$create"
+  csi ControllerExpandVolume '"volume_id": "db", "capacity_range": {"required_bytes": 67108864}'
+
+  # With its record lost, the volume is larger than this call allows, but is not this call's.
+  agent_stop
+  rm "$STATE/volumes/db/record.json"
+  trust_start --set "plugins.csi.endpoint=$SANDBOX_ROOT/csi"
+  run ! csi CreateVolume "$create"
+  says "larger than the limit"
+
+  csi NodeStageVolume "$staged"
+  csi NodePublishVolume "$staged, \"target_path\": \"$SANDBOX/pod\""
+  not condition_says ""
+  xfs_io -x -c shutdown "$SANDBOX/pod"
+  await condition_says "shut down"
+  run ! csi NodePublishVolume "$staged, \"target_path\": \"$SANDBOX/another\""
+  says "shut down"
+}

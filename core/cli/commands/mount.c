@@ -18,6 +18,10 @@ static int run(struct invocation *call)
         hint("to move it, first run \"orlop unmount %s\"", name_arguments(claim).text);
         return EXIT_FAILURE;
     }
+    if (option_given(call, "read-only") &&
+        (option_given(call, "owner") || option_given(call, "mode")))
+        warning(
+            "a read-only mount changes no file, so the owner and the mode wait for a writable one");
     if (object_is_deleting(claim)) {
         fail("%s is being deleted, and so is not mounted", object_name(claim));
         hint("to keep it, run \"orlop undelete %s\"", name_arguments(claim).text);

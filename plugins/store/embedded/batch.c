@@ -101,7 +101,7 @@ static void answer_alone(struct batch *batch, struct request *request, int64_t n
     struct database *database = batch->database;
     for (bool again = true; again;) {
         json_decref(TAKE(request->reply));
-        database_begin(database);
+        database_begin(database, false);
         bool makes_room = answer(batch, request, now);
         if (database_commit(database))
             return;
@@ -115,7 +115,10 @@ void batch_run(struct batch *batch, int64_t now)
     struct database *database = batch->database;
     int64_t version = database->counters.version;
     struct request *request = NULL;
-    database_begin(database);
+    bool relaxed = true;
+    STAILQ_FOREACH (request, &batch->requests, next)
+        relaxed &= only_reads(request) || (request->flags & STORE_WRITE_PROGRESS);
+    database_begin(database, relaxed);
     /* A nanosecond apart, so that Events expire in the order in which they were written. */
     STAILQ_FOREACH (request, &batch->requests, next)
         answer(batch, request, now++);

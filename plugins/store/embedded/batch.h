@@ -60,7 +60,7 @@ struct batch {
     struct database_failure failure;
 };
 
-/* Gives every request its answer. What the answers show is durable. */
+/* Gives every request its answer. What the answers show is durable, notes of progress aside. */
 void batch_run(struct batch *batch, int64_t now);
 
 #endif

@@ -216,10 +216,19 @@ void database_read_counters(struct database *database)
     finish(statement);
 }
 
-void database_begin(struct database *database)
+void database_begin(struct database *database, bool relaxed)
 {
     database->failure.code = 0;
     errno = 0;
+    int result = relaxed == database->relaxed ? SQLITE_OK
+                                              : sqlite3_exec(database->sql,
+                                                             relaxed ? "PRAGMA synchronous = NORMAL"
+                                                                     : "PRAGMA synchronous = FULL",
+                                                             NULL, NULL, NULL);
+    if (result == SQLITE_OK)
+        database->relaxed = relaxed;
+    else
+        describe_failure(database, result);
     execute(database, prepare(database, BEGIN));
 }
 

@@ -36,6 +36,8 @@ struct database {
     struct database_failure failure;
     /* Once damage is seen, nothing more is written. */
     bool damaged;
+    /* As in the last database_begin(). */
+    bool relaxed;
 };
 
 /* Returns true to go on. `object` is borrowed. A visitor may not start another visit. */
@@ -49,7 +51,8 @@ orlop_status database_open(struct database *database, struct orlop_call *call, c
                            json_t *seed);
 void database_close(struct database *database);
 
-void database_begin(struct database *database);
+/* A `relaxed` transaction is not synced, and so may be lost until a later one is. */
+void database_begin(struct database *database, bool relaxed);
 /* Makes the transaction durable, or undoes it and returns false with the cause in `failure`. */
 bool database_commit(struct database *database);
 /* Records the failure that an SQLite result stands for, if any. Returns whether all is well. */

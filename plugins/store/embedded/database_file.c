@@ -114,7 +114,7 @@ static orlop_status make_file(struct database *database, struct orlop_call *call
     if (connect_to(database, draft) &&
         run(database, "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF") &&
         run(database, marks) && run(database, TABLES)) {
-        database_begin(database);
+        database_begin(database, false);
         if (seed)
             database_put(database, NULL, seed, 0);
         if (database_commit(database))

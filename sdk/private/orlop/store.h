@@ -22,10 +22,16 @@ enum store_change {
     STORE_SYNCED
 };
 
+enum {
+    /* The write only notes progress, which is worked out again if a power cut takes it back. So it
+     * need not be durable until a later write is. */
+    STORE_WRITE_PROGRESS = 1U << 16
+};
+
 struct store_request {
     /* Any ORLOP_VERB_* but ORLOP_VERB_APPLY. */
     uint32_t verb;
-    /* ORLOP_OBJECT_STATUS, ORLOP_OBJECT_DRY_RUN */
+    /* ORLOP_OBJECT_STATUS, ORLOP_OBJECT_DRY_RUN, STORE_WRITE_PROGRESS */
     uint32_t flags;
     const char *kind;
     const char *namespace_name;
