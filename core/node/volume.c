@@ -232,16 +232,21 @@ const char *consumer_obstacle(const struct consumer *consumer)
                : "another consumer has the volume, which allows only one (ReadWriteOncePod)";
 }
 
+/* A failure on the way in is no obstacle to a consumer that now leaves, nor the other way round. */
+static const char *hindrance(const struct consumer *consumer, const struct retry *retry)
+{
+    bool leaving =
+        retry->step == STEP_UNPUBLISH || retry->step == STEP_UNSTAGE || retry->step == STEP_DETACH;
+    return leaving == consumer_is_wanted(consumer) ? NULL : retry->message;
+}
+
 const char *consumer_problem(const struct consumer *consumer)
 {
     const struct volume *volume = consumer->volume;
     if (consumer_is_served(consumer))
         return NULL;
-    /* A failure to mount the volume is no obstacle to one that is leaving. */
-    enum step failed = volume->mounting.step;
-    bool concerned = !consumer->wish.released || failed == STEP_UNSTAGE || failed == STEP_DETACH;
-    return text_or(text_or(consumer->retry.message, consumer_obstacle(consumer)),
-                   text_or(volume->saving.message, concerned ? volume->mounting.message : NULL));
+    return text_or(text_or(hindrance(consumer, &consumer->retry), consumer_obstacle(consumer)),
+                   text_or(volume->saving.message, hindrance(consumer, &volume->mounting)));
 }
 
 enum presence consumer_presence(const struct consumer *consumer)
