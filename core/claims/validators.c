@@ -256,11 +256,16 @@ static void validate_annotations(UNUSED void *data, const struct orlop_review *r
     json_auto_t *old = json_parse(review->old_json);
     AUTO_BUFFER struct buffer mistakes = {0};
     struct annotation_advice advice;
+    struct error warning = {""};
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach (json_at(claim, "metadata.annotations"), key, value) {
-        if (!object_annotation(old, key) && annotation_is_unknown(key, &advice))
+        if (object_annotation(old, key))
+            continue;
+        if (annotation_is_misspelt(key, &advice))
             buffer_printf(&mistakes, "%.64s: %s\n", key, advice.text);
+        else if (advice.text[0])
+            error_set(&warning, "%.64s: %s", key, advice.text);
     }
     const char *protect = object_annotation(claim, ANNOTATION_PROTECT);
     if (protect && !text_equal(protect, "true") && !text_equal(protect, "false") &&
@@ -270,7 +275,8 @@ static void validate_annotations(UNUSED void *data, const struct orlop_review *r
     if (!claim || mistakes.failed)
         review_finish(review, ORLOP_TRANSIENT, "out of memory");
     else
-        review_finish(review, mistakes.length ? ORLOP_INVALID : ORLOP_OK, mistakes.text);
+        review_finish(review, mistakes.length ? ORLOP_INVALID : ORLOP_OK,
+                      text_or(mistakes.text, warning.text));
 }
 
 orlop_status claims_add_validators(struct claims *claims, struct admission *admission,

@@ -25,8 +25,9 @@ bool annotation_is_for_claims(const char *key)
     return is_among(key, WRITTEN_BY_USERS, ARRAY_SIZE(WRITTEN_BY_USERS));
 }
 
-bool annotation_is_unknown(const char *key, struct annotation_advice *advice)
+bool annotation_is_misspelt(const char *key, struct annotation_advice *advice)
 {
+    advice->text[0] = '\0';
     if (annotation_is_for_claims(key) ||
         is_among(key, WRITTEN_BY_AGENT, ARRAY_SIZE(WRITTEN_BY_AGENT)))
         return false;
@@ -42,8 +43,9 @@ bool annotation_is_unknown(const char *key, struct annotation_advice *advice)
     if (near)
         snprintf(advice->text, sizeof(advice->text), "no such annotation: did you mean %s?",
                  nearest.best);
-    else
+    else if (ours)
         snprintf(advice->text, sizeof(advice->text), "no such annotation: there are %s",
                  buffer_text(&names));
-    return ours || near;
+    return near || text_starts(key, ANNOTATION_PREFIX "mount") ||
+           text_starts(key, ANNOTATION_PREFIX "grow");
 }

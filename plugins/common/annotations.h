@@ -14,8 +14,8 @@ struct annotation_advice {
 };
 
 bool annotation_is_for_claims(const char *key);
-/* Whether the key is meant for orlop, and yet is none of a claim's. Then the advice says what to
- * write instead. */
-bool annotation_is_unknown(const char *key, struct annotation_advice *advice);
+/* Whether the key is a slip for one of a claim's. The advice says what to write instead; it does so
+ * too for any other unknown key with orlop's prefix, which may be a plugin's, and is else empty. */
+bool annotation_is_misspelt(const char *key, struct annotation_advice *advice);
 
 #endif

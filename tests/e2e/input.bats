@@ -101,7 +101,9 @@ refused_every_way() {
   refused_every_way mountPath /a 'did you mean orlop.io/mount-path?'
   refused_every_way grow-limt 1Gi 'did you mean orlop.io/grow-limit?'
   refused_every_way protected true 'did you mean orlop.io/protect?'
-  refused_every_way favourite-colour red 'no such annotation: there are'
+  refused_every_way mount-as-a-surprise yes 'no such annotation: there are'
+  run -0 orlop apply --dry-run -f - < <(annotated new favourite-colour red)
+  says 'favourite-colour: no such annotation'
   refused_every_way protect yes 'orlop.io/protect must be'
   refused_every_way mount-mode rwx 'must be octal'
   refused_every_way grow-limit 512m 'did you mean 512Mi?'

@@ -169,7 +169,7 @@ static void find_misspelt(json_t *annotations, struct policy_problem *problem)
             nearest_offer(&nearest, AUTORESIZER_LIMIT);
             if (nearest.best && nearest.distance <= 3 && !text_equal(key, AUTORESIZER_LIMIT))
                 complain(field, POLICY_ERROR, "no such annotation: did you mean %s?", nearest.best);
-        } else if (text_starts(key, ANNOTATION_PREFIX) && annotation_is_unknown(key, &advice) &&
+        } else if (text_starts(key, ANNOTATION_PREFIX) && annotation_is_misspelt(key, &advice) &&
                    (text_starts(key, GROW_PREFIX) || strstr(advice.text, GROW_PREFIX) ||
                     strstr(advice.text, ANNOTATION_FOLLOW_DISK))) {
             complain(field, POLICY_ERROR, "%s", advice.text);
