@@ -38,6 +38,15 @@ orlop_status step_probe(struct operation *operation)
                               : status;
 }
 
+/* If this fails, the next mount finds it out. */
+static void note_uuid(struct operation *operation, const char *type)
+{
+    struct signature found;
+    struct error ignored;
+    if (device_probe_for(operation->source, type, &found, &ignored) == ORLOP_OK && found.uuid[0])
+        operation->outcome.fs_uuid = operation_keep_text(operation, found.uuid);
+}
+
 orlop_status step_format(struct operation *operation)
 {
     struct spot source;
@@ -70,11 +79,8 @@ orlop_status step_format(struct operation *operation)
     operation->outcome.fs_type = spec.type;
     operation->outcome.ran_mkfs = true;
     status = FILESYSTEM_CALL(operation, &filesystem, format, &spec);
-    struct signature made;
-    struct error ignored;
-    if (status == ORLOP_OK &&
-        device_probe_for(operation->source, spec.type, &made, &ignored) == ORLOP_OK && made.uuid[0])
-        operation->outcome.fs_uuid = operation_keep_text(operation, made.uuid);
+    if (status == ORLOP_OK)
+        note_uuid(operation, spec.type);
     return status;
 }
 
@@ -216,9 +222,13 @@ static orlop_status stage_generic(struct operation *operation, const struct spot
                               "%s holds a mount that is not this volume: unmount it",
                               operation->stage_path);
     if (stage->is_mount) {
+        const struct record *record = &operation->record;
         struct filesystem filesystem;
-        bool unnamed = operation->record.form == FORM_FILESYSTEM && !operation->record.fs_type;
-        return unnamed ? identify(operation, &filesystem) : ORLOP_OK;
+        if (record->form == FORM_FILESYSTEM && !record->fs_type)
+            return identify(operation, &filesystem);
+        if (record->form == FORM_FILESYSTEM && !record->fs_uuid)
+            note_uuid(operation, record->fs_type);
+        return ORLOP_OK;
     }
     if (operation->record.form == FORM_FILESYSTEM)
         return stage_device(operation);

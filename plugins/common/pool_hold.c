@@ -57,6 +57,9 @@ static orlop_status take(struct pool_hold *hold, struct orlop_call *call, int64_
 {
     if (hold->host_fd < 0)
         hold->host_fd = open(HOST_FILE, O_RDONLY | O_CLOEXEC);
+    /* A kernel without user namespaces still keeps apart the agents outside containers. */
+    if (hold->host_fd < 0 && errno == ENOENT)
+        hold->host_fd = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
     /* The file allows only read locks, so looking and locking are two steps. */
     POOL_LOCKED int exclusion = pool_lock(folder_fd);
     struct flock found = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
