@@ -260,6 +260,7 @@ void route_doctor(void *data, const struct orlop_http_request *request)
             start_consultation(examination, instance);
     }
     examine_node(agent->node, findings);
+    objects_doctor(agent->objects, findings);
     ask_clients(agent, findings);
     struct error error;
     if (claims_find_orphans(agent->claims, on_orphans, examination, &error) == ORLOP_OK) {

@@ -1,5 +1,7 @@
 #include "objects/objects.h"
 
+#include "objects/dropped.h"
+
 #define MEMORY_TRIES 500
 #define MEMORY_PAUSE_MICROSECONDS 10000
 
@@ -48,6 +50,7 @@ struct objects {
     struct runtime *runtime;
     struct instance *store;
     struct map caches;
+    struct dropped dropped;
 };
 
 struct pending {
@@ -56,7 +59,22 @@ struct pending {
     uint64_t deletions;
     objects_done_fn *done;
     void *data;
+    /* For a patch or a replacement: its object's title, and what it sets. */
+    char *title;
+    json_t *body;
 };
+
+static void pending_free(struct pending *pending)
+{
+    free(pending->title);
+    json_decref(pending->body);
+    free(pending);
+}
+
+static char *title_of(const struct cache *cache, const char *namespace_name, const char *name)
+{
+    return text_format("the %s %s", cache->kind->name, object_key(namespace_name, name).text);
+}
 
 /* Readers take an object that is not in the cache for deleted, and act on that. So the cache never
  * fails: it waits for memory, and if none comes it ends the process, which harms no volume. */
@@ -212,6 +230,13 @@ static void end_listing(struct cache *cache)
         tell_all(cache, ORLOP_OBJECT_SYNCED, NULL, false);
 }
 
+static void forget_writes(struct cache *cache, json_t *object)
+{
+    AUTO_FREE char *title = title_of(cache, object_namespace(object), object_name(object));
+    if (title)
+        dropped_forget(&cache->objects->dropped, title);
+}
+
 static void on_store_change(void *data, enum store_change change, json_t *object)
 {
     struct cache *cache = data;
@@ -226,6 +251,7 @@ static void on_store_change(void *data, enum store_change change, json_t *object
         put(cache, object);
         break;
     case STORE_DELETED:
+        forget_writes(cache, object);
         drop(cache, object_key(object_namespace(object), object_name(object)).text, object);
         break;
     case STORE_SYNCED:
@@ -278,8 +304,10 @@ struct objects *objects_new(struct instance *store)
 
 void objects_free(struct objects *objects)
 {
-    if (objects)
-        map_clear(&objects->caches, cache_free);
+    if (!objects)
+        return;
+    map_clear(&objects->caches, cache_free);
+    dropped_clear(&objects->dropped);
     free(objects);
 }
 
@@ -398,14 +426,34 @@ static void cache_reply(const struct pending *pending, json_t *object)
 
 static void on_store_reply(void *data, int code, json_t *body)
 {
-    AUTO_FREE struct pending *pending = data;
+    struct pending *pending = data;
     struct reply reply = {status_from_http(code, json_text_at(body, "reason")), code, "", body};
+    if (reply.status == ORLOP_OK && pending->title)
+        dropped_note(&pending->cache->objects->dropped,
+                     &(struct dropped_write){pending->title, pending->body, clock_monotonic()},
+                     body);
     if (reply.status != ORLOP_OK)
         reply.message = text_or(json_text_at(body, "message"), "the store refused the request");
     else if (pending->caches_reply)
         cache_reply(pending, body);
     if (pending->done)
         pending->done(pending->data, &reply);
+    pending_free(pending);
+}
+
+static orlop_status guard(struct pending *pending, const struct store_request *request,
+                          struct error *error)
+{
+    if ((request->verb != ORLOP_VERB_PATCH && request->verb != ORLOP_VERB_REPLACE) ||
+        (request->flags & ORLOP_OBJECT_DRY_RUN))
+        return ORLOP_OK;
+    pending->title = title_of(pending->cache, request->namespace_name, request->name);
+    pending->body = json_incref(request->body);
+    if (!pending->title)
+        return fail_memory(error);
+    return dropped_check(&pending->cache->objects->dropped,
+                         &(struct dropped_write){pending->title, pending->body, clock_monotonic()},
+                         error);
 }
 
 orlop_status objects_request(struct objects *objects, const struct store_request *request,
@@ -437,10 +485,19 @@ orlop_status objects_request(struct objects *objects, const struct store_request
         return fail_memory(error);
     bool caches = (writes || verb == ORLOP_VERB_GET) && !(request->flags & ORLOP_OBJECT_DRY_RUN);
     *pending = (struct pending){cache, caches, cache->deletions, done, data};
-    status = objects->store->plugin->store.request(objects->store->data, &passed, on_store_reply,
-                                                   pending);
-    if (status == ORLOP_OK)
-        return status;
-    free(pending);
-    return fail(error, status, "the store cannot take the request");
+    status = guard(pending, &passed, error);
+    if (status == ORLOP_OK) {
+        status = objects->store->plugin->store.request(objects->store->data, &passed,
+                                                       on_store_reply, pending);
+        if (status == ORLOP_OK)
+            return status;
+        error_set(error, "the store cannot take the request");
+    }
+    pending_free(pending);
+    return status;
+}
+
+void objects_doctor(const struct objects *objects, json_t *findings)
+{
+    dropped_doctor(&objects->dropped, clock_monotonic(), findings);
 }

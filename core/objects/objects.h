@@ -56,8 +56,10 @@ bool objects_find(const struct objects *objects, const char *kind, objects_filte
                   void *data);
 
 /* Fails at once, or calls `done` later; `done` may be NULL. What a read or an update returns is in
- * the cache by then. */
+ * the cache by then. A write that the store keeps dropping fails at once: see dropped.h. */
 orlop_status objects_request(struct objects *objects, const struct store_request *request,
                              objects_done_fn *done, void *data, struct error *error);
+/* Adds to an array of findings the writes that the store keeps dropping. */
+void objects_doctor(const struct objects *objects, json_t *findings);
 
 #endif
