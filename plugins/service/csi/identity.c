@@ -71,9 +71,12 @@ static bool get_controller_capabilities(struct rpc *rpc)
 
 static bool get_node_capabilities(struct rpc *rpc)
 {
-    static const int32_t types[MOST_CAPABILITIES] = {
+    /* The kubelet tells a driver a pod's fsGroup, but not its fsGroupChangePolicy. For a driver
+     * that takes no group it applies both itself. */
+    int32_t mount_group = rpc->csi->in_cluster ? 0 : NODE_VOLUME_MOUNT_GROUP;
+    const int32_t types[MOST_CAPABILITIES] = {
         NODE_STAGE_UNSTAGE_VOLUME, NODE_GET_VOLUME_STATS,         NODE_EXPAND_VOLUME,
-        NODE_VOLUME_CONDITION,     NODE_SINGLE_NODE_MULTI_WRITER, NODE_VOLUME_MOUNT_GROUP};
+        NODE_VOLUME_CONDITION,     NODE_SINGLE_NODE_MULTI_WRITER, mount_group};
     return reply_capabilities(rpc, types, EXPANSION_NONE);
 }
 

@@ -24,6 +24,11 @@ static bool check_repeat(const struct csi *csi, struct placement *wanted,
      * with the new ones. A refusal would keep the running pod's containers from restarting. */
     if (csi->in_cluster)
         snprintf(mounting->options, sizeof(mounting->options), "%s", options);
+    /* Likewise, it gave a group to the releases that took one, and now repeats the call without. */
+    if (csi->in_cluster && !(mounting->flags & ORLOP_CONSUMER_FS_GROUP)) {
+        mounting->flags |= present->flags & ORLOP_CONSUMER_FS_GROUP;
+        mounting->group = present->group;
+    }
 
     const char *difference = mounting_difference(mounting, present);
     if (!difference && !text_equal(mounting->options, options))
