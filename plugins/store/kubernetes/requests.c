@@ -7,6 +7,10 @@
 #define MOST_TRIES 8
 /* Events go one at a time, so they would pile up without end behind a slow server. */
 #define MOST_OPEN_EVENTS 1000
+/* An Event costs the server as much as a write that somebody waits for, so it gives way to those
+ * until they pause, but for no longer than this. */
+#define EVENT_PAUSE (25 * ORLOP_MILLISECOND)
+#define LONGEST_EVENT_WAIT (500 * ORLOP_MILLISECOND)
 
 struct request {
     TAILQ_ENTRY(request) link;
@@ -17,6 +21,8 @@ struct request {
     store_done_fn *done;
     void *data;
     unsigned tries;
+    /* On the monotonic clock. */
+    int64_t added;
 
     /* For a list: what its pages have given so far, and how much of the path they share. */
     json_t *items;
@@ -37,6 +43,7 @@ static void answer(struct request *request, int code, json_t *body)
 {
     request->requests->answered++;
     request->lane->open--;
+    request->lane->last_answer = clock_monotonic();
     request->done(request->data, body ? code : 504, body ? body : request->requests->no_memory);
     request_free(request);
 }
@@ -136,6 +143,19 @@ static void send_from(struct requests *requests, struct lane *lane)
     }
 }
 
+/* How long the first of the waiting Events has yet to give way. */
+static int64_t event_delay(const struct requests *requests)
+{
+    const struct lane *others = &requests->lanes[LANE_OBJECTS];
+    const struct request *first = TAILQ_FIRST(&requests->lanes[LANE_EVENTS].waiting);
+    if (!first)
+        return 0;
+    int64_t due = first->added + LONGEST_EVENT_WAIT;
+    if (others->open == 0)
+        due = MIN(due, others->last_answer + EVENT_PAUSE);
+    return due - clock_monotonic();
+}
+
 static void send_waiting(void *data)
 {
     struct requests *requests = data;
@@ -143,8 +163,13 @@ static void send_waiting(void *data)
         wake(requests);
         return;
     }
-    for (size_t i = 0; i < LANES; i++)
-        send_from(requests, &requests->lanes[i]);
+    int64_t delay = event_delay(requests);
+    /* Before sending, whose callbacks may want the timer sooner. */
+    if (delay > 0)
+        requests->transport->client->api->timer_set(requests->timer, delay);
+    send_from(requests, &requests->lanes[LANE_OBJECTS]);
+    if (delay <= 0)
+        send_from(requests, &requests->lanes[LANE_EVENTS]);
 }
 
 static bool take_item(void *data, json_t *item)
@@ -249,6 +274,7 @@ orlop_status requests_add(struct requests *requests, const struct store_request 
         return ORLOP_TRANSIENT;
     }
     request->lane = lane;
+    request->added = clock_monotonic();
     lane->open++;
     TAILQ_INSERT_TAIL(&lane->waiting, request, link);
     wake(requests);

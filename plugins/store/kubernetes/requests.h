@@ -14,6 +14,8 @@ struct lane {
     int64_t open;
     int64_t running;
     int64_t most_running;
+    /* On the monotonic clock. */
+    int64_t last_answer;
 };
 
 enum {
