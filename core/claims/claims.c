@@ -5,9 +5,11 @@ static bool passes_volume(void *data, json_t *pv)
 {
     const struct claims *claims = data;
     /* Another node's is of interest only once that node may be needed to release it. One that names
-     * no node is nobody's, which somebody must say. */
+     * no node is nobody's, which somebody must say. A host name may yet turn out to be this node's.
+     */
     return pv_is_here(claims, pv) || (pv_has_our_driver(claims, pv) && !pv_node(claims, pv)) ||
-           (pv_has_our_driver(claims, pv) && pv_names_this_node(claims, pv)) ||
+           (pv_has_our_driver(claims, pv) &&
+            (pv_names_this_node(claims, pv) || pv_names_a_hostname(claims, pv))) ||
            (pv_has_our_driver(claims, pv) && object_has_finalizer(pv, FINALIZER_PROVISIONER) &&
             (object_is_deleting(pv) || pv_claim_is_gone(pv)));
 }
@@ -106,6 +108,8 @@ static void on_class(void *data, const struct change *change)
 static void on_claim(void *data, const struct change *change)
 {
     struct claims *claims = data;
+    if (change->type == ORLOP_OBJECT_GONE)
+        json_object_del(claims->warned, object_key(change->namespace_name, change->name).text);
     if (!is_news(claims, change))
         return;
     end_conflict(claims_wake_claim(claims, change->namespace_name, change->name));
@@ -207,9 +211,11 @@ static orlop_status begin(struct claims *claims, struct admission *admission, st
     claims->unclaimed = json_object();
     claims->inherited = json_object();
     claims->spared = json_object();
+    claims->warned = json_object();
     claims->resync = timer_new(claims->runtime->loop, resync, claims);
     if (!claims->topology_key || !claims->handles || !claims->names || !claims->unclaimed ||
-        !claims->inherited || !claims->spared || !claims->resync)
+        !claims->inherited || !claims->spared || !claims->warned || !claims->resync ||
+        (claims->shared && !own_node_follow(claims)))
         return fail_memory(error);
     if (claims->shared) {
         objects_filter(claims->objects, KIND_VOLUME, passes_volume, claims);
@@ -254,6 +260,8 @@ void claims_free(struct claims *claims)
     json_decref(claims->unclaimed);
     json_decref(claims->inherited);
     json_decref(claims->spared);
+    json_decref(claims->warned);
+    own_node_clear(&claims->own_node);
     free(claims->topology_key);
     free(claims);
 }

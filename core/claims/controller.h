@@ -6,14 +6,15 @@
 #define CLAIMS_CONTROLLER_H
 
 #include "claims/claims.h"
+#include "claims/own_node.h"
 #include "claims/resize_plan.h"
 
 #define VOLUME_NAME_PREFIX "pvc-"
 #define FINALIZER_PROVISIONER "external-provisioner.volume.kubernetes.io/finalizer"
 
 /* On a PersistentVolume, whose spec cannot change: the pool that its storage has moved to; the one
- * node that serves it, of several that it names; and that it is Retain only until a claim that was
- * undeleted has it again. */
+ * node that serves it, where its affinity does not give just that name; and that it is Retain only
+ * until a claim that was undeleted has it again. */
 #define ANNOTATION_MOVED_TO "orlop.io/moved-to-pool"
 #define ANNOTATION_SERVED_BY "orlop.io/served-by"
 #define ANNOTATION_UNDELETING "orlop.io/undeleting"
@@ -25,6 +26,9 @@ struct claims {
     struct recorder *recorder;
     bool shared;
     char *topology_key;
+    struct own_node own_node;
+    /* Until then the store is taken to drop a claim's allocatedResources and their statuses. */
+    int64_t no_allocations_until;
     void (*changed)(void *data);
     void *data;
 
@@ -42,6 +46,8 @@ struct claims {
     json_t *inherited;
     /* As keys, the names of those whose deletion is being called off. */
     json_t *spared;
+    /* By object_key(), what each claim was last told about fields that have no effect. */
+    json_t *warned;
     struct node_observer observer;
     struct timer *resync;
 };
@@ -73,7 +79,10 @@ struct task {
     struct resize_memory resize;
     /* The step that was last taken, and when the node may be asked again. */
     enum resize_step resize_step;
+    uint64_t resize_target;
     int64_t resize_due;
+    /* Until then a mounted filesystem is given time to follow its storage. */
+    int64_t filesystem_due;
     /* Its volume is being reclaimed. */
     bool deleting;
     /* The version of the PersistentVolume that the store itself has confirmed. */

@@ -3,8 +3,6 @@
 #include "common/quantity.h"
 #include "node/spec.h"
 
-#define HOST_LABEL "kubernetes.io/hostname"
-
 bool wants_block(json_t *object)
 {
     return text_equal(json_text_at(object, "spec.volumeMode"), "Block");
@@ -60,20 +58,39 @@ bool claim_awaits_provisioning(const struct claims *claims, json_t *claim)
            (!claims->shared || text_empty(node) || text_equal(node, claims->runtime->node_name));
 }
 
-/* The nodes that terms of expressions name. */
+/* The nodes that a PersistentVolume's affinity names. */
 struct named_nodes {
     const char *first;
     bool several;
     /* The one that was looked for is among them. */
     bool found;
+    /* Some are named by their host name; this node is, and that is not its Node's name. */
+    bool by_hostname;
+    bool by_own_hostname;
 };
 
-static struct named_nodes nodes_in_terms(const struct claims *claims, json_t *terms,
-                                         const char *list, const char *wanted)
+static void note_node(const struct claims *claims, struct named_nodes *named, const char *key,
+                      const char *node, const char *wanted)
 {
+    const char *own = claims->runtime->node_name;
+    if (text_equal(key, HOST_LABEL)) {
+        named->by_hostname = true;
+        if (text_equal(node, claims->own_node.hostname) && !text_equal(node, own)) {
+            named->by_own_hostname = true;
+            node = own;
+        }
+    }
+    named->first = text_or(named->first, node);
+    named->several |= !text_equal(node, named->first);
+    named->found |= text_equal(node, wanted);
+}
+
+static struct named_nodes nodes_of(const struct claims *claims, json_t *pv, const char *wanted)
+{
+    json_t *terms = json_at(pv, "spec.nodeAffinity.required.nodeSelectorTerms");
     struct named_nodes named = {0};
     for (size_t i = 0; i < json_array_size(terms); i++) {
-        json_t *expressions = json_object_get(json_array_get(terms, i), list);
+        json_t *expressions = json_object_get(json_array_get(terms, i), "matchExpressions");
         for (size_t j = 0; j < json_array_size(expressions); j++) {
             json_t *expression = json_array_get(expressions, j);
             const char *key = json_text_of(expression, "key");
@@ -81,28 +98,38 @@ static struct named_nodes nodes_in_terms(const struct claims *claims, json_t *te
             if ((!text_equal(key, claims->topology_key) && !text_equal(key, HOST_LABEL)) ||
                 !text_equal(text_or(json_text_of(expression, "operator"), "In"), "In"))
                 continue;
-            for (size_t k = 0; k < json_array_size(values); k++) {
-                const char *node = json_string_value(json_array_get(values, k));
-                named.first = text_or(named.first, node);
-                named.several |= !text_equal(node, named.first);
-                named.found |= text_equal(node, wanted);
-            }
+            for (size_t k = 0; k < json_array_size(values); k++)
+                note_node(claims, &named, key, json_string_value(json_array_get(values, k)),
+                          wanted);
         }
     }
     return named;
 }
 
-static struct named_nodes nodes_of(const struct claims *claims, json_t *pv, const char *wanted)
+/* A Node has the driver's label only once its kubelet has registered the driver. */
+static const char *node_label(const struct claims *claims, json_t *node, const char *key)
 {
-    return nodes_in_terms(claims, json_at(pv, "spec.nodeAffinity.required.nodeSelectorTerms"),
-                          "matchExpressions", wanted);
+    const char *value = json_text_of(json_at(node, "metadata.labels"), key);
+    bool is_name = text_equal(key, claims->topology_key) || (!value && text_equal(key, HOST_LABEL));
+    return is_name ? claims->runtime->node_name : value;
 }
 
-bool class_allows_node(const struct claims *claims, json_t *class)
+bool class_allows_node(const struct claims *claims, json_t *class, json_t *node)
 {
-    struct named_nodes named = nodes_in_terms(claims, json_at(class, "allowedTopologies"),
-                                              "matchLabelExpressions", claims->runtime->node_name);
-    return !named.first || named.found;
+    json_t *terms = json_at(class, "allowedTopologies");
+    for (size_t i = 0; i < json_array_size(terms); i++) {
+        json_t *expressions = json_object_get(json_array_get(terms, i), "matchLabelExpressions");
+        bool matches = json_array_size(expressions) > 0;
+        for (size_t j = 0; matches && j < json_array_size(expressions); j++) {
+            json_t *expression = json_array_get(expressions, j);
+            const char *value =
+                node_label(claims, node, text_or(json_text_of(expression, "key"), ""));
+            matches = value && json_array_has_text(json_object_get(expression, "values"), value);
+        }
+        if (matches)
+            return true;
+    }
+    return json_array_size(terms) == 0;
 }
 
 const char *pv_handle(json_t *pv)
@@ -120,9 +147,16 @@ const char *pv_node(const struct claims *claims, json_t *pv)
 {
     const char *server = object_annotation(pv, ANNOTATION_SERVED_BY);
     struct named_nodes named = nodes_of(claims, pv, server);
-    if (!named.several)
-        return named.first;
-    return named.found ? server : NULL;
+    bool only_here = !named.several && text_equal(named.first, claims->runtime->node_name);
+    /* Only a node itself knows its host name, so the others take its word. */
+    if (server && (named.found || (named.by_hostname && !only_here)))
+        return server;
+    return named.several || named.by_own_hostname ? NULL : named.first;
+}
+
+bool pv_names_a_hostname(const struct claims *claims, json_t *pv)
+{
+    return nodes_of(claims, pv, NULL).by_hostname;
 }
 
 bool pv_names_this_node(const struct claims *claims, json_t *pv)

@@ -16,13 +16,16 @@ struct volume_request claim_request(json_t *claim, json_t *class);
 json_t *claim_bound_volume(const struct claims *claims, json_t *claim);
 /* Whether this node is the one to provision it, or may become that. */
 bool claim_awaits_provisioning(const struct claims *claims, json_t *claim);
-bool class_allows_node(const struct claims *claims, json_t *class);
+/* `node` is this node's Node, or NULL if it has none. */
+bool class_allows_node(const struct claims *claims, json_t *class, json_t *node);
 
 const char *pv_handle(json_t *pv);
 bool pv_has_our_driver(const struct claims *claims, json_t *pv);
 /* The one node that serves it, or NULL. Of several that its affinity names, that is the first to
- * have found its storage. */
+ * have found its storage. One that is named by a host name that is not its own name must likewise
+ * say so first. */
 const char *pv_node(const struct claims *claims, json_t *pv);
+bool pv_names_a_hostname(const struct claims *claims, json_t *pv);
 bool pv_names_this_node(const struct claims *claims, json_t *pv);
 /* The instance that has its storage, or NULL if it does not say. */
 const char *pv_pool(json_t *pv);

@@ -77,7 +77,7 @@ void volume_sync_foreign(struct task *task, json_t *pv)
     if (!node && !object_is_deleting(pv) && !pv_claim_is_gone(pv))
         explain_unplaced(task->claims, pv);
     if (!node || !(object_is_deleting(pv) || pv_deletes_storage(pv)) ||
-        object_in_phase(pv, "Bound"))
+        object_in_phase(pv, "Bound") || !object_has_finalizer(pv, FINALIZER_PROVISIONER))
         return;
     if (!task->deleting) {
         task->deleting = true;

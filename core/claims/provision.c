@@ -1,10 +1,14 @@
 /* Making a volume, and then its PersistentVolume, for a claim that waits for one. */
 #include "claims/facts.h"
 #include "claims/label.h"
+#include "claims/unsupported.h"
 #include "common/quantity.h"
 #include "node/query.h"
 
 #define FAILED "ProvisioningFailed"
+/* By this many tries a node that the class allows would have taken the claim. */
+#define QUIET_REFUSALS 2
+#define LONGEST_LABEL_CHECK (30 * ORLOP_SECOND)
 
 static json_t *class_of(const struct claims *claims, json_t *claim)
 {
@@ -56,6 +60,8 @@ static void on_pv_created(void *data, const struct reply *reply)
         recorder_note(recorder, claim, 0, "ProvisioningSucceeded",
                       "Successfully provisioned volume %s, of %s in the pool %s", volume->record.id,
                       quantity_approximate(volume->record.bytes).text, volume->record.pool);
+        json_auto_t *class = class_of(task->claims, claim);
+        unsupported_warn_of_class(task->claims, claim, class);
         if (volume->warning)
             recorder_note(recorder, claim, ORLOP_EVENT_WARNING, "PoorGeometry", "%s",
                           volume->warning);
@@ -73,9 +79,16 @@ static void on_pv_created(void *data, const struct reply *reply)
 static void on_handed_back(void *data, const struct reply *reply)
 {
     if (reply->status == ORLOP_OK)
-        task_finish(data, ORLOP_NO_SPACE, "the pool has no room for it");
+        task_finish(data, ORLOP_NO_SPACE, "this node cannot make it");
     else
         task_finish_request(data, reply);
+}
+
+static void hand_back(struct task *task, json_t *claim, const char *why)
+{
+    recorder_note(task->claims->recorder, claim, ORLOP_EVENT_WARNING, FAILED,
+                  "%s; the node %s hands the claim back", why, task->claims->runtime->node_name);
+    select_node(task, claim, NULL, on_handed_back);
 }
 
 static void on_volume_created(void *data, orlop_status status, const char *message,
@@ -86,9 +99,7 @@ static void on_volume_created(void *data, orlop_status status, const char *messa
     json_auto_t *claim = waiting_claim(task);
     json_auto_t *class = class_of(claims, claim);
     if (status == ORLOP_NO_SPACE && claims->shared && claim) {
-        recorder_note(claims->recorder, claim, ORLOP_EVENT_WARNING, FAILED,
-                      "%s; the node %s hands the claim back", message, claims->runtime->node_name);
-        select_node(task, claim, NULL, on_handed_back);
+        hand_back(task, claim, message);
     } else if (status != ORLOP_OK || !class) {
         task_finish_warning(task, status, FAILED, message);
     } else {
@@ -102,14 +113,20 @@ static void on_volume_created(void *data, orlop_status status, const char *messa
         claims_wake_volume(claims, volume->record.id);
 }
 
-static void create_volume(struct task *task, json_t *claim, json_t *class, char *name)
+static char *volume_name_for(json_t *claim)
+{
+    return text_format(VOLUME_NAME_PREFIX "%s", object_uid(claim));
+}
+
+static void create_volume(struct task *task, json_t *claim, json_t *class)
 {
     struct claims *claims = task->claims;
+    AUTO_FREE char *name = volume_name_for(claim);
     struct record draft = {.form = wants_block(claim) ? FORM_BLOCK : FORM_FILESYSTEM,
                            .id = name,
                            .handle = name,
                            .pool = name};
-    json_auto_t *pv = build_pv(claims, claim, class, &draft);
+    json_auto_t *pv = name ? build_pv(claims, claim, class, &draft) : NULL;
     AUTO_FREE char *label = pv ? label_first(claim, class, pv) : NULL;
     struct volume_request request = claim_request(claim, class);
     request.id = name;
@@ -153,25 +170,58 @@ static orlop_status check(const struct claims *claims, json_t *claim, json_t *cl
         return fail(error, ORLOP_INVALID,
                     "there is no storage class \"%s\" with the provisioner %s: create it",
                     text_or(object_class(claim), ""), claims->runtime->driver_name);
-    if (json_at(claim, "spec.selector"))
-        return fail(error, ORLOP_INVALID,
-                    "a claim with a selector binds only to a volume that exists: create one that "
-                    "matches, or remove the selector");
-    return check_supported(claim, error);
+    return unsupported_refuse(claim, class, error);
+}
+
+static bool is_unplaced(const struct claims *claims, json_t *claim)
+{
+    return claims->shared && text_empty(object_annotation(claim, ANNOTATION_SELECTED_NODE));
+}
+
+static void take(struct task *task, json_t *claim, json_t *class)
+{
+    if (is_unplaced(task->claims, claim))
+        volunteer(task, claim, class);
+    else
+        create_volume(task, claim, class);
+}
+
+static void on_node_read(void *data, const struct reply *reply)
+{
+    struct task *task = data;
+    struct claims *claims = task->claims;
+    json_auto_t *claim = waiting_claim(task);
+    json_auto_t *class = class_of(claims, claim);
+    struct error why;
+    if (!claim || check(claims, claim, class, &why) != ORLOP_OK) {
+        task_finish(task, ORLOP_OK, "");
+        return;
+    }
+    error_set(&why, "the labels of the node %s match no allowedTopologies of the class %s",
+              claims->runtime->node_name, object_name(class));
+    if (reply->status != ORLOP_OK && reply->status != ORLOP_NOT_FOUND) {
+        task_finish_warning(task, reply->status, FAILED, reply->message);
+    } else if (class_allows_node(claims, class, reply->status == ORLOP_OK ? reply->body : NULL)) {
+        take(task, claim, class);
+    } else if (!is_unplaced(claims, claim)) {
+        hand_back(task, claim, why.text);
+    } else {
+        if (task->failures == QUIET_REFUSALS)
+            recorder_note(claims->recorder, claim, ORLOP_EVENT_WARNING, FAILED, "%s", why.text);
+        task_finish(task, ORLOP_FINAL, why.text);
+        task->due = MIN(task->due, clock_monotonic() + LONGEST_LABEL_CHECK);
+    }
 }
 
 void claim_provision(struct task *task, json_t *claim)
 {
     struct claims *claims = task->claims;
-    AUTO_FREE char *name = text_format(VOLUME_NAME_PREFIX "%s", object_uid(claim));
+    AUTO_FREE char *name = volume_name_for(claim);
     json_auto_t *class = class_of(claims, claim);
-    bool unplaced =
-        claims->shared && text_empty(object_annotation(claim, ANNOTATION_SELECTED_NODE));
-    bool others_place =
-        text_equal(json_text_at(class, "volumeBindingMode"), "WaitForFirstConsumer") ||
-        !class_allows_node(claims, class);
+    bool scheduler_places =
+        text_equal(json_text_at(class, "volumeBindingMode"), "WaitForFirstConsumer");
     if (!name || objects_text(claims->objects, KIND_VOLUME, NULL, name) ||
-        (unplaced && others_place) || task_is_held(task))
+        (is_unplaced(claims, claim) && scheduler_places) || task_is_held(task))
         return;
 
     struct error error;
@@ -179,9 +229,10 @@ void claim_provision(struct task *task, json_t *claim)
     if (status != ORLOP_OK) {
         task->waiting = true;
         task_finish_warning(task, status, FAILED, error.text);
-    } else if (unplaced) {
-        volunteer(task, claim, class);
+    } else if (claims->shared && json_array_size(json_at(class, "allowedTopologies")) > 0) {
+        /* Labels change, and a claim's author can name any node. */
+        task_get(task, KIND_NODE, NULL, claims->runtime->node_name, on_node_read);
     } else {
-        create_volume(task, claim, class, name);
+        take(task, claim, class);
     }
 }

@@ -4,12 +4,16 @@
 #include "common/quantity.h"
 
 #define FAILED "VolumeResizeFailed"
+/* A filesystem that follows its storage within this time saves three writes of objects. */
+#define FILESYSTEM_PATIENCE (250 * ORLOP_MILLISECOND)
+/* An API server may be upgraded, or have its feature gates changed. */
+#define ALLOCATIONS_RETRY (600 * ORLOP_SECOND)
 
 /* An event tells of a status that is stored, so a lost race leaves none. */
 static void announce(struct task *task, json_t *claim)
 {
     struct recorder *recorder = task->claims->recorder;
-    struct quantity_text size = quantity_format((int64_t)object_bytes(claim, CLAIM_ALLOCATED));
+    struct quantity_text size = quantity_format((int64_t)task->resize_target);
     json_auto_t *pv = claim_bound_volume(task->claims, claim);
     const struct volume *volume = pv_volume(task->claims, pv);
     if (!volume)
@@ -39,6 +43,11 @@ static void announce(struct task *task, json_t *claim)
     }
 }
 
+static bool drops_allocations(const struct claims *claims)
+{
+    return clock_monotonic() < claims->no_allocations_until;
+}
+
 static void on_marked(void *data, const struct reply *reply)
 {
     struct task *task = data;
@@ -50,6 +59,9 @@ static void on_marked(void *data, const struct reply *reply)
         timer_set(task->timer, 0);
         return;
     }
+    if (reply->status == ORLOP_OK && task->resize_step == RESIZE_MARK_STARTED &&
+        !json_at(reply->body, CLAIM_RESIZE_STATUS) && !drops_allocations(task->claims))
+        task->claims->no_allocations_until = clock_monotonic() + ALLOCATIONS_RETRY;
     if (reply->status == ORLOP_OK) {
         task->resize = (struct resize_memory){0};
         announce(task, reply->body);
@@ -66,6 +78,7 @@ static void on_grown(void *data, orlop_status status, const char *message,
     status = resize_remember(&task->resize, status, volume, object_bytes(claim, CLAIM_REQUEST));
     task_finish_warning(task, status, FAILED, message);
     task->resize_due = task->due;
+    task->filesystem_due = clock_monotonic() + FILESYSTEM_PATIENCE;
     if (resize_failure_is_definite(status) && !task->resize.reported)
         task->due = 0;
 }
@@ -78,6 +91,19 @@ static void ask_node(struct task *task, const struct volume *volume, const struc
                  node_grow(task->claims->node, volume->record.id, plan->target, phases, on_grown,
                            task, &error),
                  &error, on_grown);
+}
+
+/* The node wakes the task when the filesystem has grown, or has failed to. */
+static bool awaits_filesystem(struct task *task, const struct resize_view *view,
+                              const struct volume *volume)
+{
+    int64_t left = task->filesystem_due - clock_monotonic();
+    if (left <= 0 || !view->mounted || !resize_needs_node(view) || view->in_use_mark ||
+        volume->growing.message)
+        return false;
+    task->waiting = true;
+    timer_within(task->timer, left);
+    return true;
 }
 
 void claim_resize(struct task *task, json_t *claim, json_t *pv, const struct volume *volume)
@@ -95,19 +121,24 @@ void claim_resize(struct task *task, json_t *claim, json_t *pv, const struct vol
         task->due = 0;
     bool overtaken = task->resize_step == RESIZE_MARK_FAILED && plan.step != RESIZE_MARK_FAILED &&
                      plan.step != RESIZE_EXPAND_STORAGE && plan.step != RESIZE_GROW_FILESYSTEM;
-    if (!overtaken && task_is_held(task))
+    if ((!overtaken && task_is_held(task)) ||
+        (plan.step == RESIZE_RECORD_CAPACITY && awaits_filesystem(task, &view, volume)))
         return;
 
     task->resize_step = plan.step;
+    task->resize_target = plan.target;
     if (plan.step == RESIZE_EXPAND_STORAGE || plan.step == RESIZE_GROW_FILESYSTEM) {
         ask_node(task, volume, &plan);
     } else if (plan.step == RESIZE_RECORD_CAPACITY) {
         task_patch(task, pv, 0, resize_capacity_patch(&view, &plan), NULL);
     } else {
-        const struct resize_note note = {task->claims->runtime->driver_name,
-                                         plan.step == RESIZE_MARK_FAILED ? task->problem
-                                                                         : volume->growing.message,
-                                         clock_wall()};
+        const struct claims *claims = task->claims;
+        const struct resize_note note = {
+            .driver_name = claims->runtime->driver_name,
+            .message = plan.step == RESIZE_MARK_FAILED ? task->problem : volume->growing.message,
+            .now = clock_wall(),
+            .conditions_only = drops_allocations(claims) && !json_at(claim, CLAIM_ALLOCATED),
+            .clears_allocation = claims->own_node.kubelet_misreports_growth};
         task_patch(task, claim, ORLOP_OBJECT_STATUS,
                    resize_status_patch(claim, &view, &plan, &note), on_marked);
     }

@@ -12,6 +12,11 @@ bool resize_failure_is_definite(orlop_status status)
            status != ORLOP_CANCELLED;
 }
 
+bool resize_needs_node(const struct resize_view *view)
+{
+    return view->has_node_phase && !(view->mounted && view->filesystem_fits);
+}
+
 static struct resize_plan plan(enum resize_step step, uint64_t target)
 {
     return (struct resize_plan){step, target};
@@ -29,7 +34,8 @@ static struct resize_plan controller_phase(const struct resize_view *view, orlop
     if (view->storage >= target) {
         if (view->volume_capacity < target)
             return plan(RESIZE_RECORD_CAPACITY, target);
-        return plan(view->has_node_phase ? RESIZE_MARK_NODE_PENDING : RESIZE_MARK_FINISHED, target);
+        return plan(resize_needs_node(view) ? RESIZE_MARK_NODE_PENDING : RESIZE_MARK_FINISHED,
+                    target);
     }
     /* After an uncertain failure the storage may have grown, so that target is pursued. */
     bool free_to_change =
@@ -46,16 +52,18 @@ static struct resize_plan node_phase(const struct resize_view *view, orlop_statu
 {
     uint64_t target = view->allocated;
     bool done = view->storage >= target && view->filesystem_fits;
-    if (done && view->status != RESIZE_NODE_PENDING)
+    if (done)
         return plan(RESIZE_MARK_FINISHED, target);
     bool can_grow = view->mounted && !view->in_use_mark && view->status != RESIZE_NODE_INFEASIBLE;
     /* A larger request does not wait behind a phase that is stuck: one mount then serves both. */
-    bool stuck = !done && (!can_grow || resize_failure_is_definite(failure));
+    bool stuck = !can_grow || resize_failure_is_definite(failure);
     if (stuck && view->requested > target)
         return plan(RESIZE_MARK_STARTED, view->requested);
-    if (done || can_grow)
-        return plan(view->status == RESIZE_NODE_PENDING ? RESIZE_MARK_NODE_STARTED
-                                                        : RESIZE_GROW_FILESYSTEM,
+    /* No condition tells a node phase that has started from one that is pending. */
+    if (can_grow)
+        return plan(view->status == RESIZE_NODE_PENDING && !view->inferred
+                        ? RESIZE_MARK_NODE_STARTED
+                        : RESIZE_GROW_FILESYSTEM,
                     target);
     if (view->status == RESIZE_NODE_INFEASIBLE)
         return plan(RESIZE_REST, target);

@@ -29,6 +29,8 @@ struct resize_view {
     uint64_t capacity;
     uint64_t allocated;
     enum resize_status status;
+    /* The store keeps neither of those two, so they were worked out from the conditions. */
+    bool inferred;
     bool has_node_error;
     /* The PersistentVolume's capacity, and whether it has the pre-resize annotation. */
     uint64_t volume_capacity;
@@ -65,6 +67,10 @@ struct resize_plan {
 };
 
 struct resize_plan resize_plan(const struct resize_view *view);
+
+/* Once the storage has grown: whether anything is left to do. A mounted filesystem follows its
+ * storage unasked, and has often done so already. */
+bool resize_needs_node(const struct resize_view *view);
 
 /* The same target can never succeed, as things stand. */
 bool resize_failure_is_infeasible(orlop_status status);

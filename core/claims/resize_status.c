@@ -17,6 +17,21 @@ static const char *const status_names[] = {
     [RESIZE_NODE_INFEASIBLE] = "NodeResizeInfeasible",
 };
 
+/* With RecoverVolumeExpansionFailure off, an API server keeps only the conditions. It also lets no
+ * request be lowered, so the target is the request until the PersistentVolume has taken that. */
+static void infer_status(struct resize_view *view, json_t *claim)
+{
+    if (object_condition(claim, CONDITION_PENDING) || view->has_node_error) {
+        view->status = RESIZE_NODE_PENDING;
+        view->allocated = MAX(view->volume_capacity, view->capacity);
+    } else if (object_condition(claim, CONDITION_RESIZING) ||
+               object_condition(claim, CONDITION_CONTROLLER_ERROR)) {
+        view->status = RESIZE_CONTROLLER_IN_PROGRESS;
+        view->allocated = MAX(view->requested, MAX(view->volume_capacity, view->capacity));
+    }
+    view->inferred = view->status != RESIZE_IDLE;
+}
+
 struct resize_view resize_view_of(json_t *claim, json_t *pv, const struct volume *volume)
 {
     struct resize_view view = {.requested = object_bytes(claim, CLAIM_REQUEST),
@@ -34,6 +49,8 @@ struct resize_view resize_view_of(json_t *claim, json_t *pv, const struct volume
         if (text_equal(status_names[i], json_text_at(claim, CLAIM_RESIZE_STATUS)))
             view.status = (enum resize_status)i;
     }
+    if (view.status == RESIZE_IDLE)
+        infer_status(&view, claim);
     return view;
 }
 
@@ -139,7 +156,8 @@ json_t *resize_status_patch(json_t *claim, const struct resize_view *view,
     error_set(&message, "failed to expand pvc with %s", text_or(note->message, "no known cause"));
     const struct mark mark = mark_for(view, plan->step, message.text);
     bool others_remain = json_object_size(json_at(claim, "status.allocatedResourceStatuses")) > 1;
-    json_t *statuses = mark.status != RESIZE_IDLE || others_remain
+    bool records = plan->step == RESIZE_MARK_STARTED ? !note->conditions_only : !view->inferred;
+    json_t *statuses = (records && mark.status != RESIZE_IDLE) || others_remain
                            ? json_pack("{s:s?}", "storage", status_names[mark.status])
                            : json_null();
     json_auto_t *patch =
@@ -148,7 +166,7 @@ json_t *resize_status_patch(json_t *claim, const struct resize_view *view,
     struct quantity_text target = quantity_format((int64_t)plan->target);
     bool complete = patch;
     if (plan->step == RESIZE_MARK_STARTED)
-        complete = json_put_at(patch, CLAIM_ALLOCATED, json_string(target.text)) &&
+        complete = (!records || json_put_at(patch, CLAIM_ALLOCATED, json_string(target.text))) &&
                    json_put_at(patch, "metadata.annotations",
                                json_pack("{s:s, s:n}", ANNOTATION_RESIZER, note->driver_name,
                                          ANNOTATION_NO_NODE_PHASE));
@@ -157,6 +175,10 @@ json_t *resize_status_patch(json_t *claim, const struct resize_view *view,
                    (view->has_node_phase ||
                     json_put_at(patch, "metadata.annotations",
                                 json_pack("{s:s}", ANNOTATION_NO_NODE_PHASE, "true")));
+    /* A quota counts the larger of the two, so one that exceeds the request must stay. */
+    if (plan->step == RESIZE_MARK_FINISHED && note->clears_allocation &&
+        view->requested >= plan->target)
+        complete = complete && json_put_at(patch, "status.allocatedResources", json_null());
     return complete ? json_incref(patch) : NULL;
 }
 
@@ -167,7 +189,7 @@ json_t *resize_capacity_patch(const struct resize_view *view, const struct resiz
     json_auto_t *patch = json_object();
     bool complete = json_put_at(patch, VOLUME_CAPACITY,
                                 json_string(quantity_format((int64_t)plan->target).text)) &&
-                    (!view->has_node_phase || view->was_expanded ||
+                    (!resize_needs_node(view) || view->was_expanded ||
                      json_put_at(patch, "metadata.annotations",
                                  json_pack("{s:s}", ANNOTATION_PRE_RESIZE,
                                            quantity_format((int64_t)view->capacity).text)));

@@ -26,6 +26,10 @@ struct resize_note {
     const char *message;
     /* Since the Unix epoch. */
     int64_t now;
+    /* The store is known to drop allocatedResources and their statuses. */
+    bool conditions_only;
+    /* A growth that has finished is to leave no allocatedResources. */
+    bool clears_allocation;
 };
 
 /* New merge patches: of the claim's status for a RESIZE_MARK_* step, and of the PersistentVolume

@@ -1,5 +1,6 @@
 /* Running the tasks, and the actions that all of them use. */
 #include "claims/facts.h"
+#include "claims/unsupported.h"
 
 #define FIRST_RETRY ORLOP_SECOND
 #define LONGEST_RETRY (300 * ORLOP_SECOND)
@@ -57,6 +58,7 @@ static void claim_sync(struct task *task, json_t *claim)
     if (claim_awaits_provisioning(claims, claim)) {
         claim_provision(task, claim);
     } else if (volume && volume->record.phase == PHASE_READY && object_in_phase(claim, "Bound")) {
+        unsupported_warn_of_bound(claims, claim, pv);
         claim_resize(task, claim, pv, volume);
     }
 }

@@ -18,7 +18,8 @@ void expansion_begin(struct model *model)
 
 void expansion_request(struct model *model, uint64_t bytes)
 {
-    if (bytes > object_bytes(model->claim, CLAIM_CAPACITY))
+    if (bytes >
+        object_bytes(model->claim, model->drops_allocations ? CLAIM_REQUEST : CLAIM_CAPACITY))
         json_put_at(model->claim, CLAIM_REQUEST, quantity(bytes));
 }
 
@@ -39,8 +40,9 @@ static void check_objects(const struct model *model, const struct resize_view *b
     REQUIRE(model, now.capacity <= now.volume_capacity && now.volume_capacity <= world->bytes);
     REQUIRE(model, now.capacity == before->capacity || !world->has_filesystem ||
                        now.capacity <= world->filesystem_bytes);
-    REQUIRE(model, now.capacity == before->capacity || now.capacity == now.allocated);
-    REQUIRE(model, now.volume_capacity == now.capacity || now.was_expanded);
+    REQUIRE(model, now.capacity == before->capacity || now.capacity == before->allocated);
+    REQUIRE(model, now.volume_capacity == now.capacity || now.was_expanded ||
+                       now.volume_capacity <= world->filesystem_bytes);
     REQUIRE(model, object_condition(model->claim, "Theirs"));
     REQUIRE(model, (now.status != RESIZE_IDLE) ==
                        (object_condition(model->claim, CONDITION_RESIZING) != NULL));
@@ -79,6 +81,10 @@ bool expansion_step(struct model *model)
     else
         store_patch(&model->claim, resize_status_patch(model->claim, &view, &plan,
                                                        &(struct resize_note){"driver", "a fault"}));
+    if (model->drops_allocations) {
+        json_remove_at(model->claim, "status.allocatedResources");
+        json_remove_at(model->claim, "status.allocatedResourceStatuses");
+    }
     if (plan.step == RESIZE_MARK_FAILED)
         model->memory.reported = true;
     else

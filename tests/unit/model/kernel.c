@@ -62,7 +62,10 @@ static void check_permitted(const struct model *model)
         REQUIRE(model, !world->staged && mount_count(world) == 0);
         break;
     case STEP_EXPAND:
-        REQUIRE(model, model->action.bytes <= object_bytes(model->claim, CLAIM_ALLOCATED));
+        /* A quota has counted it. */
+        REQUIRE(model, model->action.bytes <= object_bytes(model->claim, model->drops_allocations
+                                                                             ? CLAIM_REQUEST
+                                                                             : CLAIM_ALLOCATED));
         break;
     case STEP_DESTROY:
         REQUIRE(model, model->destruction_asked && recorded(model, "phase", "destroying"));

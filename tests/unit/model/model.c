@@ -212,6 +212,7 @@ static void run_sequence(struct node *node, unsigned seed)
     model->fault_rate = model_pick(model, 4) * 10;
     model->world = (struct world){.bytes = 64, .grows_online = model_pick(model, 4) != 0};
     bool exclusive = model_pick(model, 4) == 0;
+    model->drops_allocations = seed % 3 == 0;
     expansion_begin(model);
     for (int i = 0; i < EVENTS && (model->volume || !model->destruction_asked); i++) {
         ask_to_exist(model, exclusive);

@@ -46,6 +46,8 @@ struct model {
     unsigned revision;
     json_t *saving;
 
+    /* As an API server with RecoverVolumeExpansionFailure off. */
+    bool drops_allocations;
     json_t *claim;
     json_t *pv;
     struct resize_memory memory;

@@ -1,0 +1,105 @@
+#include "claims/unsupported.h"
+
+#include "claims/facts.h"
+#include "node/spec.h"
+
+#define RESERVED_PREFIX "csi.storage.k8s.io/"
+#define ATTRIBUTES_CLASS "spec.volumeAttributesClassName"
+#define NO_SECRETS "the agent reads no Secret, so give a backend its credentials as settings"
+
+static bool names_secret(const char *key)
+{
+    return text_starts(key, RESERVED_PREFIX) &&
+           (text_ends(key, "secret-name") || text_ends(key, "secret-namespace"));
+}
+
+/* The node passes over these, since a volume's attributes and a provisioner's calls have them. */
+static bool is_reserved(const char *key)
+{
+    return text_starts(key, RESERVED_PREFIX) || text_starts(key, "storage.kubernetes.io/") ||
+           text_equal(key, PARAMETER_HANDLE) || text_starts(key, PARAMETER_ATTRIBUTE);
+}
+
+orlop_status unsupported_refuse(json_t *claim, json_t *class, struct error *error)
+{
+    if (json_at(claim, "spec.selector"))
+        return fail(error, ORLOP_INVALID,
+                    "a claim with a selector binds only to a volume that exists: create one that "
+                    "matches, or remove the selector");
+    if (!text_empty(json_text_at(claim, ATTRIBUTES_CLASS)))
+        return fail(error, ORLOP_UNSUPPORTED,
+                    "orlop has no volume attribute classes: make the claim again without "
+                    "volumeAttributesClassName");
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (json_at(class, "parameters"), key, value) {
+        if (is_reserved(key) && !names_secret(key) && !text_equal(key, PARAMETER_CSI_FS_TYPE))
+            return fail(error, ORLOP_INVALID,
+                        "the class %s has the unknown parameter %s: make it again without that. "
+                        "The one that chooses a filesystem is " PARAMETER_CSI_FS_TYPE,
+                        object_name(class), key);
+    }
+    return check_supported(claim, error);
+}
+
+static void warn(const struct claims *claims, json_t *claim, const struct buffer *text)
+{
+    if (text->length > 0)
+        recorder_note(claims->recorder, claim, ORLOP_EVENT_WARNING, "FieldIgnored", "%s",
+                      buffer_text(text));
+}
+
+static void add(struct buffer *text, const char *owner, const char *field, const char *why)
+{
+    buffer_printf(text, "%sThe %s's %s has no effect: %s.", text->length ? " " : "", owner, field,
+                  why);
+}
+
+void unsupported_warn_of_class(const struct claims *claims, json_t *claim, json_t *class)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (json_at(class, "parameters"), key, value) {
+        if (names_secret(key) && text_ends(key, "-name"))
+            add(&text, "class", key, NO_SECRETS);
+    }
+    if (!claims->shared && json_array_size(json_at(class, "allowedTopologies")) > 0)
+        add(&text, "class", "allowedTopologies", "a lone host makes every volume itself");
+    warn(claims, claim, &text);
+}
+
+static void list_of_volume(struct buffer *text, json_t *pv)
+{
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (json_at(pv, "spec.csi"), key, value) {
+        if (text_ends(key, "SecretRef"))
+            add(text, "volume", key, NO_SECRETS);
+    }
+    if (!text_empty(json_text_at(pv, ATTRIBUTES_CLASS)))
+        add(text, "volume", "volumeAttributesClassName", "orlop has no such classes");
+    json_t *modes = json_at(pv, "spec.accessModes");
+    if (json_array_has_text(modes, "ReadWriteMany") || json_array_has_text(modes, "ReadOnlyMany"))
+        add(text, "volume", "access mode for many nodes", "it lives on one, so use ReadWriteOnce");
+    if (text_equal(json_text_at(pv, "spec.persistentVolumeReclaimPolicy"), "Recycle"))
+        add(text, "volume", "policy Recycle", "its data will be kept, so use Retain or Delete");
+}
+
+void unsupported_warn_of_bound(struct claims *claims, json_t *claim, json_t *pv)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    if (!text_empty(json_text_at(claim, ATTRIBUTES_CLASS)))
+        add(&text, "claim", "volumeAttributesClassName", "orlop has no such classes");
+    if (json_at(claim, "spec.resources.limits.storage"))
+        add(&text, "claim", "resources.limits", "to bound its growth, set " ANNOTATION_GROW_LIMIT);
+    list_of_volume(&text, pv);
+
+    struct object_key key = object_key(object_namespace(claim), object_name(claim));
+    if (text.length == 0) {
+        json_object_del(claims->warned, key.text);
+    } else if (!text_equal(json_text_of(claims->warned, key.text), buffer_text(&text))) {
+        json_object_set_new(claims->warned, key.text, json_string(buffer_text(&text)));
+        warn(claims, claim, &text);
+    }
+}
