@@ -6,6 +6,8 @@
 source "$BATS_TEST_DIRNAME/../e2e/lib/common.bash"
 # shellcheck source=tests/lab/driver.bash
 source "$BATS_TEST_DIRNAME/../lab/driver.bash"
+# shellcheck source=tests/cluster/lib/objects.bash
+source "$BATS_TEST_DIRNAME/lib/objects.bash"
 
 CLAIM=data-writer-0
 
@@ -34,32 +36,6 @@ teardown() {
   kubectl events | grep -v MissingClusterDNS | tail -n 15
 }
 
-# get KIND/NAME JQ-FILTER
-get() {
-  kubectl get "$1" -o json | jq -r "$2"
-}
-
-# is KIND/NAME JQ-FILTER VALUE
-is() {
-  equals "$(get "$1" "$2")" "$3"
-}
-
-# explains CLAIM TEXT
-explains() {
-  kubectl describe pvc "$1" | grep -F -- "$2"
-}
-
-resize() {
-  kubectl patch pvc "$1" -p "{\"spec\": {\"resources\": {\"requests\": {\"storage\": \"$2\"}}}}"
-}
-
-# staged CLAIM: where the kubelet has it staged.
-staged() {
-  local handle
-  handle=$(get "pvc/$1" .spec.volumeName)
-  echo "$LAB_KUBELET/plugins/kubernetes.io/csi/csi.orlop.io/$(printf %s "$handle" | sha256sum | cut -c-64)/globalmount"
-}
-
 # grown MIB: the writer's claim says so, with nothing pending, and its pod sees it.
 grown() {
   await is "pvc/$CLAIM" '[.status | .capacity.storage, .allocatedResourceStatuses, .conditions] | tojson' \
@@ -74,10 +50,6 @@ hold_growth() {
   resize "$CLAIM" "$1Mi"
   await device_has "$(findmnt --noheadings --output SOURCE "$FROZEN")" "$1"
   not is "pvc/$CLAIM" .status.capacity.storage "$1Mi"
-}
-
-device_has() {
-  equals "$(blockdev --getsize64 "$1")" $(($2 << 20))
 }
 
 thaw() {
@@ -120,15 +92,6 @@ csi() {
   csi-call "$LAB_KUBELET/plugins/csi.orlop.io/csi.sock" "$1" "{\"volume_id\": \"$2\", \"$3\": \"$4\"}"
 }
 
-in_agent() {
-  kubectl -n kube-system exec daemonset/orlop -- "$@"
-}
-
-# An API server that is starting refuses every watch for a moment, so those do not count.
-role_has_sufficed() {
-  equals "$(driver_log | grep 'is forbidden: User' | grep -v 'cannot follow')" ""
-}
-
 knows_writer() {
   in_agent orlop stats | jq -e '.pods[] | select(.podRef.name == "writer-0") |
     .memory.workingSetBytes > 0 and any(.volume[]; .name == "data" and .usedBytes > 0)'
@@ -145,22 +108,6 @@ offered() {
 offers_less() {
   local now
   now=$(offered "$1") && ((now < $2))
-}
-
-# class NAME BINDING-MODE PARAMETERS
-class() {
-  jq -n --arg name "$1" --arg mode "$2" --argjson parameters "$3" '{apiVersion: "storage.k8s.io/v1",
-    kind: "StorageClass", metadata: {$name}, provisioner: "csi.orlop.io", volumeBindingMode: $mode,
-    allowVolumeExpansion: true, $parameters}' | kubectl create -f -
-}
-
-# discard CLAIM...: deletes the claims and their pods, and waits until the volumes are gone.
-discard() {
-  local name volumes=()
-  for name; do volumes+=("$(get "pvc/$name" .spec.volumeName)"); done
-  kubectl delete --ignore-not-found --wait=false pod "$@"
-  kubectl delete --wait=false pvc "$@"
-  kubectl wait --for delete --timeout 90s pv "${volumes[@]}"
 }
 
 @test "a StatefulSet writes, and grows online" {
@@ -242,6 +189,10 @@ discard() {
   discard tenant raw
   await not offered mistyped
   role_has_sufficed
+}
+
+@test "a pod's fsGroupChangePolicy is followed" {
+  groups_follow_policy
 }
 
 @test "the agent is killed in the middle of a growth" {

@@ -35,35 +35,9 @@ teardown() {
   test_end && return "$status"
 }
 
-# holds NODE VOLUME: it has both the record and the storage.
-holds() {
-  ORLOP_SOCKET=$SANDBOX_ROOT/$1.sock api "/orlop/v1/volumes/$2" >/dev/null &&
-    [[ -n $(find "$SANDBOX/$1" -name "$2*" -size +1M) ]]
-}
-
-has_nothing_of() {
-  equals "$(find "$SANDBOX/$1" -name "$2*")" ""
-}
-
 is_pinned_to() {
   kube_has "$VOLUMES/$2" '.spec.nodeAffinity.required.nodeSelectorTerms == [{matchExpressions:
     [{key: "topology.csi.orlop.io/node", operator: "In", values: ["'"$1"'"]}]}]'
-}
-
-# has_cluster_event OBJECT PART-OF-MESSAGE
-has_cluster_event() {
-  kube_has "/api/v1/events?fieldSelector=involvedObject.name=$1" \
-    "any(.items[]; .message | contains(\"$2\"))"
-}
-
-# remove CLAIM...: deletes them, and waits until their volumes are gone.
-remove() {
-  local claim volume volumes=()
-  for claim; do
-    volumes+=("$(volume_of "$claim")")
-    kube_delete "$CLAIMS/$claim"
-  done
-  for volume in "${volumes[@]}"; do await kube_lacks "$VOLUMES/$volume"; done
 }
 
 # stage VOLUME PATH: as node one's kubelet would.
