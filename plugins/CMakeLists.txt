@@ -9,6 +9,26 @@ macro(orlop_plugin_needs prefix)
   endif()
 endmacro()
 
+# In a plugin's CMakeLists.txt: builds NAME.proto as the library orlop_NAME_messages, or leaves the
+# plugin out. protoc-c is deprecated, and serves only where protoc is missing.
+macro(orlop_plugin_messages name)
+  orlop_plugin_needs(PROTOBUF_C libprotobuf-c)
+  find_program(PROTOC NAMES protoc protoc-c)
+  find_program(PROTOC_GEN_C protoc-gen-c)
+  if(NOT PROTOC OR NOT PROTOC_GEN_C)
+    message(WARNING "Leaving out ${CMAKE_CURRENT_SOURCE_DIR}: it needs protoc and protoc-gen-c")
+    return()
+  endif()
+  add_custom_command(OUTPUT ${name}.pb-c.c ${name}.pb-c.h DEPENDS ${name}.proto VERBATIM
+    COMMAND ${PROTOC} --proto_path=${CMAKE_CURRENT_SOURCE_DIR} --c_out=. ${name}.proto)
+  add_library(orlop_${name}_messages STATIC ${name}.pb-c.c)
+  # Generated code is not held to our warnings. clang blames its macros' casts on their users.
+  target_compile_options(orlop_${name}_messages PRIVATE -w
+                         INTERFACE $<$<C_COMPILER_ID:Clang>:-Wno-cast-qual>)
+  target_include_directories(orlop_${name}_messages SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(orlop_${name}_messages PUBLIC PkgConfig::PROTOBUF_C)
+endmacro()
+
 file(GLOB lists CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*/CMakeLists.txt)
 foreach(list IN LISTS lists)
   cmake_path(GET list PARENT_PATH folder)

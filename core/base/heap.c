@@ -6,15 +6,23 @@
 #define CALM (2 * ORLOP_SECOND)
 #define AGAIN_SECONDS 3
 
+/* musl gives memory back unasked. */
+static void give_back(void)
+{
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+}
+
 static void trim_again(UNUSED evutil_socket_t fd, UNUSED short events, UNUSED void *data)
 {
-    malloc_trim(0);
+    give_back();
 }
 
 /* The first time, a large reply may still be on its way to its client. */
 static void trim(void *loop)
 {
-    malloc_trim(0);
+    give_back();
     event_base_once(loop, -1, EV_TIMEOUT, trim_again, NULL,
                     &(struct timeval){.tv_sec = AGAIN_SECONDS});
 }

@@ -165,8 +165,8 @@ static struct ending run_to_end(const struct launch *launch, bool direct, int64_
         mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (shared == MAP_FAILED)
         return (struct ending){.error = errno};
-    /* What stands if the go-between is killed before it can tell. */
-    *shared = (struct ending){.status = W_EXITCODE(0, SIGKILL)};
+    /* The status of a killed process. It stands if the go-between is killed before it can tell. */
+    *shared = (struct ending){.status = SIGKILL};
     pid_t pid = -1;
     if (direct)
         shared->error = launch_start(launch, &pid);

@@ -1,6 +1,7 @@
 #include "base/workers.h"
 
 #include "base/heap.h"
+#include "common/clock.h"
 
 #include <event2/event.h>
 #include <pthread.h>
@@ -51,8 +52,7 @@ static struct work *take_locked(struct workers *workers)
     until.tv_sec += IDLE_SECONDS;
     int waited = 0;
     while (TAILQ_EMPTY(&workers->waiting) && !workers->closing && waited != ETIMEDOUT)
-        waited =
-            pthread_cond_clockwait(&workers->work_came, &workers->lock, CLOCK_MONOTONIC, &until);
+        waited = pthread_cond_timedwait(&workers->work_came, &workers->lock, &until);
 
     struct work *work = TAILQ_FIRST(&workers->waiting);
     if (work) {
@@ -153,8 +153,8 @@ struct workers *workers_new(struct event_base *loop, unsigned limit)
                                 .watchdog = timer_new(loop, staff, workers),
                                 .calm = heap_timer_new(loop),
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
-                                .work_came = PTHREAD_COND_INITIALIZER,
                                 .thread_left = PTHREAD_COND_INITIALIZER};
+    clock_condition_init(&workers->work_came);
     TAILQ_INIT(&workers->waiting);
     TAILQ_INIT(&workers->running);
     TAILQ_INIT(&workers->finished);

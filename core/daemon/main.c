@@ -178,8 +178,10 @@ static void reload(void *data, int32_t fd, uint32_t events)
 
 static void prepare_process(void)
 {
+#ifdef M_ARENA_MAX
     /* Each worker would otherwise keep a heap of its own. */
     mallopt(M_ARENA_MAX, 1);
+#endif
     umask(022);
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {

@@ -5,11 +5,15 @@
 #include "common/util.h"
 
 #include <orlop/base.h>
+#include <pthread.h>
 
 int64_t clock_monotonic(void);
 /* Unlike that, it runs on while the host is suspended. */
 int64_t clock_boot(void);
 int64_t clock_wall(void);
+
+/* Makes a condition whose timed waits go by the monotonic clock. */
+void clock_condition_init(pthread_cond_t *condition);
 
 struct timestamp_text {
     char text[40];

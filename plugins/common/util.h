@@ -2,6 +2,8 @@
 #ifndef COMMON_UTIL_H
 #define COMMON_UTIL_H
 
+#include "common/compat.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <stdbool.h>

@@ -20,10 +20,9 @@ struct folder {
 
 void scanner_init(struct scanner *scanner, int64_t interval, int64_t timeout)
 {
-    *scanner = (struct scanner){.interval = interval,
-                                .timeout = timeout,
-                                .lock = PTHREAD_MUTEX_INITIALIZER,
-                                .changed = PTHREAD_COND_INITIALIZER};
+    *scanner = (struct scanner){
+        .interval = interval, .timeout = timeout, .lock = PTHREAD_MUTEX_INITIALIZER};
+    clock_condition_init(&scanner->changed);
 }
 
 /* Called with the lock, which it gives up meanwhile. */
@@ -104,7 +103,7 @@ static void introduce(struct scanner *scanner, const char *path)
     int64_t end = clock_monotonic() + FIRST_WAIT;
     const struct timespec until = {.tv_sec = end / ORLOP_SECOND, .tv_nsec = end % ORLOP_SECOND};
     while (idle && map_get(&scanner->queue, path)) {
-        if (pthread_cond_clockwait(&scanner->changed, &scanner->lock, CLOCK_MONOTONIC, &until) != 0)
+        if (pthread_cond_timedwait(&scanner->changed, &scanner->lock, &until) != 0)
             break;
     }
 }
