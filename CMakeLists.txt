@@ -4,9 +4,13 @@ project(orlop VERSION 0.1.0 DESCRIPTION "A storage agent for Linux" LANGUAGES C)
 option(ORLOP_WERROR "Treat warnings as errors" OFF)
 option(ORLOP_FUZZ "Build only the fuzz targets, with clang, as tests/fuzz/run does" OFF)
 set(ORLOP_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+set(ORLOP_STATE_DIR "" CACHE STRING "The agent's state, if not where the prefix would have it")
+set(ORLOP_RUN_DIR "" CACHE STRING "The folder of the agent's socket, likewise")
+set(ORLOP_UNIT_DIR lib/systemd/system CACHE STRING "The folder for systemd's units")
 
 include(CTest)
 include(GNUInstallDirs)
+include(etc/cmake/folders.cmake)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 

@@ -5,8 +5,10 @@ file(GLOB sources CONFIGURE_DEPENDS
      base/*.c config/*.c plugin/*.c objects/*.c node/*.c claims/*.c stats/*.c api/*.c)
 add_library(orlop_core_objects OBJECT ${sources})
 target_include_directories(orlop_core_objects PUBLIC .)
-target_compile_definitions(orlop_core_objects PRIVATE
-  ORLOP_CONFIG_FILE="${CMAKE_INSTALL_FULL_SYSCONFDIR}/orlop/orlop.conf"
+orlop_folders("${CMAKE_INSTALL_PREFIX}" TRUE)
+set_property(SOURCE plugin/installation.c PROPERTY COMPILE_DEFINITIONS
+  ORLOP_CONFIG_DIR="${config_dir}" ORLOP_STATE_DIR="${state_dir}" ORLOP_RUN_DIR="${run_dir}")
+set_property(SOURCE plugin/folders.c PROPERTY COMPILE_DEFINITIONS
   ORLOP_BIN_TO_LIB="${ORLOP_BIN_TO_LIB}")
 target_link_libraries(orlop_core_objects PUBLIC orlop_common orlop_private_sdk
                       PkgConfig::CORE_LIBRARIES ${CMAKE_DL_LIBS})

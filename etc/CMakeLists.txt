@@ -1,20 +1,5 @@
-# What is installed beside the programs, and the Debian packages.
+# What is installed beside the programs.
 
-# An administrator's own file is never replaced.
-install(CODE "
-  set(folder \"${CMAKE_INSTALL_SYSCONFDIR}/orlop\")
-  if(CMAKE_INSTALL_PREFIX MATCHES \"^/usr/?$\" AND NOT IS_ABSOLUTE \"\${folder}\")
-    set(folder \"/\${folder}\")
-  endif()
-  cmake_path(ABSOLUTE_PATH folder BASE_DIRECTORY \"\${CMAKE_INSTALL_PREFIX}\")
-  file(INSTALL \"${CMAKE_CURRENT_SOURCE_DIR}/conf.d\" DESTINATION \"\${folder}\")
-  if(NOT EXISTS \"\$ENV{DESTDIR}\${folder}/orlop.conf\")
-    file(INSTALL \"${CMAKE_CURRENT_SOURCE_DIR}/orlop.conf\" DESTINATION \"\${folder}\")
-  endif()")
-
-configure_file(systemd/orlopd.service.in orlopd.service @ONLY)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/orlopd.service systemd/orlop-mount@.service
-        DESTINATION lib/systemd/system)
 install(FILES completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
         RENAME orlop)
 
@@ -27,40 +12,20 @@ install(DIRECTORY ../sdk/embedding DESTINATION ${CMAKE_INSTALL_DOCDIR}/sdk COMPO
 
 find_program(SCDOC scdoc)
 if(SCDOC)
-  foreach(page orlop.1 orlopd.8)
+  set(pages orlop.1 orlopd.8 orlop-plugin.1)
+  foreach(page IN LISTS pages)
     set(source ${PROJECT_SOURCE_DIR}/docs/man/${page}.scd)
     add_custom_command(OUTPUT ${page} COMMAND ${SCDOC} < ${source} > ${page} DEPENDS ${source})
-    string(REGEX MATCH ".$" section ${page})
-    install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${page} DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section})
   endforeach()
-  add_custom_target(manual_pages ALL DEPENDS orlop.1 orlopd.8)
+  add_custom_target(manual_pages ALL DEPENDS ${pages})
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/orlop-plugin.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1
+          COMPONENT development)
 else()
   message(STATUS "Leaving out the manual pages: they need scdoc")
 endif()
 
-set(CPACK_GENERATOR DEB)
-set(CPACK_SET_DESTDIR ON)
-set(CPACK_STRIP_FILES ON)
-set(CPACK_PACKAGE_CONTACT "The orlop maintainers" CACHE STRING "The packages' Maintainer field")
-set(CPACK_DEB_COMPONENT_INSTALL ON)
-set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
-set(CPACK_DEBIAN_PACKAGE_SECTION admin)
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
-set(CPACK_DEBIAN_ENABLE_COMPONENT_DEPENDS ON)
+configure_file(cmake/install.cmake.in install-paths.cmake @ONLY)
+install(SCRIPT ${CMAKE_CURRENT_BINARY_DIR}/install-paths.cmake)
 
-set(CPACK_DEBIAN_AGENT_PACKAGE_NAME orlop)
-set(CPACK_DEBIAN_AGENT_DESCRIPTION "The agent, its library, the command and the plugins for one host.")
-set(CPACK_DEBIAN_AGENT_PACKAGE_DEPENDS "xfsprogs, tzdata")
-set(CPACK_DEBIAN_AGENT_PACKAGE_RECOMMENDS "e2fsprogs, btrfs-progs")
-set(CPACK_DEBIAN_AGENT_PACKAGE_SUGGESTS "lvm2")
-set(debian ${CMAKE_CURRENT_SOURCE_DIR}/debian)
-set(CPACK_DEBIAN_AGENT_PACKAGE_CONTROL_EXTRA ${debian}/conffiles ${debian}/postinst ${debian}/prerm)
-set(CPACK_DEBIAN_KUBERNETES_PACKAGE_NAME orlop-kubernetes)
-set(CPACK_DEBIAN_KUBERNETES_DESCRIPTION "The plugins for Kubernetes: its store, CSI and CRI.")
-set(CPACK_COMPONENT_KUBERNETES_DEPENDS agent)
-set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_NAME orlop-dev)
-set(CPACK_DEBIAN_DEVELOPMENT_DESCRIPTION "Headers, examples and the conformance kit for plugins.")
-set(CPACK_COMPONENT_DEVELOPMENT_DEPENDS agent)
-set(CPACK_OUTPUT_CONFIG_FILE ${PROJECT_BINARY_DIR}/CPackConfig.cmake)
-include(CPack)
+orlop_folders("${CMAKE_INSTALL_PREFIX}" FALSE)
+include(cmake/packages.cmake)

@@ -4,6 +4,7 @@
 #include "api/client.h"
 #include "api/routes.h"
 #include "common/file.h"
+#include "plugin/installation.h"
 
 #include <event2/event.h>
 #include <sys/eventfd.h>
@@ -105,9 +106,13 @@ static orlop_status too_late(struct orlop_agent *agent)
 
 orlop_status orlop_agent_load_file(struct orlop_agent *agent, const char *path)
 {
-    return agent->settings ? too_late(agent)
-                           : config_load(&agent->config, text_or(path, ORLOP_CONFIG_FILE),
-                                         !text_empty(path), &agent->error);
+    if (agent->settings)
+        return too_late(agent);
+    if (!text_empty(path))
+        return config_load(&agent->config, path, true, &agent->error);
+    AUTO_FREE char *installed = installation_path(INSTALLATION_CONFIG_FILE);
+    return installed ? config_load(&agent->config, installed, false, &agent->error)
+                     : fail(&agent->error, ORLOP_FINAL, INSTALLATION_UNREADABLE);
 }
 
 orlop_status orlop_agent_load_text(struct orlop_agent *agent, const char *text)
@@ -121,6 +126,13 @@ orlop_status orlop_agent_set(struct orlop_agent *agent, const char *key, const c
 {
     return agent->settings ? too_late(agent)
                            : config_set(&agent->config, key, value, &agent->error);
+}
+
+orlop_status orlop_agent_use_installed_socket(struct orlop_agent *agent)
+{
+    AUTO_FREE char *path = installation_path(INSTALLATION_SOCKET);
+    return path ? orlop_agent_set(agent, "socket", path)
+                : fail(&agent->error, ORLOP_FINAL, INSTALLATION_UNREADABLE);
 }
 
 orlop_status orlop_agent_add_plugin(struct orlop_agent *agent, const struct orlop_plugin *plugin)

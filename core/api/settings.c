@@ -4,11 +4,12 @@
 #include "api/agent.h"
 #include "api/listen.h"
 #include "common/file.h"
+#include "plugin/installation.h"
 
 #include <ctype.h>
 
 static const struct orlop_setting core_settings[] = {
-    {"state_dir", ORLOP_SETTING_PATH, ORLOP_SETTING_REQUIRED, "/var/lib/orlop"},
+    {"state_dir", ORLOP_SETTING_PATH, ORLOP_SETTING_REQUIRED},
     {"socket", ORLOP_SETTING_PATH},
     {"listen", ORLOP_SETTING_TEXT},
     {"node_name", ORLOP_SETTING_TEXT},
@@ -112,13 +113,23 @@ static orlop_status check_values(struct orlop_agent *agent)
     return ORLOP_OK;
 }
 
+static orlop_status default_state_dir(struct orlop_agent *agent)
+{
+    if (map_get(&agent->config.entries, "state_dir"))
+        return ORLOP_OK;
+    AUTO_FREE char *path = installation_path(INSTALLATION_STATE_DIR);
+    return path ? config_set(&agent->config, "state_dir", path, &agent->error)
+                : fail(&agent->error, ORLOP_FINAL, INSTALLATION_UNREADABLE);
+}
+
 orlop_status agent_read_settings(struct orlop_agent *agent)
 {
     json_t *values = agent->settings = json_object();
     if (!values)
         return fail_memory(&agent->error);
-    orlop_status status =
-        settings_read(&agent->config, "", core_settings, sections, values, &agent->error);
+    orlop_status status = default_state_dir(agent);
+    if (status == ORLOP_OK)
+        status = settings_read(&agent->config, "", core_settings, sections, values, &agent->error);
     if (status != ORLOP_OK)
         return status;
     if (!agent_setting(agent, "node_name"))

@@ -2,14 +2,14 @@
 #include "cli/arguments.h"
 
 #include "common/clock.h"
+#include "plugin/installation.h"
 
 #include <ctype.h>
 
-#define DEFAULT_SOCKET "/run/orlop/orlop.sock"
 #define DEFAULT_TIMEOUT (300 * ORLOP_SECOND)
 
 const struct command_option global_options[] = {
-    {"socket", "PATH", "where orlopd listens (default: $ORLOP_SOCKET, or " DEFAULT_SOCKET ")"},
+    {"socket", "PATH", "where orlopd listens (default: $ORLOP_SOCKET, or its default)"},
     {"namespace", "NAME", "the namespace to work in (default: default)", 'n'},
     {"timeout", "TIME", "how long to wait, such as 30s or 2m; 0 is for ever (default: 5m)"},
     {"help", NULL, "show how a command is used", 'h'},
@@ -120,8 +120,11 @@ static int take_words(struct invocation *call, const char *const *words)
 
 static int read_global_options(struct invocation *call)
 {
-    call->client.socket =
-        text_or(option_text(call, "socket"), text_or(getenv("ORLOP_SOCKET"), DEFAULT_SOCKET));
+    call->client.socket = text_or(option_text(call, "socket"), getenv("ORLOP_SOCKET"));
+    if (text_empty(call->client.socket))
+        call->client.socket = call->installed_socket = installation_path(INSTALLATION_SOCKET);
+    if (!call->client.socket)
+        return fail(INSTALLATION_UNREADABLE);
     if (!option_given(call, "all-namespaces"))
         call->namespace_name = text_or(option_text(call, "namespace"), "default");
 
@@ -166,5 +169,6 @@ int arguments_parse(struct invocation *call, const char *const *words)
 void invocation_clear(struct invocation *call)
 {
     free(call->operands);
+    free(call->installed_socket);
     json_decref(call->options);
 }

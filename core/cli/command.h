@@ -37,6 +37,8 @@ struct invocation {
     /* From -n, or "default"; NULL under -A. */
     const char *namespace_name;
     struct client client;
+    /* Owns the client's socket, where that is the default. */
+    char *installed_socket;
 };
 
 struct command {

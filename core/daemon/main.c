@@ -16,8 +16,6 @@
 #include <unistd.h>
 
 #define EXIT_USAGE 2
-/* Where the program differs from the library. */
-#define OWN_DEFAULTS "socket = \"/run/orlop/orlop.sock\"; direct_children = true;"
 
 static const char usage[] =
     "Usage: orlopd [OPTION]...\n"
@@ -25,13 +23,15 @@ static const char usage[] =
     "SIGHUP reloads the configuration. Stopping it unmounts nothing.\n"
     "\n"
     "  -c, --config FILE    read FILE, then the conf.d beside it\n"
-    "      --state-dir DIR  keep records, objects and the default pool there (/var/lib/orlop)\n"
-    "      --socket PATH    serve the API there (/run/orlop/orlop.sock)\n"
+    "      --state-dir DIR  keep records, objects and the default pool there\n"
+    "      --socket PATH    serve the API there\n"
     "      --set KEY=VALUE  override a setting, such as plugins.loop.reserve=5Gi\n"
     "      --check-config   check the settings and the plugins, and exit\n"
     "      --version        print the version\n"
     "  -h, --help           print this\n"
     "\n"
+    "Installed in /usr or /usr/local, it uses /var/lib/orlop and /run/orlop/orlop.sock by "
+    "default.\n"
     "Example: orlopd & orlop create data --size 512Mi --mount /srv/data\n";
 
 enum {
@@ -140,7 +140,10 @@ static orlop_status set_pair(struct orlop_agent *agent, const char *pair)
 static orlop_status configure(struct orlop_agent *agent, const struct command_line *line)
 {
     char *file = line->config_file ? full_path(line, line->config_file) : NULL;
-    orlop_status status = orlop_agent_load_text(agent, OWN_DEFAULTS);
+    /* The program differs from the library in these two defaults. */
+    orlop_status status = orlop_agent_use_installed_socket(agent);
+    if (status == ORLOP_OK)
+        status = orlop_agent_set(agent, "direct_children", "true");
     if (status == ORLOP_OK)
         status = orlop_agent_load_file(agent, file ? file : line->config_file);
     free(file);

@@ -46,4 +46,4 @@ cause. *orlop help* _COMMAND_ shows its options and examples.
 
 # SEE ALSO
 
-*orlopd*(8), and the manual in _/usr/share/doc/orlop_.
+*orlopd*(8), *orlop-plugin*(1), and the manual in _/usr/share/doc/orlop_.

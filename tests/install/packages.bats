@@ -10,7 +10,7 @@ setup_file() {
   cmake -S "$CLONE" -B "$CLONE/build" -G Ninja -DCMAKE_INSTALL_PREFIX=/usr -DBUILD_TESTING=OFF \
     -DCMAKE_BUILD_TYPE=MinSizeRel
   cmake --build "$CLONE/build"
-  (cd "$CLONE/build" && cpack)
+  (cd "$CLONE/build" && cpack && cpack -G RPM)
 }
 
 # overlaid SCRIPT: runs it where changes to the system land in the sandbox, and no systemd is seen.
@@ -33,6 +33,16 @@ overlaid() {
 
 @test "the packages install, serve, upgrade under a writer, and leave the data when purged" {
   overlaid "$BATS_TEST_DIRNAME/life.bash"
+}
+
+@test "lintian finds no error but the missing licence" {
+  run lintian --display-level '=error' "$CLONE"/build/*.deb
+  equals "$(grep '^E: ' <<<"$output" | sort)" "$(printf 'E: %s: no-copyright-file\n' orlop{,-dev,-kubernetes} | sort)"
+  dpkg-deb --contents "$CLONE"/build/orlop-dev_*.deb | grep man1/orlop-plugin.1.gz
+}
+
+@test "the RPMs install, keep an edited configuration, and leave the data when erased" {
+  overlaid "$BATS_TEST_DIRNAME/rpm.bash"
 }
 
 @test "the clone runs in place, and its core builds with no plugin" {

@@ -34,6 +34,8 @@ ORLOP_EXPORT orlop_status orlop_agent_load_file(struct orlop_agent *agent, const
 ORLOP_EXPORT orlop_status orlop_agent_load_text(struct orlop_agent *agent, const char *text);
 ORLOP_EXPORT orlop_status orlop_agent_set(struct orlop_agent *agent, const char *key,
                                           const char *value);
+/* Sets `socket` to where the orlop command looks by default. */
+ORLOP_EXPORT orlop_status orlop_agent_use_installed_socket(struct orlop_agent *agent);
 /* Adds a compiled-in plugin, whose descriptor must outlive the agent. It hides a file of the same
  * name. */
 ORLOP_EXPORT orlop_status orlop_agent_add_plugin(struct orlop_agent *agent,
