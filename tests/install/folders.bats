@@ -25,7 +25,7 @@ serves() {
 paths_for() {
   rm -rf "$SANDBOX/tree"
   DESTDIR=$SANDBOX/tree cmake --install "$ORLOP_BUILD" --prefix "$1" >/dev/null
-  find "$SANDBOX/tree" -name paths -exec cat {} + | xargs
+  find "$SANDBOX/tree" -name paths -exec paste -sd ' ' {} +
 }
 
 @test "the usual prefixes and the build tree keep the released folders" {
@@ -76,7 +76,7 @@ paths_for() {
   # Only the part of the installation that names folders, which needs no compiler.
   ninja -C "$build" manual_pages
   DESTDIR=$SANDBOX/tree cmake -DCMAKE_INSTALL_PREFIX=/opt/acme -P "$build/etc/install-paths.cmake"
-  equals "$(find "$SANDBOX/tree" -name paths -exec cat {} + | xargs)" \
+  equals "$(find "$SANDBOX/tree" -name paths -exec paste -sd ' ' {} +)" \
     "config=/etc/opt/acme/orlop/orlop.conf state=/srv/state socket=/opt/acme/run/orlop.sock"
   grep -x RequiresMountsFor=/srv/state "$SANDBOX/tree/etc/units/orlopd.service"
   grep -F /srv/state "$SANDBOX/tree/opt/acme/share/man/man8/orlopd.8"
