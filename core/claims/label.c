@@ -76,6 +76,16 @@ static bool add_volume(json_t *label, json_t *pv)
            set(label, "csi", written ? json_at(pv, "spec.csi") : NULL);
 }
 
+/* What lets a recovery notice storage that was swapped or cut short. The size follows the
+ * PersistentVolume's, so that writing it does not hold up a growth. */
+static bool add_checks(json_t *label, json_t *pv, const struct record *record)
+{
+    json_auto_t *bytes =
+        json_integer((json_int_t)MIN(record->bytes, object_bytes(pv, VOLUME_CAPACITY)));
+    return bytes && set(label, "bytes", bytes) &&
+           (!record->fs_uuid || set_text(label, "fsUuid", record->fs_uuid));
+}
+
 /* The parts that matter least go first. Of the annotations, only the protection must stay. */
 static void shorten(json_t *label, size_t longest)
 {
@@ -105,7 +115,7 @@ char *label_first(json_t *claim, json_t *class, json_t *pv)
 /* A new label, or NULL if the one in `text` is right or is to stay. Members that this release does
  * not know are kept. */
 static json_t *next_label(const struct claims *claims, json_t *pv, const struct volume *volume,
-                          const char *text, const char *fs_uuid)
+                          const char *text, bool with_checks)
 {
     json_auto_t *claim =
         objects_get(claims->objects, KIND_CLAIM, json_text_at(pv, "spec.claimRef.namespace"),
@@ -125,7 +135,7 @@ static json_t *next_label(const struct claims *claims, json_t *pv, const struct 
                              : json_pack("{s:i, s:O*}", "version", LABEL_FORMAT, "parameters",
                                          volume->record.parameters);
     if (!label || (bound && !add_claim(label, claim)) || (class && !add_class(label, class)) ||
-        !add_volume(label, pv) || (fs_uuid && !set_text(label, "fsUuid", fs_uuid)) ||
+        !add_volume(label, pv) || (with_checks && !add_checks(label, pv, &volume->record)) ||
         !set(label, "released", bound ? NULL : json_true()))
         return NULL;
     /* Which version of the object it follows is no reason to write it. There is room for that. */
@@ -142,17 +152,16 @@ static json_t *next_label(const struct claims *claims, json_t *pv, const struct 
 
 void label_follow(const struct claims *claims, json_t *pv, struct volume *volume)
 {
-    json_auto_t *label =
-        next_label(claims, pv, volume, volume_label(volume), volume->record.fs_uuid);
+    json_auto_t *label = next_label(claims, pv, volume, volume_label(volume), true);
     AUTO_FREE char *text = json_print(label);
     if (text)
         node_relabel(volume, text);
 }
 
-/* Nobody waits for the filesystem's UUID, which only adds a check. */
+/* Nobody waits for what only adds a check. */
 bool label_is_behind(const struct claims *claims, json_t *pv, const struct volume *volume)
 {
-    json_auto_t *label = next_label(claims, pv, volume, volume->record.label, NULL);
+    json_auto_t *label = next_label(claims, pv, volume, volume->record.label, false);
     return label && !volume->labeling.message && !volume->saving.message;
 }
 

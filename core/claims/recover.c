@@ -4,6 +4,7 @@
 #include "claims/writes.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 
 struct recovery {
     struct writes *writes;
@@ -150,8 +151,26 @@ static json_t *build_volume(struct recovery *recovery, json_t *orphan)
     return pv;
 }
 
+/* As a smaller volume it would look whole. */
+static bool refuse_if_cut_short(struct writes *writes, json_t *orphan)
+{
+    uint64_t bytes = (uint64_t)json_integer_at(orphan, "bytes", 0);
+    uint64_t former = (uint64_t)json_integer_at(orphan, "label.bytes", 0);
+    if (bytes == 0 || bytes >= former)
+        return false;
+    json_t *item = writes_add_item(writes, json_text_of(orphan, "volume"),
+                                   json_text_of(orphan, "pool"), bytes, NULL);
+    json_object_set_new(item, "error",
+                        json_sprintf("it was cut short: restore it, or to go on with what is left, "
+                                     "extend it to its former %" PRIu64 " bytes",
+                                     former));
+    return true;
+}
+
 static void plan_orphan(struct recovery *recovery, json_t *orphan)
 {
+    if (refuse_if_cut_short(recovery->writes, orphan))
+        return;
     struct writes *writes = recovery->writes;
     json_t *label = json_at(orphan, "label");
     json_auto_t *pv = build_volume(recovery, orphan);

@@ -127,10 +127,14 @@ void claim_resize(struct task *task, json_t *claim, json_t *pv, const struct vol
 
     task->resize_step = plan.step;
     task->resize_target = plan.target;
+    /* The request and the record are durable, and the steps between follow from those two. */
+    bool ends = plan.step == RESIZE_MARK_FINISHED || plan.step == RESIZE_MARK_FAILED ||
+                plan.step == RESIZE_MARK_NODE_REFUSED;
+    uint32_t flags = view.mounted && !ends ? STORE_WRITE_PROGRESS : 0;
     if (plan.step == RESIZE_EXPAND_STORAGE || plan.step == RESIZE_GROW_FILESYSTEM) {
         ask_node(task, volume, &plan);
     } else if (plan.step == RESIZE_RECORD_CAPACITY) {
-        task_patch(task, pv, 0, resize_capacity_patch(&view, &plan), NULL);
+        task_patch(task, pv, flags, resize_capacity_patch(&view, &plan), NULL);
     } else {
         const struct claims *claims = task->claims;
         const struct resize_note note = {
@@ -139,7 +143,7 @@ void claim_resize(struct task *task, json_t *claim, json_t *pv, const struct vol
             .now = clock_wall(),
             .conditions_only = drops_allocations(claims) && !json_at(claim, CLAIM_ALLOCATED),
             .clears_allocation = claims->own_node.kubelet_misreports_growth};
-        task_patch(task, claim, ORLOP_OBJECT_STATUS,
+        task_patch(task, claim, flags | ORLOP_OBJECT_STATUS,
                    resize_status_patch(claim, &view, &plan, &note), on_marked);
     }
 }

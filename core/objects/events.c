@@ -107,6 +107,7 @@ void recorder_add(struct recorder *recorder, const struct orlop_event *event)
                               : json_pack("{s:I, s:s}", "count", (json_int_t)series->count,
                                           "lastTimestamp", now.text);
     const struct store_request request = {.verb = first ? ORLOP_VERB_CREATE : ORLOP_VERB_PATCH,
+                                          .flags = STORE_WRITE_PROGRESS,
                                           .kind = KIND_EVENT,
                                           .namespace_name = event->namespace_name,
                                           .name = first ? NULL : name,

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The end of the tutorial in docs/plugins.md: a vendor's own driver, under a real kubelet. The lab
-# has no registry to build the image from, so it assembles one with the same content.
+# has no registry, so it adds the plugin to the image that it has built itself.
 
 # shellcheck source=tests/e2e/lib/common.bash
 source "$BATS_TEST_DIRNAME/../e2e/lib/common.bash"

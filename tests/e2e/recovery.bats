@@ -125,6 +125,22 @@ END
   orlop doctor
 }
 
+@test "recovery refuses an image that was cut short, until it is whole again" {
+  trust_start
+  mounted data
+  image=$(image_of data)
+  await grep -q 'bytes' "${image%.img}.json"
+  lose_state
+  cp "$image" "$SANDBOX/whole" && truncate -s 8M "$image"
+  trust_start
+  run ! orlop recover
+  says "cut short"
+  equals "$(orlop get pvc -o name)" ""
+  cp "$SANDBOX/whole" "$image"
+  orlop recover
+  data_intact "$SANDBOX/data"
+}
+
 @test "recovery finds an image that was moved to another pool, with its objects or without" {
   mkdir "$SANDBOX/fast"
   two_pools=(--set plugins.fast.plugin=loop --set "plugins.fast.pool_dir=$SANDBOX/fast")

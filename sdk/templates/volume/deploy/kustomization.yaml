@@ -34,3 +34,9 @@ patches:
   - target: {name: orlop}
     patch: |
       - {op: replace, path: /metadata/name, value: "@NAME@-csi"}
+  - target: {kind: ValidatingAdmissionPolicyBinding}
+    patch: |
+      - {op: replace, path: /spec/policyName, value: "@NAME@-protect"}
+  - target: {name: orlop-protect}
+    patch: |
+      - {op: replace, path: /metadata/name, value: "@NAME@-protect"}
