@@ -8,6 +8,8 @@
 /* Version 1 writes "no limit" as a number just below 2^63. */
 #define LARGEST_LIMIT (UINT64_C(1) << 62)
 #define MICROSECOND 1000U
+/* A container may nest cgroups of its own without end. */
+#define MOST_DEPTH 8
 
 static int open_folder(int dir_fd, const char *path)
 {
@@ -212,16 +214,26 @@ void cgroup_start_time(const struct cgroup *cgroup, struct figures *figures)
                     (uint64_t)(MIN(folder.st_mtime, file.st_mtime) * ORLOP_SECOND));
 }
 
-struct processes cgroup_processes(const struct cgroup *cgroup)
+static void add_processes(const struct cgroup *cgroup, unsigned depth, struct processes *processes)
 {
-    struct processes processes = {0};
     AUTO_FREE char *list = file_read(cgroup->fd, "cgroup.procs", 64 * MIB, NULL);
     uint64_t pid = 0;
     for (const char *cursor = list; cursor && scan_number(&cursor, &pid);) {
-        processes.count++;
-        if (processes.first == 0)
-            processes.first = pid;
+        processes->count++;
+        if (processes->first == 0)
+            processes->first = pid;
         cursor += strspn(cursor, "\n");
     }
+    AUTO_CLOSEDIR DIR *children = depth < MOST_DEPTH ? cgroup_list(cgroup) : NULL;
+    for (const char *name = NULL; (name = cgroup_next(children));) {
+        AUTO_CGROUP struct cgroup child = cgroup_open(cgroup, name);
+        add_processes(&child, depth + 1, processes);
+    }
+}
+
+struct processes cgroup_processes(const struct cgroup *cgroup)
+{
+    struct processes processes = {0};
+    add_processes(cgroup, 0, &processes);
     return processes;
 }

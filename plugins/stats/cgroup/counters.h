@@ -34,6 +34,7 @@ struct processes {
     /* One that this PID namespace can see, or 0. */
     uint64_t first;
 };
+/* With those of the cgroups below it: crun with systemd puts them all in the child "container". */
 struct processes cgroup_processes(const struct cgroup *cgroup);
 
 /* Reads a pressure file into the figures that begin at `first`. */

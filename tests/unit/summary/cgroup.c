@@ -149,6 +149,21 @@ START_TEST(pressure_is_in_nanoseconds)
     ck_assert(!figures_have(&figures, FIGURE_CPU_PRESSURE + PRESSURE_FULL));
 }
 
+START_TEST(processes_are_found_where_crun_puts_them)
+{
+    scratch_enter();
+    scratch_write("v2/cgroup.controllers", "");
+    scratch_write("v2/crio-f00d.scope/cgroup.procs", "");
+    scratch_write("v2/crio-f00d.scope/container/cgroup.procs", "41\n42\n");
+    scratch_write("v2/crio-f00d.scope/container/init.scope/cgroup.procs", "43\n");
+    AUTO_CGROUP struct cgroup root = cgroup_open_root("v2");
+    AUTO_CGROUP struct cgroup scope = cgroup_open(&root, "crio-f00d.scope");
+    struct processes processes = cgroup_processes(&scope);
+    ck_assert_uint_eq(processes.count, 3);
+    ck_assert_uint_eq(processes.first, 41);
+}
+
 TEST_SUITE("cgroup", names_of_both_drivers, a_jobs_pod_is_known_by_its_cgroups_name,
            both_versions_give_the_same_figures, both_roots_give_the_same_working_set,
-           nothing_wraps_and_the_unknown_is_left_out, pressure_is_in_nanoseconds)
+           nothing_wraps_and_the_unknown_is_left_out, pressure_is_in_nanoseconds,
+           processes_are_found_where_crun_puts_them)
