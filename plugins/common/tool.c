@@ -55,6 +55,13 @@ const char *tool_said(struct orlop_call *call, const struct orlop_program_result
     return text + length - MIN(length, LONGEST_QUOTE);
 }
 
+bool tool_prints(struct orlop_call *call, const char *const *words, const char *text)
+{
+    struct orlop_program_result result;
+    return tool_run(call, words, ORLOP_PROGRAM_ANY_EXIT, &result) == ORLOP_OK &&
+           (strstr(result.output, text) || strstr(result.errors, text));
+}
+
 orlop_status tool_require(struct orlop_call *call, const char *const *programs, const char *package)
 {
     for (; *programs; programs++) {

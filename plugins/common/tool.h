@@ -28,6 +28,9 @@ orlop_status tool_run(struct orlop_call *call, const char *const *words, uint32_
 /* What a program printed, cut down to one line for a message. Never NULL. */
 const char *tool_said(struct orlop_call *call, const struct orlop_program_result *result);
 
+/* Whether a program prints `text`, whatever its exit code: for asking its usage what it can do. */
+bool tool_prints(struct orlop_call *call, const char *const *words, const char *text);
+
 orlop_status tool_require(struct orlop_call *call, const char *const *programs,
                           const char *package);
 /* The programs, and the kernel's support for the filesystem type. */

@@ -137,6 +137,47 @@ has_event_saying() {
   says "Bad option(s) specified: nonsense"
 }
 
+@test "an xfs has the same log and groups however many CPUs there are" {
+  # A mkfs that knows "concurrency" goes by the CPUs only on a solid-state disk. This one does so
+  # on any, as if there were 128. An older one is asked as it is.
+  mkdir "$SANDBOX/bin"
+  if [[ $(mkfs.xfs 2>&1) == *concurrency* ]]; then
+    cat >"$SANDBOX/bin/mkfs.xfs" <<END
+#!/bin/bash
+[[ \$* =~ -l\ (concurrency|size) ]] || set -- -l concurrency=128 "\$@"
+[[ \$* =~ -d\ (concurrency|agsize) ]] || set -- -d concurrency=128 "\$@"
+exec $(command -v mkfs.xfs) "\$@"
+END
+    chmod +x "$SANDBOX/bin/mkfs.xfs"
+  fi
+  PATH=$SANDBOX/bin:$PATH agent_start --set plugins.loop.overcommit=100
+  make_class xfs thin=true
+  make_class log thin=true "mkfsOptions=-l size=80m"
+  orlop create small --class xfs --size 1Gi --mount "$SANDBOX/small"
+  at_least "$(size_mib "$SANDBOX/small")" 950
+  orlop create large --class log --size 64Gi --mount "$SANDBOX/large"
+  run -0 xfs_info "$SANDBOX/large"
+  says "agcount=4,"
+  says blocks=20480
+}
+
+@test "an ext4 that is too new for e2fsck is mounted, and not called damaged" {
+  agent_start
+  make_class ext4 fsType=ext4
+  orlop create data --class ext4 --size 64Mi --mount "$SANDBOX/data"
+  write_data "$SANDBOX/data"
+  take_offline data
+  # A compatible feature that nothing knows yet.
+  debugfs -w -R 'feature FEATURE_C20' "$(image_of data)"
+  run -12 e2fsck -p "$(image_of data)"
+  orlop mount data "$SANDBOX/data"
+  data_intact "$SANDBOX/data"
+  take_offline data
+  orlop grow data 128Mi --no-wait
+  orlop mount data "$SANDBOX/data"
+  await grep -q "upgrade e2fsprogs" "$LOG"
+}
+
 @test "a btrfs that runs out of metadata grows" {
   agent_start
   make_class btrfs fsType=btrfs thin=true growThreshold=50%

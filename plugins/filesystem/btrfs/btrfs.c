@@ -14,6 +14,7 @@
 #define MINIMUM_BYTES (256 * MIB)
 /* The start of a device is never given to a chunk. */
 #define BOOT_AREA_BYTES MIB
+#define FEATURES "/sys/fs/btrfs/features"
 
 struct mounted {
     struct btrfs_ioctl_fs_info_args filesystem;
@@ -38,11 +39,28 @@ static orlop_status btrfs_plan(UNUSED void *instance, struct orlop_call *call,
     return require_support(call);
 }
 
+/* Two defaults of mkfs do not mount on every kernel: the block group tree, since btrfs-progs 6.19,
+ * and sectors smaller than a page, since 6.7. The user's options come later, and so prevail. */
+static void add_kernel_limits(struct orlop_call *call, struct command *command)
+{
+    if (access(FEATURES "/block_group_tree", F_OK) < 0 &&
+        tool_prints(call, WORDS("mkfs.btrfs", "-O", "list-all"), "block-group-tree"))
+        command_add_all(command, WORDS("-O", "^block-group-tree"));
+    AUTO_FREE char *sizes = file_read(AT_FDCWD, FEATURES "/supported_sectorsizes", KIB, NULL);
+    if (!sizes || !strstr(sizes, "4096"))
+        command_add(command, orlop_format(call, "--sectorsize=%d", getpagesize()));
+}
+
 static orlop_status btrfs_format(UNUSED void *instance, struct orlop_call *call,
                                  const struct orlop_filesystem_spec *spec)
 {
+    /* This loads the module, without which the kernel lists no features. */
+    orlop_status status = require_support(call);
+    if (status != ORLOP_OK)
+        return status;
     struct command command = {0};
     command_add_all(&command, WORDS("mkfs.btrfs", "--quiet", "--force", "--nodiscard"));
+    add_kernel_limits(call, &command);
     command_add_all(&command, spec->options);
     command_add(&command, spec->device);
     return command_run(call, &command, 0, NULL);

@@ -16,7 +16,8 @@
 /* Bits of e2fsck's exit code. */
 enum {
     FSCK_CORRECTED = 1 | 2,
-    FSCK_UNCORRECTED = 4
+    FSCK_UNCORRECTED = 4,
+    FSCK_COULD_NOT_RUN = 8
 };
 
 /* e2fsck and resize2fs move metadata about, so neither may be ended halfway. */
@@ -118,6 +119,14 @@ static orlop_status run_e2fsck(struct orlop_call *call, const char *options, con
     return status;
 }
 
+/* It exits with 12 then, as it does when it gives up on a damaged filesystem. */
+static bool e2fsck_is_too_old(const struct orlop_program_result *result)
+{
+    const char *const words = "Get a newer version of e2fsck";
+    return (result->exit_code & FSCK_COULD_NOT_RUN) &&
+           (strstr(result->output, words) || strstr(result->errors, words));
+}
+
 static orlop_status ext_format(UNUSED void *instance, struct orlop_call *call,
                                const struct orlop_filesystem_spec *spec)
 {
@@ -150,7 +159,7 @@ static orlop_status ext_check(UNUSED void *instance, struct orlop_call *call,
     orlop_status status = run_e2fsck(call, "-p", filesystem->device, &result);
     if (status != ORLOP_OK)
         return status;
-    if (result.exit_code & FSCK_UNCORRECTED)
+    if ((result.exit_code & FSCK_UNCORRECTED) && !e2fsck_is_too_old(&result))
         return orlop_fail(call, ORLOP_FINAL,
                           "the filesystem has errors that need a person: run \"e2fsck -f %s\" (%s)",
                           filesystem->device, tool_said(call, &result));
@@ -230,6 +239,11 @@ static orlop_status check_in_full(struct orlop_call *call, const char *device)
     orlop_status status = run_e2fsck(call, "-fp", device, &result);
     if (status != ORLOP_OK || (result.exit_code & ~FSCK_CORRECTED) == 0)
         return status;
+    if (e2fsck_is_too_old(&result))
+        return orlop_fail(call, ORLOP_FINAL,
+                          "the filesystem has features that this e2fsprogs does not know, so it "
+                          "cannot grow: upgrade e2fsprogs (%s)",
+                          tool_said(call, &result));
     return orlop_fail(call, ORLOP_FINAL,
                       "the filesystem needs a check by a person before it can grow: unmount it and "
                       "run \"e2fsck -f %s\" (%s)",

@@ -85,11 +85,10 @@ static orlop_status xfs_plan(UNUSED void *instance, struct orlop_call *call,
 }
 
 /* The text of xfsprogs' profile for the running kernel, or NULL. */
-static char *read_profile(void)
+static char *read_profile(unsigned kernel)
 {
-    struct utsname system;
     AUTO_CLOSEDIR DIR *folder = opendir(PROFILES);
-    if (!folder || uname(&system) < 0)
+    if (!folder)
         return NULL;
     char name[NAME_MAX + 1] = "";
     unsigned best = 0;
@@ -97,7 +96,7 @@ static char *read_profile(void)
         if (!text_starts(entry->d_name, "lts_") || !text_ends(entry->d_name, ".conf"))
             continue;
         unsigned release = xfs_release_number(entry->d_name + strlen("lts_"));
-        if (xfs_profile_is_better(release, best, xfs_release_number(system.release))) {
+        if (xfs_profile_is_better(release, best, kernel)) {
             best = release;
             snprintf(name, sizeof(name), "%s", entry->d_name);
         }
@@ -106,11 +105,15 @@ static char *read_profile(void)
 }
 
 /* mkfs enables what is new in its own release, which an older kernel cannot mount. Given as a
- * whole the profile would clash with the user's options, so only what it turns off is taken. */
+ * whole the profile would clash with the user's options, so only what it turns off is taken. It
+ * also turns off timestamps beyond 2038 for kernels that have them, and that is not taken. */
 static void add_kernel_limits(struct orlop_call *call, const char *const *options,
                               struct command *command)
 {
-    AUTO_FREE char *profile = mentions(options, "options=") ? NULL : read_profile();
+    struct utsname system = {0};
+    uname(&system);
+    unsigned kernel = xfs_release_number(system.release);
+    AUTO_FREE char *profile = mentions(options, "options=") ? NULL : read_profile(kernel);
     const char *flag = NULL;
     for (char *rest = profile, *line = NULL; (line = strsep(&rest, "\n"));) {
         if (line[0] == '[') {
@@ -120,13 +123,28 @@ static void add_kernel_limits(struct orlop_call *call, const char *const *option
                                                   : NULL;
         } else if (flag && line[0] != '#' && text_ends(line, "=0")) {
             line[strlen(line) - strlen("=0")] = '\0';
-            if (!mentions(options, line)) {
+            if (!mentions(options, line) && !xfs_feature_is_kept(line, kernel)) {
                 /* The profiles of xfsprogs 6.1 have this one in the wrong section. */
                 command_add(command, text_equal(line, "nrext64") ? "-i" : flag);
                 command_add(command, orlop_format(call, "%s=0", line));
             }
         }
     }
+}
+
+/* On a solid-state disk, a mkfs that knows "concurrency" sizes the log and the groups for the
+ * host's CPUs, and on a large host the log takes most of a small volume. It refuses that option
+ * beside any other that sizes the same thing. */
+static void add_cpu_independence(struct orlop_call *call, const char *const *options,
+                                 bool groups_are_set, struct command *command)
+{
+    if (mentions(options, "concurrency") || mentions(options, "options=") ||
+        !tool_prints(call, WORDS("mkfs.xfs"), "concurrency"))
+        return;
+    if (!groups_are_set && !mentions(options, "agsize") && !mentions(options, "agcount"))
+        command_add_all(command, WORDS("-d", "concurrency=0"));
+    if (!xfs_options_size_log(options))
+        command_add_all(command, WORDS("-l", "concurrency=0"));
 }
 
 static orlop_status xfs_format(UNUSED void *instance, struct orlop_call *call,
@@ -136,7 +154,9 @@ static orlop_status xfs_format(UNUSED void *instance, struct orlop_call *call,
     command_add_all(&command, WORDS("mkfs.xfs", "-q", "-f", "-K"));
     add_kernel_limits(call, spec->options, &command);
     uint64_t group = xfs_group_bytes(spec->bytes, spec->limit_bytes);
-    if (group && !chooses_groups(spec->options)) {
+    bool sets_groups = group && !chooses_groups(spec->options);
+    add_cpu_independence(call, spec->options, sets_groups, &command);
+    if (sets_groups) {
         command_add(&command, "-d");
         command_add(&command, orlop_format(call, "agsize=%" PRIu64, group));
         /* mkfs would put the log in the middle group, which may be the short last one. */

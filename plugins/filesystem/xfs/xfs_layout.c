@@ -1,5 +1,8 @@
 #include "xfs_layout.h"
 
+#include "common/text.h"
+
+#define FIRST_WITH_BIGTIME 5010
 #define DEFAULT_GROUPS 4
 #define LARGEST_GROUP (1023 * GIB)
 /* mkfs insists on a second group, and drops one that is much smaller than this. */
@@ -44,4 +47,22 @@ bool xfs_profile_is_better(unsigned candidate, unsigned best, unsigned kernel)
     if (candidate == 0 || best == 0)
         return candidate != 0;
     return best > kernel ? candidate < best : candidate > best && candidate <= kernel;
+}
+
+bool xfs_feature_is_kept(const char *feature, unsigned kernel)
+{
+    return text_equal(feature, "bigtime") && kernel >= FIRST_WITH_BIGTIME;
+}
+
+bool xfs_options_size_log(const char *const *options)
+{
+    for (; *options; options++) {
+        if (!text_starts(*options, "-l"))
+            continue;
+        const char *list = text_or(text_equal(*options, "-l") ? options[1] : *options + 2, "");
+        if (text_starts(list, "size=") || strstr(list, ",size=") || strstr(list, "logdev=") ||
+            strstr(list, "name="))
+            return true;
+    }
+    return false;
 }

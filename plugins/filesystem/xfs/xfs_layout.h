@@ -21,5 +21,10 @@ unsigned xfs_release_number(const char *release);
 /* Whether to prefer one of xfsprogs' profiles to another (0 for none), each named by the release
  * it is for: the newest that is not ahead of the kernel, or else the oldest. */
 bool xfs_profile_is_better(unsigned candidate, unsigned best, unsigned kernel);
+/* Whether a feature that the kernel's profile turns off is left on all the same. */
+bool xfs_feature_is_kept(const char *feature, unsigned kernel);
+
+/* Whether options for mkfs give the log a size or a device. */
+bool xfs_options_size_log(const char *const *options);
 
 #endif

@@ -62,6 +62,10 @@ START_TEST(xfs_features_suit_the_kernel)
         ck_assert_uint_eq(profile_for("7.0", reversed), 6012);
         ck_assert_uint_eq(profile_for("3.10.0", reversed), 4019);
     }
+    ck_assert(xfs_feature_is_kept("bigtime", xfs_release_number("5.14.0-503.el9.x86_64")));
+    ck_assert(xfs_feature_is_kept("bigtime", xfs_release_number("5.10.0")));
+    ck_assert(!xfs_feature_is_kept("bigtime", xfs_release_number("5.9.16")));
+    ck_assert(!xfs_feature_is_kept("nrext64", xfs_release_number("5.14.0")));
 }
 END_TEST
 
