@@ -240,17 +240,35 @@ static uint64_t reserve_of(const struct pool *pool, int fd, uint64_t total_bytes
     return MAX(reserve, headroom);
 }
 
+static uint64_t unused_of(const struct pool *pool, int fd, const struct statvfs *space)
+{
+    /* Not f_bfree: root could allocate the blocks that the filesystem keeps for emergencies. */
+    uint64_t unused = (uint64_t)space->f_bavail * space->f_frsize;
+    uint64_t reserve = reserve_of(pool, fd, (uint64_t)space->f_blocks * space->f_frsize);
+    return unused - MIN(unused, reserve);
+}
+
+uint64_t pool_unused_bytes(const struct pool *pool, int fd)
+{
+    struct statvfs space;
+    return fstatvfs(fd, &space) == 0 ? unused_of(pool, fd, &space) : 0;
+}
+
+static uint64_t owed_by(const struct pool *pool, int fd)
+{
+    return pool->owed_bytes ? pool->owed_bytes(pool->owner, fd) : 0;
+}
+
 orlop_status pool_capacity(const struct pool *pool, struct orlop_call *call, int fd,
                            struct orlop_capacity *capacity)
 {
     struct statvfs space;
     if (fstatvfs(fd, &space) < 0)
         return orlop_fail(call, ORLOP_TRANSIENT, "cannot measure the pool %s: %m", pool->path);
-    /* Not f_bfree: root could allocate the blocks that the filesystem keeps for emergencies. */
-    uint64_t unused = (uint64_t)space.f_bavail * space.f_frsize;
+    uint64_t unused = unused_of(pool, fd, &space);
+    uint64_t owed = owed_by(pool, fd);
     capacity->total_bytes = (uint64_t)space.f_blocks * space.f_frsize;
-    unused -= MIN(unused, reserve_of(pool, fd, capacity->total_bytes));
-    capacity->available_bytes = unused / MIB * MIB;
+    capacity->available_bytes = (unused - MIN(unused, owed)) / MIB * MIB;
     return ORLOP_OK;
 }
 
@@ -261,12 +279,16 @@ orlop_status pool_check_room(const struct pool *pool, struct orlop_call *call, i
     orlop_status status = pool_capacity(pool, call, fd, &capacity);
     if (status != ORLOP_OK || bytes <= capacity.available_bytes * overcommit)
         return status;
+    uint64_t owed = owed_by(pool, fd);
+    const char *debt = owed ? orlop_format(call, " and the %s that its preallocated volumes lack",
+                                           quantity_approximate(owed).text)
+                            : NULL;
     return orlop_fail(call, ORLOP_NO_SPACE,
-                      "the pool %s has %s free beyond its reserve of %s, too little to add %s: ask "
-                      "for less, or make room",
+                      "the pool %s has %s free beyond its reserve of %s%s, too little to add %s: "
+                      "ask for less, or make room",
                       pool->path, quantity_approximate(capacity.available_bytes).text,
                       quantity_approximate(reserve_of(pool, fd, capacity.total_bytes)).text,
-                      quantity_approximate(bytes).text);
+                      text_or(debt, ""), quantity_approximate(bytes).text);
 }
 
 orlop_status pool_health(const struct pool *pool, struct orlop_call *call, int fd,
@@ -348,6 +370,13 @@ static orlop_status entry_read(const struct pool *pool, struct orlop_call *call,
 {
     return document_read(call, entry->pool_fd, pool->path, record_name(entry, "").text,
                          &entry->record);
+}
+
+json_t *pool_record_read(int fd, const char *name)
+{
+    const struct pool_entry entry = {.name = name};
+    AUTO_FREE char *text = file_read(fd, record_name(&entry, "").text, 64 * KIB, NULL);
+    return json_parse(text);
 }
 
 orlop_status pool_entry_locate(const struct pool *pool, struct orlop_call *call, enum pool_use use,

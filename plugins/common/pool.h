@@ -25,6 +25,9 @@ struct pool {
     const char *suffix;
     char *path;
     struct pool_hold *hold;
+    /* Optional: room that volumes were promised and do not have yet. It counts as taken. */
+    uint64_t (*owed_bytes)(void *owner, int fd);
+    void *owner;
 };
 
 orlop_status pool_init(struct pool *pool, struct orlop_call *call, const char *suffix);
@@ -47,7 +50,9 @@ orlop_status pool_open(const struct pool *pool, struct orlop_call *call, enum po
 int pool_lock(int fd);
 void pool_unlock(const int *lock);
 
-/* What an unprivileged writer could use, less the reserve. */
+/* What an unprivileged writer could use, less the reserve; 0 if that cannot be measured. */
+uint64_t pool_unused_bytes(const struct pool *pool, int fd);
+/* The same, less what the pool owes. */
 orlop_status pool_capacity(const struct pool *pool, struct orlop_call *call, int fd,
                            struct orlop_capacity *capacity);
 /* ORLOP_NO_SPACE unless `bytes` is at most `overcommit` times what is available. */
@@ -78,6 +83,8 @@ orlop_status pool_entry_open(const struct pool *pool, struct orlop_call *call, e
 orlop_status pool_entry_locate(const struct pool *pool, struct orlop_call *call, enum pool_use use,
                                const char *name, struct pool_entry *entry);
 void pool_entry_clear(struct pool_entry *entry);
+/* A new value, or NULL: for where there is no call, and a record that cannot be read is none. */
+json_t *pool_record_read(int fd, const char *name);
 /* Sets the record's members to those of `changes`, durably. Steals `changes`. */
 orlop_status pool_entry_update(struct orlop_call *call, struct pool_entry *entry, json_t *changes);
 /* Removes the record, and makes that and the removal of the storage durable. */

@@ -29,7 +29,7 @@ make_pool() {
 }
 
 @test "the blocks stay allocated through mkfs, growth and fstrim, unless the volume is thin" {
-  agent_start
+  agent_start --set health_interval=1h
   run_example loop
   make_class ext4 fsType=ext4
   make_class btrfs fsType=btrfs
@@ -49,9 +49,8 @@ make_pool() {
   # No table is left for the kernel to zero, which would punch holes later.
   equals "$(dumpe2fs "$(image_of ext4)" 2>/dev/null | grep '^Group [0-9]' | grep -vc ITABLE_ZEROED)" 0
 
-  # Holes that appear all the same are filled again.
+  # Holes that appear all the same are filled again, with no sample or check to prompt that.
   fallocate --punch-hole --offset 900MiB --length 8MiB "$(image_of ext4)"
-  api /metrics >/dev/null
   await is_allocated "$(image_of ext4)"
 
   write_data "$SANDBOX/thin" 32
@@ -113,6 +112,79 @@ make_pool() {
   orlop grow data 600Mi
   at_least "$(size_mib "$SANDBOX/data")" 500
   data_intact "$SANDBOX/data"
+}
+
+health_is() {
+  equals "$(volume_field "$1" .health.reason)" "$2"
+}
+
+# fill_pool MIB: somebody else leaves only so much free.
+fill_pool() {
+  fallocate --length $(($(df --block-size=1M --output=avail "$POOL" | tail -n 1) - $1))MiB \
+    "$SANDBOX/disk/filler"
+}
+
+@test "holes that the pool has no room for are reported, and refilled once it has" {
+  make_pool 1G
+  start_with_pool --set plugins.loop.reserve=200Mi --set health_interval=1s
+  orlop create data --size 300Mi --mount "$SANDBOX/data"
+  write_data "$SANDBOX/data"
+  image=$(image_of data)
+  fill_pool 4
+  fallocate --punch-hole --offset 200MiB --length 50MiB "$image"
+  run orlop doctor
+  says "$image should be preallocated but is thin"
+  says "make room in the pool"
+  rm "$SANDBOX/disk/filler"
+  await is_allocated "$image"
+  run orlop doctor
+  not says "is thin"
+  data_intact "$SANDBOX/data"
+}
+
+@test "on a pool that reserves nothing a volume says that it is thin, and its room is still kept" {
+  # shellcheck disable=SC2317 # agent_launch calls it
+  orlopd() {
+    ASAN_OPTIONS+=:verify_asan_link_order=0 LD_PRELOAD=$ORLOP_BUILD/tests/bin/hollow-fallocate.so \
+      exec orlopd "$@"
+  }
+  make_pool 1G
+  start_with_pool --set health_interval=1s
+  orlop create data --size 500Mi --mount "$SANDBOX/data"
+  equals "$(volume_field data .attributes.thin)" true
+  run orlop doctor
+  says "does not reserve blocks"
+  run -1 orlop create more --size 500Mi
+  says "free, and the volume needs 500Mi"
+
+  # A new agent counts it too, and does not count it twice against the volume itself.
+  agent_stop
+  start_with_pool --set health_interval=1s "$(csi_option)"
+  run ! csi_create more 500 '{}' mount
+  says "that its preallocated volumes lack"
+  orlop grow data 800Mi
+  fill_pool 20
+  await health_is data PoolFull
+  rm "$SANDBOX/disk/filler"
+  orlop delete pvc data
+  orlop create more --size 800Mi
+}
+
+@test "blocks that a snapshot of the pool shares count as taken" {
+  make_pool 2G mkfs.btrfs -q
+  start_with_pool
+  orlop create data --size 600Mi --mount "$SANDBOX/data"
+  equals "$(volume_field data .attributes.thin)" false
+  btrfs subvolume snapshot "$SANDBOX/disk" "$SANDBOX/disk/snapshot"
+  run orlop doctor
+  says "a snapshot or a copy shares its blocks"
+  run -1 orlop create more --size 400Mi
+  says "free, and the volume needs 400Mi"
+  btrfs subvolume delete "$SANDBOX/disk/snapshot"
+  not_thin() { [[ $(orlop doctor) != *"is thin"* ]]; }
+  btrfs filesystem sync "$SANDBOX/disk"
+  await not_thin
+  orlop create more --size 400Mi
 }
 
 @test "a missing disk is never a new pool, and the pool alone brings its claims back" {

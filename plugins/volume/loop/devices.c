@@ -7,6 +7,7 @@
 #include "common/text.h"
 
 #include <inttypes.h>
+#include <linux/fs.h>
 #include <linux/loop.h>
 #include <sys/ioctl.h>
 
@@ -196,6 +197,28 @@ static orlop_status add_device(struct orlop_call *call, const struct image *imag
     return status;
 }
 
+/* The range is not a valid one, so nothing is discarded. The kernel checks it only after it has
+ * checked for support. */
+static bool takes_discards(int fd)
+{
+    const uint64_t range[2] = {1, 1};
+    return ioctl(fd, BLKDISCARD, range) < 0 && errno == EINVAL;
+}
+
+/* Before Linux 5.19 a limit of 0 refuses nothing. But up to 5.15, a device that has a key takes no
+ * discards; with no cipher, the key has no other effect. */
+static bool refuses_discards(int number)
+{
+    AUTO_CLOSE int fd = slot_open(number, O_RDWR);
+    struct loop_info64 info = {0};
+    if (fd < 0 || !takes_discards(fd))
+        return true;
+    if (ioctl(fd, LOOP_GET_STATUS64, &info) < 0 || info.lo_encrypt_type != LO_CRYPT_NONE)
+        return false;
+    info.lo_encrypt_key_size = 1;
+    return ioctl(fd, LOOP_SET_STATUS64, &info) == 0 && !takes_discards(fd);
+}
+
 static orlop_status show_size(struct orlop_call *call, int fd, const struct image *image)
 {
     uint64_t wanted = image_bytes(image) / image->sector_bytes * image->sector_bytes;
@@ -252,7 +275,10 @@ orlop_status devices_attach(struct devices *devices, struct orlop_call *call,
     if (status != ORLOP_OK)
         return status;
     remember(devices, image_key(image).text, *number);
-    return prepare(call, *number, image);
+    status = prepare(call, *number, image);
+    if (status == ORLOP_OK && !image->thin && !image->unformatted && !refuses_discards(*number))
+        devices->discards_pass = true;
+    return status;
 }
 
 orlop_status devices_refresh(struct devices *devices, struct orlop_call *call,

@@ -7,11 +7,14 @@
 #include "common/map.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 /* Which device had which file when last seen. It spares scans, and is never trusted unchecked. */
 struct devices {
     pthread_mutex_t lock;
     struct map by_file;
+    /* Some device could not be made to refuse discards. */
+    atomic_bool discards_pass;
 };
 
 void devices_init(struct devices *devices);

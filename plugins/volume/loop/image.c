@@ -175,18 +175,61 @@ static bool allocate(const struct image *image, uint64_t from, uint64_t to)
                fallocate(image->fd, FALLOC_FL_KEEP_SIZE, (off_t)from, (off_t)(to - from))) == 0;
 }
 
+static struct fiemap *extents_new(void)
+{
+    return calloc(1, sizeof(struct fiemap) + EXTENTS_AT_ONCE * sizeof(struct fiemap_extent));
+}
+
+/* False if there are none, or the filesystem does not tell. `map` may be NULL. */
+static bool extents_read(int fd, uint64_t from, uint64_t to, struct fiemap *map)
+{
+    if (!map || from >= to)
+        return false;
+    *map = (struct fiemap){
+        .fm_start = from, .fm_length = to - from, .fm_extent_count = EXTENTS_AT_ONCE};
+    return ioctl(fd, FS_IOC_FIEMAP, map) == 0 && map->fm_mapped_extents > 0;
+}
+
+static bool pool_may_share(int pool_fd)
+{
+    struct statfs pool;
+    return fstatfs(pool_fd, &pool) < 0 || pool.f_type != EXT4_SUPER_MAGIC;
+}
+
+uint64_t image_shared_bytes(int pool_fd, const char *file)
+{
+    struct stat status;
+    if (!pool_may_share(pool_fd) || fstatat(pool_fd, file, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+        !S_ISREG(status.st_mode) || !image_should_be_whole(pool_fd, file))
+        return 0;
+    AUTO_CLOSE int fd = openat(pool_fd, file, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_FREE struct fiemap *map = extents_new();
+    uint64_t bytes = 0;
+    for (uint64_t at = 0; extents_read(fd, at, (uint64_t)status.st_size, map);) {
+        for (uint32_t i = 0; i < map->fm_mapped_extents; i++) {
+            const struct fiemap_extent *extent = &map->fm_extents[i];
+            bytes += extent->fe_flags & FIEMAP_EXTENT_SHARED ? extent->fe_length : 0;
+            at = extent->fe_logical + extent->fe_length;
+        }
+    }
+    return bytes;
+}
+
+bool image_should_be_whole(int pool_fd, const char *file)
+{
+    char name[VOLUME_NAME_MAX + 1];
+    snprintf(name, sizeof(name), "%.*s", (int)(strlen(file) - strlen(IMAGE_SUFFIX)), file);
+    json_auto_t *record = pool_record_read(pool_fd, name);
+    return json_is_false(json_at(record, "thin"));
+}
+
 /* xfs wants room for all of a range, even for the part that has its blocks. So only the holes are
  * asked for, where the filesystem tells them. */
 static bool allocate_holes(const struct image *image, uint64_t end)
 {
-    AUTO_FREE struct fiemap *map =
-        calloc(1, sizeof(*map) + EXTENTS_AT_ONCE * sizeof(struct fiemap_extent));
+    AUTO_FREE struct fiemap *map = extents_new();
     uint64_t at = 0;
-    while (map && at < end) {
-        *map = (struct fiemap){
-            .fm_start = at, .fm_length = end - at, .fm_extent_count = EXTENTS_AT_ONCE};
-        if (ioctl(image->fd, FS_IOC_FIEMAP, map) < 0 || map->fm_mapped_extents == 0)
-            break;
+    while (extents_read(image->fd, at, end, map)) {
         for (uint32_t i = 0; i < map->fm_mapped_extents; i++) {
             const struct fiemap_extent *extent = &map->fm_extents[i];
             if (extent->fe_logical > at && !allocate(image, at, extent->fe_logical))
@@ -203,15 +246,16 @@ static orlop_status extend(const struct pool *pool, struct orlop_call *call, int
 {
     POOL_LOCKED int lock = pool_lock(pool_fd);
     uint64_t present = image_bytes(image);
-    orlop_status status =
-        image->thin
-            ? pool_check_room(pool, call, pool_fd, bytes - present, overcommit)
-            : pool_check_room(pool, call, pool_fd, image_shortfall(&image->status, bytes), 1);
+    /* The pool counts the holes as taken already. */
+    uint64_t holes = image_shortfall(&image->status, present);
+    orlop_status status = image->thin
+                              ? pool_check_room(pool, call, pool_fd, bytes - present, overcommit)
+                              : pool_check_room(pool, call, pool_fd,
+                                                image_shortfall(&image->status, bytes) - holes, 1);
     if (status != ORLOP_OK)
         return status;
-    bool has_holes = image_shortfall(&image->status, present) > 0;
     bool allocated =
-        image->thin || (has_holes ? allocate_holes(image, bytes) : allocate(image, present, bytes));
+        image->thin || (holes ? allocate_holes(image, bytes) : allocate(image, present, bytes));
     if (!allocated || ftruncate(image->fd, (off_t)bytes) < 0)
         return fail_to_grow(pool, call, pool_fd, image, bytes);
     return ORLOP_OK;
@@ -231,13 +275,14 @@ orlop_status image_grow(const struct pool *pool, struct orlop_call *call, int po
     return ORLOP_OK;
 }
 
-void image_refill(const struct pool *pool, struct orlop_call *call, int pool_fd,
-                  const struct image *image)
+void image_refill(const struct pool *pool, int pool_fd, struct image *image)
 {
-    uint64_t missing = image_shortfall(&image->status, image_bytes(image));
-    if (image->thin || missing == 0)
+    if (image->thin)
         return;
     POOL_LOCKED int lock = pool_lock(pool_fd);
-    if (pool_check_room(pool, call, pool_fd, missing, 1) == ORLOP_OK)
+    if (fstat(image->fd, &image->status) < 0)
+        return;
+    uint64_t missing = image_shortfall(&image->status, image_bytes(image));
+    if (missing > 0 && missing <= pool_unused_bytes(pool, pool_fd))
         allocate_holes(image, image_bytes(image));
 }

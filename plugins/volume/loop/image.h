@@ -6,6 +6,8 @@
 
 #include <sys/stat.h>
 
+#define IMAGE_SUFFIX ".img"
+
 struct image {
     int fd;
     const char *path;
@@ -46,6 +48,10 @@ orlop_status image_set_unused(struct orlop_call *call, struct pool_entry *entry,
 
 /* How much of a file of this size has no blocks behind it. */
 uint64_t image_shortfall(const struct stat *status, uint64_t bytes);
+/* How much of a file in the pool lies in blocks that another file has too. */
+uint64_t image_shared_bytes(int pool_fd, const char *file);
+/* Whether its record says that it was asked for with all its blocks. */
+bool image_should_be_whole(int pool_fd, const char *file);
 /* The smallest sector with which the pool can do direct I/O. */
 uint32_t image_sector_for(int pool_fd);
 /* True only if nothing else has the file open, so that no loop device can have it. */
@@ -55,7 +61,6 @@ bool image_is_unshared(const struct image *image);
 orlop_status image_grow(const struct pool *pool, struct orlop_call *call, int pool_fd,
                         struct image *image, uint64_t bytes, uint64_t overcommit);
 /* Allocates the holes of a preallocated image again, if the pool has room. */
-void image_refill(const struct pool *pool, struct orlop_call *call, int pool_fd,
-                  const struct image *image);
+void image_refill(const struct pool *pool, int pool_fd, struct image *image);
 
 #endif

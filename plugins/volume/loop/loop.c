@@ -1,5 +1,6 @@
 /* Volumes that are files in a folder, attached as loop devices. */
 #include "devices.h"
+#include "refiller.h"
 #include "slot.h"
 #include "strays.h"
 
@@ -11,7 +12,6 @@
 
 #include <inttypes.h>
 
-#define SUFFIX ".img"
 #define SIZE_UNIT (4 * KIB)
 #define MOST_OVERCOMMIT 1000
 
@@ -19,6 +19,8 @@ struct loop {
     struct pool pool;
     struct devices devices;
     struct strays strays;
+    struct shortfalls shortfalls;
+    struct refiller refiller;
     uint64_t overcommit;
 };
 
@@ -36,7 +38,8 @@ static orlop_status describe(struct orlop_call *call, const struct pool_entry *e
         return status;
     result->bytes = image_bytes(&image);
     result->flags = image_is_unused(entry, &image) ? ORLOP_VOLUME_MAY_FORMAT : 0;
-    return volume_add_attribute(call, result, "thin", image.thin ? "true" : "false");
+    bool thin = image.thin || json_true_at(entry->record, "unreserved");
+    return volume_add_attribute(call, result, "thin", thin ? "true" : "false");
 }
 
 static orlop_status open_volume(struct loop *loop, struct orlop_call *call, const char *handle,
@@ -68,6 +71,9 @@ static orlop_status make_volume(struct loop *loop, struct orlop_call *call,
         status = image_open(call, entry, O_RDWR | O_CREAT, &image);
     if (status == ORLOP_OK)
         status = image_grow(&loop->pool, call, entry->pool_fd, &image, bytes, loop->overcommit);
+    /* On ZFS, for one, fallocate succeeds and sets nothing aside. */
+    if (status == ORLOP_OK && !image.thin && image_shortfall(&image.status, bytes) > 0)
+        status = pool_entry_update(call, entry, json_pack("{sb}", "unreserved", true));
     if (status != ORLOP_OK && remove_volume(call, entry) != ORLOP_OK)
         return ORLOP_UNCERTAIN;
     return status;
@@ -166,7 +172,7 @@ static orlop_status loop_attach(void *instance, struct orlop_call *call,
                                   image.unformatted && image_is_unused(&entry, &image));
     if (status != ORLOP_OK)
         return status;
-    image_refill(&loop->pool, call, entry.pool_fd, &image);
+    image_refill(&loop->pool, entry.pool_fd, &image);
     int number = NO_DEVICE;
     status = devices_attach(&loop->devices, call, &image, &number);
     if (status == ORLOP_OK)
@@ -301,28 +307,10 @@ static orlop_status loop_health(void *instance, struct orlop_call *call,
     result->image = entry.path;
     if (require_whole(call, volume, &image) != ORLOP_OK)
         return volume_report_broken(call, "StorageTruncated", result);
-    uint64_t unbacked = volume->source ? image_shortfall(&image.status, image_bytes(&image)) : 0;
-    return pool_health(&loop->pool, call, entry.pool_fd, unbacked, result);
-}
-
-/* The figures need no correction. But a loop device turns a request to write zeroes into a hole,
- * which no limit prevents, and ext4 makes such requests for some time after it has grown. */
-static orlop_status loop_usage(void *instance, struct orlop_call *call,
-                               const struct orlop_volume *volume, UNUSED struct orlop_usage *usage)
-{
-    struct loop *loop = instance;
-    if (!text_equal(orlop_pair_get(volume->attributes, "thin"), "false"))
-        return ORLOP_OK;
-    char path[PATH_MAX];
-    struct stat file;
-    snprintf(path, sizeof(path), "%s/%s" SUFFIX, loop->pool.path, volume->handle);
-    if (stat(path, &file) < 0 || image_shortfall(&file, (uint64_t)file.st_size) == 0)
-        return ORLOP_OK;
-    POOL_ENTRY(entry);
-    IMAGE(image);
-    if (open_volume(loop, call, volume->handle, O_RDWR, &entry, &image) == ORLOP_OK)
-        image_refill(&loop->pool, call, entry.pool_fd, &image);
-    return ORLOP_OK;
+    uint64_t holes = image_shortfall(&image.status, image_bytes(&image));
+    uint64_t lack = shortfalls_of(&loop->shortfalls, entry.pool_fd, entry.file, holes);
+    return pool_health(&loop->pool, call, entry.pool_fd, volume->source ? MAX(holes, lack) : 0,
+                       result);
 }
 
 /* Adds up what the volumes may still write that the pool has not set aside. */
@@ -338,27 +326,63 @@ static orlop_status add_promise(struct orlop_volume_list *list,
     struct promises *promises = CONTAINER_OF(list, struct promises, list);
     char path[PATH_MAX];
     struct stat file;
-    snprintf(path, sizeof(path), "%s/%s" SUFFIX, promises->pool->path, volume->handle);
+    snprintf(path, sizeof(path), "%s/%s" IMAGE_SUFFIX, promises->pool->path, volume->handle);
     if (stat(path, &file) == 0)
         promises->bytes += image_shortfall(&file, volume->bytes);
     return ORLOP_OK;
+}
+
+static void report_shortfalls(struct loop *loop, struct orlop_call *call, int pool_fd)
+{
+    struct shortfall worst;
+    uint64_t bytes = shortfalls_total(&loop->shortfalls, pool_fd);
+    size_t count = shortfalls_worst(&loop->shortfalls, &worst);
+    if (count == 0)
+        return;
+    const char *what = orlop_format(
+        call,
+        "%s/%s should be preallocated but is thin%s: %s is not set aside, and counts as taken",
+        loop->pool.path, worst.file,
+        count > 1 ? text_or(orlop_format(call, ", like %zu more", count - 1), "") : "",
+        quantity_approximate(bytes).text);
+    const char *advice = "the pool's filesystem does not reserve blocks: keep other writers off "
+                         "it, or move the pool to ext4 or xfs";
+    if (worst.shared_bytes > worst.hole_bytes)
+        advice = "a snapshot or a copy shares its blocks: remove that, or keep so much room free";
+    else if (worst.hole_bytes > pool_unused_bytes(&loop->pool, pool_fd))
+        advice = "make room in the pool, and its blocks are allocated again";
+    if (what)
+        call->host->finding(call, ORLOP_FINDING_WARNING, what, advice);
 }
 
 static void loop_doctor(void *instance, struct orlop_call *call)
 {
     struct loop *loop = instance;
     tool_report(call, devices_check_access(call), ORLOP_FINDING_ERROR, "loop devices can be made");
+    if (loop->devices.discards_pass)
+        call->host->finding(call, ORLOP_FINDING_WARNING,
+                            "this kernel cannot have a loop device refuse discards, so after "
+                            "fstrim a preallocated volume is thin until it is refilled",
+                            "use Linux 5.19 or later, or run no fstrim on the volumes");
+    AUTO_CLOSE int fd = -1;
+    if (pool_open(&loop->pool, call, POOL_EXISTING, &fd) == ORLOP_OK) {
+        shortfalls_survey(&loop->shortfalls, fd);
+        report_shortfalls(loop, call, fd);
+    }
     struct promises promises = {{.size = sizeof(promises.list), .add = add_promise}, &loop->pool};
-    struct orlop_capacity capacity = {.size = sizeof(capacity)};
     if (!pool_doctor(&loop->pool, call) || loop_list(loop, call, &promises.list) != ORLOP_OK ||
-        loop_capacity(loop, call, NULL, &capacity) != ORLOP_OK ||
-        promises.bytes <= capacity.available_bytes)
+        promises.bytes <= pool_unused_bytes(&loop->pool, fd))
         return;
     const char *what = orlop_format(call, "thin volumes may still write %s, more than %s has free",
                                     quantity_approximate(promises.bytes).text, loop->pool.path);
     if (what)
         call->host->finding(call, ORLOP_FINDING_WARNING, what,
                             "they fail when the pool fills: make room, or run fstrim on them");
+}
+
+static uint64_t owed_bytes(void *shortfalls, int pool_fd)
+{
+    return shortfalls_total(shortfalls, pool_fd);
 }
 
 static orlop_status loop_new(struct orlop_call *call, void **instance)
@@ -369,14 +393,29 @@ static orlop_status loop_new(struct orlop_call *call, void **instance)
     AUTO_FREE struct loop *loop = calloc(1, sizeof(*loop));
     if (!loop)
         return orlop_fail(call, ORLOP_TRANSIENT, "out of memory");
-    orlop_status status = pool_init(&loop->pool, call, SUFFIX);
+    orlop_status status = pool_init(&loop->pool, call, IMAGE_SUFFIX);
     if (status != ORLOP_OK)
         return status;
     loop->overcommit = (uint64_t)overcommit;
     devices_init(&loop->devices);
     strays_init(&loop->strays);
+    shortfalls_init(&loop->shortfalls);
+    loop->pool.owed_bytes = owed_bytes;
+    loop->pool.owner = &loop->shortfalls;
     *instance = TAKE(loop);
     return ORLOP_OK;
+}
+
+static orlop_status loop_start(void *instance, struct orlop_call *call)
+{
+    struct loop *loop = instance;
+    return refiller_start(&loop->refiller, call, &loop->pool, &loop->shortfalls);
+}
+
+static void loop_stop(void *instance)
+{
+    struct loop *loop = instance;
+    refiller_stop(&loop->refiller);
 }
 
 static void loop_free(void *instance)
@@ -384,6 +423,7 @@ static void loop_free(void *instance)
     struct loop *loop = instance;
     devices_clear(&loop->devices);
     strays_clear(&loop->strays);
+    shortfalls_clear(&loop->shortfalls);
     pool_clear(&loop->pool);
     free(loop);
 }
@@ -414,7 +454,6 @@ static const struct orlop_volume_ops volume_ops = {
     .list = loop_list,
     .capacity = loop_capacity,
     .adopt = loop_adopt,
-    .usage = loop_usage,
     .flags = ORLOP_POOL_REMEMBERS_USE,
     .relabel = loop_relabel,
     .health = loop_health,
@@ -422,5 +461,5 @@ static const struct orlop_volume_ops volume_ops = {
 
 ORLOP_PLUGIN(.name = "loop", .summary = "volumes in files, attached as loop devices",
              .version = ORLOP_VERSION, .threads = ORLOP_THREADS_CONCURRENT, .settings = settings,
-             .create = loop_new, .destroy = loop_free, .doctor = loop_doctor,
-             .volume = &volume_ops);
+             .create = loop_new, .start = loop_start, .stop = loop_stop, .destroy = loop_free,
+             .doctor = loop_doctor, .volume = &volume_ops);

@@ -1,0 +1,245 @@
+#include "shortfalls.h"
+
+#include "common/clock.h"
+#include "common/file.h"
+#include "common/text.h"
+
+#include <sys/eventfd.h>
+#include <sys/inotify.h>
+
+#define CHANGES (IN_MODIFY | IN_DELETE | IN_MOVE)
+#define FIRST_RETRY ORLOP_SECOND
+#define LONGEST_RETRY (30 * ORLOP_SECOND)
+
+void shortfalls_init(struct shortfalls *shortfalls)
+{
+    *shortfalls = (struct shortfalls){
+        .lock = PTHREAD_MUTEX_INITIALIZER, .watch = -1, .changes_fd = -1, .wake_fd = -1};
+}
+
+bool shortfalls_start(struct shortfalls *shortfalls)
+{
+    shortfalls->changes_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    shortfalls->wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    return shortfalls->wake_fd >= 0;
+}
+
+void shortfalls_clear(struct shortfalls *shortfalls)
+{
+    cleanup_close(&shortfalls->changes_fd);
+    cleanup_close(&shortfalls->wake_fd);
+    map_clear(&shortfalls->by_file, free);
+    pthread_mutex_destroy(&shortfalls->lock);
+}
+
+static bool is_image(const char *file)
+{
+    return text_ends(file, IMAGE_SUFFIX) && strlen(file) <= VOLUME_NAME_MAX + strlen(IMAGE_SUFFIX);
+}
+
+static uint64_t lack_of(const struct shortfall *entry)
+{
+    return entry ? entry->hole_bytes + entry->shared_bytes : 0;
+}
+
+/* With the lock held, as for all the static functions here. A NULL `shared_bytes` keeps what was
+ * last found. */
+static void measure(struct shortfalls *shortfalls, int pool_fd, const char *file,
+                    const uint64_t *shared_bytes)
+{
+    AUTO_FREE struct shortfall *old = map_remove(&shortfalls->by_file, file);
+    shortfalls->total_bytes -= lack_of(old);
+    struct stat status;
+    if (fstatat(pool_fd, file, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(status.st_mode))
+        return;
+    struct shortfall now = old ? *old : (struct shortfall){0};
+    uint64_t bytes = (uint64_t)status.st_size;
+    uint64_t hole_bytes = image_shortfall(&status, bytes);
+    now.shared_bytes = MIN(shared_bytes ? *shared_bytes : now.shared_bytes, bytes - hole_bytes);
+    /* Holes also shrink by being written to, where allocating them does nothing. */
+    bool has_new_holes = hole_bytes > now.hole_bytes;
+    if (has_new_holes) {
+        now.refills = 0;
+        now.refill_time = 0;
+    }
+    now.hole_bytes = hole_bytes;
+    if (lack_of(&now) == 0 || !image_should_be_whole(pool_fd, file))
+        return;
+
+    snprintf(now.file, sizeof(now.file), "%s", file);
+    struct shortfall *entry = old ? TAKE(old) : malloc(sizeof(*entry));
+    if (!entry || !map_put(&shortfalls->by_file, file, entry)) {
+        free(entry);
+        shortfalls->incomplete = true;
+        return;
+    }
+    *entry = now;
+    shortfalls->total_bytes += lack_of(entry);
+    if (has_new_holes)
+        eventfd_write(shortfalls->wake_fd, 1);
+}
+
+/* Adds the images that have changed to `files`, as keys. */
+static void read_changes(struct shortfalls *shortfalls, json_t *files)
+{
+    _Alignas(struct inotify_event) char events[4096];
+    for (ssize_t length; (length = read(shortfalls->changes_fd, events, sizeof(events))) > 0;) {
+        for (size_t at = 0; at < (size_t)length;) {
+            const struct inotify_event *event = (const void *)(events + at);
+            at += sizeof(*event) + event->len;
+            if ((event->mask & IN_Q_OVERFLOW) ||
+                (event->len && is_image(event->name) &&
+                 json_object_set_new_nocheck(files, event->name, json_true()) < 0))
+                shortfalls->incomplete = true;
+        }
+    }
+}
+
+/* Adds every image that is there or has an entry. */
+static bool list_images(struct shortfalls *shortfalls, int pool_fd, json_t *files)
+{
+    AUTO_CLOSEDIR DIR *folder = folder_open(pool_fd, ".");
+    bool whole = folder;
+    for (const struct dirent *file; folder && (file = folder_next(folder));) {
+        if (is_image(file->d_name))
+            whole &= json_object_set_new_nocheck(files, file->d_name, json_true()) == 0;
+    }
+    const struct shortfall *entry = NULL;
+    map_foreach (&shortfalls->by_file, entry)
+        whole &= json_object_set_new_nocheck(files, entry->file, json_true()) == 0;
+    return whole;
+}
+
+/* A watch does not keep the pool's disk from being unmounted; it ends then, and the next has
+ * another number. */
+static void watch_pool(struct shortfalls *shortfalls, int pool_fd)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", pool_fd);
+    int watch = inotify_add_watch(shortfalls->changes_fd, path, CHANGES);
+    struct stat folder = {0};
+    fstat(pool_fd, &folder);
+    if (watch == shortfalls->watch && folder.st_dev == shortfalls->device &&
+        folder.st_ino == shortfalls->inode)
+        return;
+    if (watch != shortfalls->watch)
+        inotify_rm_watch(shortfalls->changes_fd, shortfalls->watch);
+    shortfalls->watch = watch;
+    shortfalls->device = folder.st_dev;
+    shortfalls->inode = folder.st_ino;
+    shortfalls->incomplete = true;
+}
+
+static void catch_up(struct shortfalls *shortfalls, int pool_fd)
+{
+    json_auto_t *files = json_object();
+    watch_pool(shortfalls, pool_fd);
+    read_changes(shortfalls, files);
+    if (shortfalls->incomplete)
+        shortfalls->incomplete = !list_images(shortfalls, pool_fd, files);
+    for (void *at = json_object_iter(files); at; at = json_object_iter_next(files, at))
+        measure(shortfalls, pool_fd, json_object_iter_key(at), NULL);
+}
+
+uint64_t shortfalls_total(struct shortfalls *shortfalls, int pool_fd)
+{
+    pthread_mutex_lock(&shortfalls->lock);
+    catch_up(shortfalls, pool_fd);
+    uint64_t bytes = shortfalls->total_bytes;
+    pthread_mutex_unlock(&shortfalls->lock);
+    return bytes;
+}
+
+uint64_t shortfalls_of(struct shortfalls *shortfalls, int pool_fd, const char *file,
+                       uint64_t hole_bytes)
+{
+    pthread_mutex_lock(&shortfalls->lock);
+    catch_up(shortfalls, pool_fd);
+    const struct shortfall *entry = map_get(&shortfalls->by_file, file);
+    if (hole_bytes != (entry ? entry->hole_bytes : 0))
+        measure(shortfalls, pool_fd, file, NULL);
+    uint64_t bytes = lack_of(map_get(&shortfalls->by_file, file));
+    pthread_mutex_unlock(&shortfalls->lock);
+    return bytes;
+}
+
+void shortfalls_survey(struct shortfalls *shortfalls, int pool_fd)
+{
+    json_auto_t *files = json_object();
+    pthread_mutex_lock(&shortfalls->lock);
+    list_images(shortfalls, pool_fd, files);
+    pthread_mutex_unlock(&shortfalls->lock);
+    for (void *at = json_object_iter(files); at && !shortfalls->stopping;
+         at = json_object_iter_next(files, at)) {
+        const char *file = json_object_iter_key(at);
+        uint64_t shared_bytes = image_shared_bytes(pool_fd, file);
+        pthread_mutex_lock(&shortfalls->lock);
+        measure(shortfalls, pool_fd, file, &shared_bytes);
+        pthread_mutex_unlock(&shortfalls->lock);
+    }
+}
+
+size_t shortfalls_worst(struct shortfalls *shortfalls, struct shortfall *worst)
+{
+    *worst = (struct shortfall){0};
+    pthread_mutex_lock(&shortfalls->lock);
+    const struct shortfall *entry = NULL;
+    map_foreach (&shortfalls->by_file, entry) {
+        if (lack_of(entry) > lack_of(worst))
+            *worst = *entry;
+    }
+    size_t count = map_count(&shortfalls->by_file);
+    pthread_mutex_unlock(&shortfalls->lock);
+    return count;
+}
+
+int shortfalls_open_pool(struct shortfalls *shortfalls, const char *path)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct stat folder;
+    bool same = fd >= 0 && fstat(fd, &folder) == 0;
+    pthread_mutex_lock(&shortfalls->lock);
+    same = same && folder.st_dev == shortfalls->device && folder.st_ino == shortfalls->inode;
+    if (!same) {
+        read_changes(shortfalls, NULL);
+        map_clear(&shortfalls->by_file, free);
+        shortfalls->total_bytes = 0;
+        shortfalls->incomplete = true;
+    }
+    pthread_mutex_unlock(&shortfalls->lock);
+    return same ? TAKE_FD(fd) : -1;
+}
+
+static struct shortfall *first_to_refill(struct shortfalls *shortfalls)
+{
+    struct shortfall *first = NULL;
+    struct shortfall *entry = NULL;
+    map_foreach (&shortfalls->by_file, entry) {
+        if (entry->hole_bytes > 0 && (!first || entry->refill_time < first->refill_time))
+            first = entry;
+    }
+    return first;
+}
+
+int64_t shortfalls_refill_time(struct shortfalls *shortfalls)
+{
+    pthread_mutex_lock(&shortfalls->lock);
+    const struct shortfall *first = first_to_refill(shortfalls);
+    int64_t time = first ? first->refill_time : INT64_MAX;
+    pthread_mutex_unlock(&shortfalls->lock);
+    return time;
+}
+
+bool shortfalls_take_refill(struct shortfalls *shortfalls, struct shortfall *due)
+{
+    int64_t now = clock_monotonic();
+    pthread_mutex_lock(&shortfalls->lock);
+    struct shortfall *first = first_to_refill(shortfalls);
+    bool found = first && first->refill_time <= now;
+    if (found) {
+        first->refill_time = now + backoff_delay(++first->refills, FIRST_RETRY, LONGEST_RETRY);
+        *due = *first;
+    }
+    pthread_mutex_unlock(&shortfalls->lock);
+    return found;
+}

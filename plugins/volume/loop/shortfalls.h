@@ -1,0 +1,68 @@
+/* What the preallocated images of a pool lack, kept as a running sum.
+ *
+ * The pool is read in full once. After that the kernel names the files that have changed (inotify),
+ * so asking costs the same however many volumes there are. Any thread may call these. */
+#ifndef LOOP_SHORTFALLS_H
+#define LOOP_SHORTFALLS_H
+
+#include "image.h"
+
+#include "common/map.h"
+#include "common/volume.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+struct shortfall {
+    char file[VOLUME_NAME_MAX + sizeof(IMAGE_SUFFIX)];
+    uint64_t hole_bytes;
+    /* Blocks that a snapshot or a copy has too. To overwrite one takes another. */
+    uint64_t shared_bytes;
+    /* Tries to fill the holes since they last changed, and the time for the next. */
+    unsigned refills;
+    int64_t refill_time;
+};
+
+struct shortfalls {
+    pthread_mutex_t lock;
+    /* By file, only for images that lack something. */
+    struct map by_file;
+    uint64_t total_bytes;
+    /* The folder that all this is about. */
+    dev_t device;
+    ino_t inode;
+    int watch;
+    /* A change was missed, so all is read again. */
+    bool incomplete;
+    /* Readable when a file has changed. It is -1 if the host has no inotify instance left. */
+    int changes_fd;
+    /* Readable when new holes were found, or `stopping` was set. */
+    int wake_fd;
+    atomic_bool stopping;
+};
+
+void shortfalls_init(struct shortfalls *shortfalls);
+/* False, with errno set, if `wake_fd` cannot be had. */
+bool shortfalls_start(struct shortfalls *shortfalls);
+void shortfalls_clear(struct shortfalls *shortfalls);
+
+/* For these, `pool_fd` is from pool_open() or shortfalls_open_pool(). */
+
+uint64_t shortfalls_total(struct shortfalls *shortfalls, int pool_fd);
+/* What one image lacks. `hole_bytes` is what the caller has seen, which makes up for changes that
+ * the kernel does not announce. */
+uint64_t shortfalls_of(struct shortfalls *shortfalls, int pool_fd, const char *file,
+                       uint64_t hole_bytes);
+/* Measures every image, and its shared blocks too, which nothing announces. This is slow. */
+void shortfalls_survey(struct shortfalls *shortfalls, int pool_fd);
+/* Copies the entry that lacks most, and returns how many there are. */
+size_t shortfalls_worst(struct shortfalls *shortfalls, struct shortfall *worst);
+
+/* Opens the folder again. If it is not at `path` now, returns -1 and forgets what has changed. */
+int shortfalls_open_pool(struct shortfalls *shortfalls, const char *path);
+/* When holes are next to be filled, on the monotonic clock; INT64_MAX if there are none. */
+int64_t shortfalls_refill_time(struct shortfalls *shortfalls);
+/* Copies an entry whose time has come, and puts its next try off for longer each time. */
+bool shortfalls_take_refill(struct shortfalls *shortfalls, struct shortfall *due);
+
+#endif
