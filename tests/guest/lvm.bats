@@ -1,10 +1,42 @@
 #!/usr/bin/env bats
 # The lvm plugin. Each run of lvm takes a tenth of a second here, so the tests are few and long.
+# As in a DaemonSet, udev runs on the host, and the plugin has an IPC namespace of its own.
 
 load ../e2e/lib/backends
 load ../e2e/lib/faults
 
+# With device mapper's rules alone: the others take long here, and some need systemd.
+udev_start() {
+  local rule
+  mkdir -p /run/udev/rules.d
+  for rule in /lib/udev/rules.d/*.rules; do
+    case ${rule##*/} in
+    55-dm.rules | 56-lvm.rules | 60-persistent-storage-dm.rules | 95-dm-notify.rules) ;;
+    *) : >"/run/udev/rules.d/${rule##*/}" ;;
+    esac
+  done
+  /lib/systemd/systemd-udevd --daemon --resolve-names=never </dev/null >/dev/null 2>&1 3>&- 4>&-
+}
+
+udev_stop() {
+  [[ ! -e /run/udev/control ]] || udevadm control --exit
+  rm -f /run/udev/control
+}
+
+teardown_file() {
+  [[ -z ${GUEST_KERNEL:-} ]] || udev_stop
+}
+
+# shellcheck disable=SC2317 # agent_launch and contract call these
+{
+  orlopd() { exec unshare --ipc orlopd "$@"; }
+  plugin-contract() { unshare --ipc plugin-contract "$@"; }
+}
+
 setup() {
+  [[ -n ${GUEST_KERNEL:-} ]] || skip "only in the guest"
+  [[ -x /lib/systemd/systemd-udevd ]] || skip "needs udev"
+  [[ -e /run/udev/control ]] || udev_start
   test_begin 1G
   export LVM_SUPPRESS_FD_WARNINGS=1
   mkdir -p "$LVM_SYSTEM_DIR"
@@ -15,9 +47,15 @@ setup() {
   vgcreate -qq vg0 "$DISK"
 }
 
-teardown() {
-  [[ -z $AGENT_PID ]] || agent_stop
+# release_under would take the group's disk away too.
+unmount_all() {
   while read -r target; do umount "$target"; done < <(mounts_under "$SANDBOX")
+}
+
+teardown() {
+  [[ -n ${SANDBOX:-} ]] || return 0
+  [[ -z $AGENT_PID ]] || agent_stop
+  unmount_all
   vgremove -qq --force vg0
   test_end
 }
@@ -61,7 +99,7 @@ volumes() {
   at_least "$(size_mib "$SANDBOX/db")" 220
 
   agent_kill
-  while read -r target; do umount "$target"; done < <(mounts_under "$SANDBOX")
+  unmount_all
   vgchange -qq --activate n vg0
   rm -r "$STATE"
   start
@@ -74,10 +112,11 @@ volumes() {
   equals "$(volumes)" foreign
 }
 
-@test "a raw volume shows no former data, neither when it is new nor when it has grown" {
+@test "with no udev, a raw volume shows no former data, neither when it is new nor when it has grown" {
   lvcreate -qq --name former --size 16M vg0
   yes secret | head -c 16M | dd of=/dev/vg0/former bs=1M conv=fsync status=none
   lvremove -qq --yes vg0/former
+  udev_stop
   start "$(csi_option)"
   id=$(csi_create raw 8 '{"type": "lvm"}' block)
   csi_publish "$id" block
@@ -144,6 +183,7 @@ END
 }
 
 @test "an operator's snapshot and shrunk physical volume are left alone" {
+  unset -f orlopd # as on a host
   pvresize -qq --yes --setphysicalvolumesize 101M "$DISK"
   start
   make_class lvm type=lvm fsType=ext4
@@ -180,6 +220,8 @@ END
   csi_publish thick block
   csi_grow thick 16
   cmp --ignore-initial $((8 * MIB)):0 "$SANDBOX/pod" <(head -c $((8 * MIB)) /dev/zero)
+  udevadm settle
+  [[ -L /dev/mapper/vg0-thick && -b /dev/vg0/thick ]] # as udev made them
   csi_unpublish thick
 }
 
@@ -200,7 +242,8 @@ health_is() {
   orlop mount data "$SANDBOX/last"
 
   # A record from before the first mount.
-  reboot_host
+  agent_kill
+  unmount_all
   record=$STATE/volumes/$volume/record.json
   jq '.format = "formatting"' "$record" >"$SANDBOX/old" && cp "$SANDBOX/old" "$record"
   start
@@ -208,12 +251,12 @@ health_is() {
 
   # A second agent gets the group only once the first has ended.
   first=$AGENT_PID
-  STATE=$SANDBOX/second ORLOP_SOCKET=$SANDBOX_ROOT/second.sock
+  export STATE=$SANDBOX/second ORLOP_SOCKET=$SANDBOX_ROOT/second.sock
   start
   run -1 orlop recover
   kill -KILL "$first" && wait "$first" || true
   says "in use by another agent (orlopd with pid $first "
-  release_under "$SANDBOX" || true
+  unmount_all
   orlop recover
   data_intact "$SANDBOX/last"
 }

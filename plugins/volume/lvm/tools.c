@@ -2,12 +2,31 @@
 
 #include "common/text.h"
 
+#include <sys/stat.h>
+
+/* The kernel's fixed inode number for the IPC namespace that it boots with. */
+#define HOST_IPC_NAMESPACE 0xEFFFFFFFU
+/* lvm makes the device nodes that udev has not made, so it works without udev too. Since 2.03.26 it
+ * would put a JSON report's errors into the report. */
+#define CONFIG "activation/verify_udev_operations=1 log/report_command_log=0"
+
 /* What an operator may have set to fit lvm to a container. */
 static const char *const inherited[] = {"LVM_SYSTEM_DIR", "DM_DISABLE_UDEV", "DM_DEV_DIR"};
 
+/* udev says that it has finished through a semaphore in the host's IPC namespace. From any other,
+ * lvm would wait for ever, and hold the group's lock meanwhile. */
+static bool can_wait_for_udev(void)
+{
+    struct stat ipc;
+    return stat("/proc/self/ns/ipc", &ipc) == 0 && ipc.st_ino == HOST_IPC_NAMESPACE;
+}
+
+/* udev's rules stay on even if lvm cannot wait for them. Turned off, they would have udev remove
+ * the links of a volume that the host has activated, as soon as it grows. */
 void lvm_begin(struct command *command, const char *verb)
 {
-    command_add_all(command, WORDS("lvm", verb));
+    command_add_all(command, WORDS("lvm", verb, "--config"));
+    command_add(command, can_wait_for_udev() ? CONFIG : CONFIG " activation/udev_sync=0");
 }
 
 static orlop_status run(struct orlop_call *call, const struct command *command, uint32_t flags,
@@ -54,7 +73,7 @@ orlop_status lvm_do(struct orlop_call *call, const char *const *words)
 orlop_status lvm_remove_mapping(struct orlop_call *call, const char *device)
 {
     struct command command = {0};
-    command_add_all(&command, WORDS("dmsetup", "remove", device));
+    command_add_all(&command, WORDS("dmsetup", "remove", "--noudevsync", "--verifyudev", device));
     return lvm_change(call, &command);
 }
 
