@@ -307,10 +307,10 @@ static orlop_status loop_health(void *instance, struct orlop_call *call,
     result->image = entry.path;
     if (require_whole(call, volume, &image) != ORLOP_OK)
         return volume_report_broken(call, "StorageTruncated", result);
-    uint64_t holes = image_shortfall(&image.status, image_bytes(&image));
-    uint64_t lack = shortfalls_of(&loop->shortfalls, entry.pool_fd, entry.file, holes);
-    return pool_health(&loop->pool, call, entry.pool_fd, volume->source ? MAX(holes, lack) : 0,
-                       result);
+    uint64_t unbacked = image_shortfall(&image.status, image_bytes(&image));
+    if (!text_equal(orlop_pair_get(volume->attributes, "thin"), "true"))
+        unbacked += shortfalls_notice(&loop->shortfalls, entry.pool_fd, entry.file, unbacked);
+    return pool_health(&loop->pool, call, entry.pool_fd, volume->source ? unbacked : 0, result);
 }
 
 /* Adds up what the volumes may still write that the pool has not set aside. */

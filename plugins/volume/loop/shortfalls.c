@@ -150,15 +150,16 @@ uint64_t shortfalls_total(struct shortfalls *shortfalls, int pool_fd)
     return bytes;
 }
 
-uint64_t shortfalls_of(struct shortfalls *shortfalls, int pool_fd, const char *file,
-                       uint64_t hole_bytes)
+uint64_t shortfalls_notice(struct shortfalls *shortfalls, int pool_fd, const char *file,
+                           uint64_t hole_bytes)
 {
     pthread_mutex_lock(&shortfalls->lock);
     catch_up(shortfalls, pool_fd);
     const struct shortfall *entry = map_get(&shortfalls->by_file, file);
     if (hole_bytes != (entry ? entry->hole_bytes : 0))
         measure(shortfalls, pool_fd, file, NULL);
-    uint64_t bytes = lack_of(map_get(&shortfalls->by_file, file));
+    entry = map_get(&shortfalls->by_file, file);
+    uint64_t bytes = entry ? entry->shared_bytes : 0;
     pthread_mutex_unlock(&shortfalls->lock);
     return bytes;
 }

@@ -49,10 +49,10 @@ void shortfalls_clear(struct shortfalls *shortfalls);
 /* For these, `pool_fd` is from pool_open() or shortfalls_open_pool(). */
 
 uint64_t shortfalls_total(struct shortfalls *shortfalls, int pool_fd);
-/* What one image lacks. `hole_bytes` is what the caller has seen, which makes up for changes that
- * the kernel does not announce. */
-uint64_t shortfalls_of(struct shortfalls *shortfalls, int pool_fd, const char *file,
-                       uint64_t hole_bytes);
+/* Tells of the holes that the caller has seen in an image, which makes up for changes that the
+ * kernel does not announce. Returns the image's shared bytes. */
+uint64_t shortfalls_notice(struct shortfalls *shortfalls, int pool_fd, const char *file,
+                           uint64_t hole_bytes);
 /* Measures every image, and its shared blocks too, which nothing announces. This is slow. */
 void shortfalls_survey(struct shortfalls *shortfalls, int pool_fd);
 /* Copies the entry that lacks most, and returns how many there are. */
