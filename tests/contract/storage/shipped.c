@@ -38,13 +38,13 @@ static void hold_filesystem(const char *file, const char *type, unsigned skips)
 
 START_TEST(loop)
 {
-    hold_to(volume_contract, (struct contract_terms){.volume = {PLUGIN("loop")}}, 1);
+    hold_to(volume_contract, (struct contract_terms){.volume = {PLUGIN("loop")}}, 2);
 }
 END_TEST
 
 START_TEST(thin_loop)
 {
-    hold_to(volume_contract, (struct contract_terms){.volume = {PLUGIN("loop"), NULL, thin}}, 1);
+    hold_to(volume_contract, (struct contract_terms){.volume = {PLUGIN("loop"), NULL, thin}}, 2);
 }
 END_TEST
 
