@@ -99,7 +99,9 @@ grown() {
   await shows data "900Mi Resizing ControllerResizeError"
   explains data free
   await not mountpoint "$(staged auto)"
-  resize auto 2Gi
+  # How far it grew by itself depends on how busy the machine was.
+  size=$(kubectl get pvc auto -o 'jsonpath={.spec.resources.requests.storage}' | numfmt --from=auto)
+  resize auto "$((size / 1048576 + 64))Mi"
   await explains auto FileSystemResizePending
   discard data auto
   equals "$(kubectl get pv,pvc -o name)$(driver_mounts)$(driver_loops)" ""

@@ -145,7 +145,9 @@ save_only_copies() {
   local file volume device
   for file in "$known"/*.removed; do
     volume=$(basename "$file" .removed)
-    [[ -e $file ]] && rm "$file" && [[ ! -e $known/$volume.doomed ]] || continue
+    [[ -e $file ]] || continue
+    rm "$file"
+    [[ ! -e $known/$volume.doomed ]] || continue
     device=$(grep -lF "$POOL/$volume.img (deleted)" /sys/block/loop*/loop/backing_file | cut -d/ -f4)
     [[ -n $device ]] || { echo "the only copy of $volume was dropped" >&2 && return 1; }
     findmnt -rno TARGET --source "/dev/$device" | tac | xargs -r umount

@@ -25,7 +25,7 @@ setup() {
   echo test >"/sys/fs/ext4/${device#/dev/}/trigger_fs_error"
   sync -f "$SANDBOX/data"
   orlop grow data 512Mi --no-wait
-  await progress_says data "needs a check"
+  await grep -q "needs a check before it can grow" "$LOG"
   touch "$SANDBOX/data/still-writable"
   orlop unmount data
   orlop mount data "$SANDBOX/data"

@@ -4,6 +4,7 @@
 
 load ../e2e/lib/backends
 load ../e2e/lib/faults
+load lvm
 
 # With device mapper's rules alone: the others take long here, and some need systemd.
 udev_start() {
@@ -18,66 +19,19 @@ udev_start() {
   /lib/systemd/systemd-udevd --daemon --resolve-names=never </dev/null >/dev/null 2>&1 3>&- 4>&-
 }
 
-udev_stop() {
-  [[ ! -e /run/udev/control ]] || udevadm control --exit
-  rm -f /run/udev/control
-}
-
 teardown_file() {
-  [[ -z ${GUEST_KERNEL:-} ]] || udev_stop
-}
-
-# shellcheck disable=SC2317 # agent_launch and contract call these
-{
-  orlopd() { exec unshare --ipc orlopd "$@"; }
-  plugin-contract() { unshare --ipc plugin-contract "$@"; }
+  [[ -z ${GUEST_KERNEL:-} || ! -e /run/udev/control ]] || udevadm control --exit
 }
 
 setup() {
   [[ -n ${GUEST_KERNEL:-} ]] || skip "only in the guest"
   [[ -x /lib/systemd/systemd-udevd ]] || skip "needs udev"
   [[ -e /run/udev/control ]] || udev_start
-  test_begin 1G
-  export LVM_SUPPRESS_FD_WARNINGS=1
-  mkdir -p "$LVM_SYSTEM_DIR"
-  echo 'global { use_aio = 0 notify_dbus = 0 } backup { backup = 0 archive = 0 }
-    activation { monitoring = 0 reserved_memory = 0 use_mlockall = 1 } devices { hints = "none" }' \
-    >"$LVM_SYSTEM_DIR/lvm.conf"
-  new_disk group 200M
-  vgcreate -qq vg0 "$DISK"
-}
-
-# release_under would take the group's disk away too.
-unmount_all() {
-  while read -r target; do umount "$target"; done < <(mounts_under "$SANDBOX")
+  lvm_begin
 }
 
 teardown() {
-  [[ -n ${SANDBOX:-} ]] || return 0
-  [[ -z $AGENT_PID ]] || agent_stop
-  unmount_all
-  vgremove -qq --force vg0
-  test_end
-}
-
-start() {
-  example lvm conf 1 >"$SANDBOX/orlop.conf"
-  agent_start -c "$SANDBOX/orlop.conf" "$@"
-}
-
-volumes() {
-  lvs --noheadings --options lv_name vg0 | xargs
-}
-
-@test "thick volumes keep the contract" {
-  run -0 contract optional/lvm.so set:volume_group=vg0 mode:raw
-  equals "$(grep -c skip <<<"$output")" 3 # it has no claims, usage or grow
-}
-
-@test "thin volumes keep the contract" {
-  lvcreate -qq --thinpool pool --size 100M vg0
-  run -0 contract optional/lvm.so set:volume_group=vg0 set:thin_pool=pool parameter:thin=true
-  equals "$(grep -c skip <<<"$output")" 3 # it has no claims, usage or grow
+  lvm_end
 }
 
 @test "a thick volume is rounded, follows an enlarged disk, grows by itself and is recovered" {
@@ -110,21 +64,6 @@ volumes() {
   orlop set db --reclaim delete
   orlop delete pvc db
   equals "$(volumes)" foreign
-}
-
-@test "with no udev, a raw volume shows no former data, neither when it is new nor when it has grown" {
-  lvcreate -qq --name former --size 16M vg0
-  yes secret | head -c 16M | dd of=/dev/vg0/former bs=1M conv=fsync status=none
-  lvremove -qq --yes vg0/former
-  udev_stop
-  start "$(csi_option)"
-  id=$(csi_create raw 8 '{"type": "lvm"}' block)
-  csi_publish "$id" block
-  echo mine | dd of="$SANDBOX/pod" conv=fsync,notrunc status=none
-  csi_grow "$id" 16
-  cmp "$SANDBOX/pod" <(echo mine && head -c $((16 * MIB - 5)) /dev/zero)
-  csi_delete "$id"
-  equals "$(volumes)" ""
 }
 
 @test "a thin pool is not overrun" {
@@ -182,14 +121,19 @@ END
   equals "$(xargs <"$SANDBOX/kills")" "lvcreate lvchange lvchange lvextend lvchange lvremove"
 }
 
+# On a busy machine, the guest's checks can take longer than doctor waits.
+doctor_says() {
+  run orlop doctor
+  says "$1"
+}
+
 @test "an operator's snapshot and shrunk physical volume are left alone" {
   unset -f orlopd # as on a host
   pvresize -qq --yes --setphysicalvolumesize 101M "$DISK"
   start
   make_class lvm type=lvm fsType=ext4
   orlop create data --class lvm --size 32Mi
-  run orlop doctor
-  says "164Mi free of 196Mi"
+  await doctor_says "164Mi free of 196Mi"
   run -1 orlop grow data 300Mi
   equals "$(vgs --noheadings --options vg_extent_count vg0 | xargs)" 25
 

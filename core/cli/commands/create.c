@@ -121,6 +121,16 @@ static json_t *new_device_volume(json_t *claim, json_t *found, json_t *parameter
     return volume;
 }
 
+/* Whether the same command, cut short, made this volume and not yet its claim. */
+static bool was_left_waiting(struct client *client, json_t *volume)
+{
+    AUTO_FREE char *path = object_path(volume);
+    json_auto_t *existing = path ? client_peek(client, "%s", path) : NULL;
+    return existing && !object_is_deleting(existing) &&
+           json_equal(json_at(existing, "spec.claimRef"), json_at(volume, "spec.claimRef")) &&
+           json_equal(json_at(existing, "spec.csi"), json_at(volume, "spec.csi"));
+}
+
 /* Adds what a claim on a device needs before it. False on failure, having said why. */
 static bool add_device_objects(struct invocation *call, json_t *claim, json_t *objects)
 {
@@ -134,10 +144,13 @@ static bool add_device_objects(struct invocation *call, json_t *claim, json_t *o
     json_auto_t *request =
         json_pack("{s:o, s:O}", "handle", device_path(device), "parameters", parameters);
     json_auto_t *found = request ? client_call(client, "POST", request, "/orlop/v1/inspect") : NULL;
-    if (!found || !device_is_free(client, device, json_text_of(found, "handle")))
-        return false;
-    AUTO_FREE char *driver = batch_driver(client);
+    AUTO_FREE char *driver = found ? batch_driver(client) : NULL;
     if (!driver)
+        return false;
+    json_auto_t *volume = new_device_volume(claim, found, parameters, driver);
+    if (was_left_waiting(client, volume))
+        return true;
+    if (!device_is_free(client, device, json_text_of(found, "handle")))
         return false;
 
     json_auto_t *class = new_device_class(driver);
@@ -145,7 +158,7 @@ static bool add_device_objects(struct invocation *call, json_t *claim, json_t *o
     json_auto_t *existing = client_peek(client, "%s", class_path);
     if (!existing)
         json_array_append(objects, class);
-    json_array_append_new(objects, new_device_volume(claim, found, parameters, driver));
+    json_array_append(objects, volume);
     return true;
 }
 
