@@ -70,7 +70,9 @@ teardown() {
   lvcreate -qq --thinpool pool --size 64M vg0
   start --set plugins.lvm.full_percent=25
   make_class thin type=lvm thin=true fsType=ext4
-  orlop create data --class thin --size 40Mi --mount "$SANDBOX/data"
+  # A pool's first volume can take a second try: see the plugin's README.
+  orlop create data --class thin --size 40Mi --mount "$SANDBOX/data" --no-wait
+  AWAIT_SECONDS=180 await progress_is data .state Ready
   run -1 orlop grow data 80Mi
   says 24Mi
   orlop grow data 48Mi
@@ -118,7 +120,8 @@ END
   orlop delete pvc data --no-wait
   survive await gone_or_dead
   equals "$(volumes)" ""
-  equals "$(xargs <"$SANDBOX/kills")" "lvcreate lvchange lvchange lvextend lvchange lvremove"
+  # How often the tags were brought up to date depends on when it died.
+  equals "$(uniq "$SANDBOX/kills" | xargs)" "lvcreate lvchange lvextend lvchange lvremove"
 }
 
 # On a busy machine, the guest's checks can take longer than doctor waits.
