@@ -43,8 +43,8 @@ static bool put(struct strays *strays, const char *key, struct attachment attach
 /* Allocated, or NULL. Sets `removed` if the file no longer has that name, or any other. */
 static char *backing_file(int number, bool *removed)
 {
-    char *path =
-        file_read(AT_FDCWD, slot_attribute(number, "loop/backing_file").text, 2 * PATH_MAX, NULL);
+    char *path = file_read(AT_FDCWD, slot_attribute(number, "loop/backing_file").text,
+                           (size_t)2 * PATH_MAX, NULL);
     *removed = text_ends(path, REMOVED "\n");
     if (!text_empty(path))
         path[strlen(path) - strlen(*removed ? REMOVED "\n" : "\n")] = '\0';
