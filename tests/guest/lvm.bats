@@ -117,7 +117,7 @@ END
   survive orlop grow data 64Mi
   at_least "$(size_mib "$SANDBOX/data")" 50
   data_intact "$SANDBOX/data"
-  orlop delete pvc data --no-wait
+  survive orlop delete pvc data --no-wait --ignore-not-found
   survive await gone_or_dead
   equals "$(volumes)" ""
   # How often the tags were brought up to date depends on when it died.
