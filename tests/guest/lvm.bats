@@ -95,6 +95,10 @@ survive() {
   done
 }
 
+ask_to_delete() {
+  orlop delete pvc data --no-wait || not api /api/v1/namespaces/default/persistentvolumeclaims/data
+}
+
 gone_or_dead() {
   [[ $(api /api/v1/persistentvolumes) != *pvc-* ]]
 }
@@ -117,7 +121,7 @@ END
   survive orlop grow data 64Mi
   at_least "$(size_mib "$SANDBOX/data")" 50
   data_intact "$SANDBOX/data"
-  survive orlop delete pvc data --no-wait --ignore-not-found
+  survive ask_to_delete
   survive await gone_or_dead
   equals "$(volumes)" ""
   # How often the tags were brought up to date depends on when it died.
