@@ -20,7 +20,10 @@ udev_start() {
 }
 
 teardown_file() {
-  [[ -z ${GUEST_KERNEL:-} || ! -e /run/udev/control ]] || udevadm control --exit
+  [[ -n ${GUEST_KERNEL:-} && -e /run/udev/control ]] || return 0
+  udevadm control --exit
+  # While this is there, lvm waits for udev.
+  rm -f /run/udev/control
 }
 
 setup() {
