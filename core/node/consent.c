@@ -88,9 +88,11 @@ orlop_status consent_by_label(struct operation *operation)
         return ORLOP_OK;
     struct orlop_volume_result result;
     orlop_status status = operation_adopt(operation, operation->record.handle, &result);
-    /* With the storage gone there is nothing to lose, and the step itself will say so. */
-    if (status != ORLOP_OK || text_empty(result.label))
-        return status == ORLOP_NOT_FOUND ? ORLOP_OK : status;
+    /* Storage that is gone may have left its label, and its data in a device. */
+    if (status != ORLOP_OK && status != ORLOP_NOT_FOUND)
+        return status;
+    if (text_empty(result.label))
+        return ORLOP_OK;
     const char *label = operation_keep_text(operation, result.label);
     return label ? judge_label(operation, label) : ORLOP_TRANSIENT;
 }

@@ -188,6 +188,12 @@ orlop_status step_detach(struct operation *operation)
 {
     if (!operation->pool->plugin->volume.detach)
         return ORLOP_OK;
+    /* A deletion may let go of the only copy, so it needs the label's consent here too. Taking in a
+     * label that differs is left to the step that destroys. */
+    if (operation->destroying && consent_by_label(operation) != ORLOP_OK) {
+        operation->destroying = false;
+        operation->outcome.label = NULL;
+    }
     struct orlop_volume volume;
     orlop_status status = operation_volume(operation, &volume);
     if (status == ORLOP_OK)

@@ -111,6 +111,27 @@ consume() {
   await all_gone
 }
 
+@test "a deletion from a restored backup does not let go of the only copy" {
+  trust_start
+  mounted data
+  image=$(image_of data)
+  hold "$SANDBOX/data"
+  run ! orlop delete pvc data
+  agent_stop
+  state_save "$SANDBOX_ROOT/backup"
+  trust_start 7<&-
+  orlop undelete data
+  let_go
+  agent_stop
+  rm "$image"
+  state_restore "$SANDBOX_ROOT/backup" both
+  : >"$LOG"
+  trust_start
+  await grep -q "detach failed: .*only copy" "$LOG"
+  await grep -qE "its data is kept|VolumeFailedDelete" "$LOG"
+  equals "$(loops_under "$POOL" | wc -l)" 1
+}
+
 @test "storage that is gone, cut short or swapped is seen while nothing mounts it, and is left alone" {
   trust_start
   mounted one
