@@ -5,6 +5,8 @@ load ../e2e/lib/backends
 load lvm
 
 setup() {
+  # Without it, lvm would leave the device nodes to udev.
+  export DM_DISABLE_UDEV=1
   lvm_begin
 }
 
