@@ -28,7 +28,7 @@ write_units() {
   mount_unit=orlop-mount@$(systemd-escape --path "$SANDBOX/db").service
   cp "$ORLOP_SOURCE/etc/systemd/orlop-mount@.service" "$units"
   sed "s|^ExecStart=.*|ExecStart=$ORLOP_BUILD/bin/orlopd -c /dev/null --state-dir $STATE --socket $ORLOP_SOCKET|" \
-    "$ORLOP_BUILD/etc/orlopd.service" >"$units/orlopd.service"
+    "$ORLOP_SOURCE/etc/systemd/orlopd.service" >"$units/orlopd.service"
   for name in sysinit basic shutdown umount; do
     unit "$name.target" DefaultDependencies=no
   done
