@@ -62,6 +62,7 @@ if(ORLOP_FUZZ)
 endif()
 
 add_subdirectory(sdk)
+add_subdirectory(sdk/support)
 add_subdirectory(plugins)
 add_subdirectory(core)
 add_subdirectory(etc)

@@ -10,7 +10,7 @@ set_property(SOURCE plugin/installation.c PROPERTY COMPILE_DEFINITIONS
   ORLOP_CONFIG_DIR="${config_dir}" ORLOP_STATE_DIR="${state_dir}" ORLOP_RUN_DIR="${run_dir}")
 set_property(SOURCE plugin/folders.c PROPERTY COMPILE_DEFINITIONS
   ORLOP_BIN_TO_LIB="${ORLOP_BIN_TO_LIB}")
-target_link_libraries(orlop_core_objects PUBLIC orlop_common orlop_private_sdk
+target_link_libraries(orlop_core_objects PUBLIC orlop_support orlop_private_sdk
                       PkgConfig::CORE_LIBRARIES ${CMAKE_DL_LIBS})
 
 # With its private functions in reach, for the tests.

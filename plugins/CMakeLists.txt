@@ -1,5 +1,3 @@
-add_subdirectory(common)
-
 # In a plugin's CMakeLists.txt: finds libraries as PkgConfig::PREFIX, or leaves the plugin out.
 macro(orlop_plugin_needs prefix)
   pkg_check_modules(${prefix} QUIET IMPORTED_TARGET GLOBAL ${ARGN})

@@ -9,12 +9,12 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 set(ORLOP_TEST_PLUGIN_DIR ${PROJECT_BINARY_DIR}/tests/plugins)
 
 add_library(orlop_testing STATIC support/main.c)
-target_include_directories(orlop_testing PUBLIC .)
+target_include_directories(orlop_testing PUBLIC . ../plugins)
 target_compile_definitions(orlop_testing PUBLIC TEST_DATA_DIR="${CMAKE_CURRENT_SOURCE_DIR}/data"
                            TEST_BUILD_DIR="${PROJECT_BINARY_DIR}")
 # Check's macros pass one argument more than their formats use.
 target_compile_options(orlop_testing PUBLIC -Wno-format-extra-args)
-target_link_libraries(orlop_testing PUBLIC orlop_common PkgConfig::CHECK)
+target_link_libraries(orlop_testing PUBLIC orlop_support PkgConfig::CHECK)
 
 # orlop_add_test(NAME [TIER unit|contract] SOURCES file... [LIBRARIES lib...])
 function(orlop_add_test name)

@@ -3,8 +3,8 @@
 
 #include "api/client.h"
 #include "api/routes.h"
-#include "common/file.h"
 #include "plugin/installation.h"
+#include "support/base/file.h"
 
 #include <event2/event.h>
 #include <sys/eventfd.h>

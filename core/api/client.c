@@ -2,8 +2,8 @@
 
 #include "api/http.h"
 #include "api/metrics.h"
-#include "common/file.h"
 #include "plugin/routing.h"
+#include "support/base/file.h"
 
 orlop_status client_check(struct client *client, const void *part)
 {

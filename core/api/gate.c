@@ -1,7 +1,7 @@
 #include "api/gate.h"
 
 #include "base/timer.h"
-#include "common/object.h"
+#include "support/kube/object.h"
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>

@@ -1,6 +1,6 @@
 #include "api/listen.h"
 
-#include "common/file.h"
+#include "support/base/file.h"
 
 #include <event2/util.h>
 #include <libgen.h>

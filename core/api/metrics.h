@@ -2,8 +2,8 @@
 #ifndef API_METRICS_H
 #define API_METRICS_H
 
-#include "common/map.h"
-#include "common/text.h"
+#include "support/base/map.h"
+#include "support/base/text.h"
 
 #include <orlop/api.h>
 

@@ -2,7 +2,7 @@
 #include "api/client.h"
 #include "api/gather.h"
 #include "api/routes.h"
-#include "common/quantity.h"
+#include "support/kube/quantity.h"
 
 #include <linux/capability.h>
 #include <sys/statvfs.h>

@@ -3,8 +3,8 @@
 
 #include "api/agent.h"
 #include "api/listen.h"
-#include "common/file.h"
 #include "plugin/installation.h"
+#include "support/base/file.h"
 
 #include <ctype.h>
 

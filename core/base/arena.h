@@ -3,7 +3,7 @@
 #ifndef BASE_ARENA_H
 #define BASE_ARENA_H
 
-#include "common/util.h"
+#include "support/base/util.h"
 
 /* A zeroed one is empty. */
 struct arena {

@@ -2,7 +2,7 @@
 #ifndef BASE_ERROR_H
 #define BASE_ERROR_H
 
-#include "common/text.h"
+#include "support/base/text.h"
 
 #include <stdarg.h>
 

@@ -1,6 +1,6 @@
 #include "base/mirror.h"
 
-#include "common/clock.h"
+#include "support/time/clock.h"
 
 #include <event2/event.h>
 #include <sys/epoll.h>

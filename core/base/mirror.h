@@ -3,7 +3,7 @@
 #ifndef BASE_MIRROR_H
 #define BASE_MIRROR_H
 
-#include "common/util.h"
+#include "support/base/util.h"
 
 struct event_base;
 

@@ -1,7 +1,7 @@
 #include "base/process.h"
 
-#include "common/clock.h"
-#include "common/file.h"
+#include "support/base/file.h"
+#include "support/time/clock.h"
 
 #include <poll.h>
 #include <signal.h>

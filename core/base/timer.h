@@ -2,7 +2,7 @@
 #ifndef BASE_TIMER_H
 #define BASE_TIMER_H
 
-#include "common/clock.h"
+#include "support/time/clock.h"
 
 struct event_base;
 struct timer;

@@ -1,7 +1,7 @@
 #include "base/workers.h"
 
 #include "base/heap.h"
-#include "common/clock.h"
+#include "support/time/clock.h"
 
 #include <event2/event.h>
 #include <pthread.h>

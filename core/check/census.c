@@ -1,6 +1,6 @@
 #include "census.h"
 
-#include "common/file.h"
+#include "support/base/file.h"
 
 static unsigned count_entries(const char *path)
 {

@@ -1,7 +1,7 @@
 #include "specimen.h"
 
-#include "common/file.h"
-#include "common/tool.h"
+#include "support/base/file.h"
+#include "support/block/tool.h"
 
 #include <blkid.h>
 #include <sys/mount.h>

@@ -1,7 +1,7 @@
 #include "subject.h"
 
-#include "common/clock.h"
 #include "plugin/registry.h"
+#include "support/time/clock.h"
 
 #include <time.h>
 

@@ -1,7 +1,7 @@
 /* A service is tried inside a whole agent, which has no other plugin but a store. */
 #include "census.h"
 
-#include "common/file.h"
+#include "support/base/file.h"
 
 #define STORE "embedded.so"
 #define MOMENT (50 * ORLOP_MILLISECOND)

@@ -1,6 +1,6 @@
 #include "specimen.h"
 
-#include "common/file.h"
+#include "support/base/file.h"
 
 #include <sys/mount.h>
 

@@ -1,6 +1,6 @@
 #include "census.h"
 
-#include "common/clock.h"
+#include "support/time/clock.h"
 
 #include <sys/stat.h>
 

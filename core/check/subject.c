@@ -1,7 +1,7 @@
 #include "subject.h"
 
-#include "common/file.h"
 #include "config/settings.h"
+#include "support/base/file.h"
 
 #include <ctype.h>
 

@@ -1,8 +1,8 @@
 #include "trace.h"
 
-#include "common/clock.h"
-#include "common/json.h"
-#include "common/text.h"
+#include "support/base/json.h"
+#include "support/base/text.h"
+#include "support/time/clock.h"
 
 void trace_activity(struct trace *trace, unsigned lane, const char *activity)
 {

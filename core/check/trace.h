@@ -3,7 +3,7 @@
 #ifndef CHECK_TRACE_H
 #define CHECK_TRACE_H
 
-#include "common/util.h"
+#include "support/base/util.h"
 
 #include <orlop/volume.h>
 #include <stdatomic.h>

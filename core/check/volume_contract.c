@@ -1,7 +1,7 @@
 #include "specimen.h"
 
-#include "common/device.h"
-#include "common/file.h"
+#include "support/base/file.h"
+#include "support/block/device.h"
 
 #include <sys/statvfs.h>
 

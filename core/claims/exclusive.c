@@ -1,9 +1,9 @@
 #include "claims/exclusive.h"
 
 #include "claims/facts.h"
-#include "common/file.h"
-#include "common/path.h"
 #include "node/state_folder.h"
+#include "support/base/file.h"
+#include "support/base/path.h"
 
 /* A claim's mount path, on its way to a worker and back to have its links followed. */
 struct lookup {

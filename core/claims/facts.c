@@ -1,7 +1,7 @@
 #include "claims/facts.h"
 
-#include "common/quantity.h"
 #include "node/spec.h"
+#include "support/kube/quantity.h"
 
 bool wants_block(json_t *object)
 {

@@ -2,7 +2,7 @@
 #include "claims/facts.h"
 #include "claims/label.h"
 #include "claims/resize_status.h"
-#include "common/quantity.h"
+#include "support/kube/quantity.h"
 
 struct progress {
     const char *state;

@@ -2,8 +2,8 @@
 #include "claims/facts.h"
 #include "claims/label.h"
 #include "claims/unsupported.h"
-#include "common/quantity.h"
 #include "node/query.h"
+#include "support/kube/quantity.h"
 
 #define FAILED "ProvisioningFailed"
 /* By this many tries a node that the class allows would have taken the claim. */

@@ -1,7 +1,7 @@
 /* Carrying out the steps of a claim's expansion. */
 #include "claims/facts.h"
 #include "claims/resize_status.h"
-#include "common/quantity.h"
+#include "support/kube/quantity.h"
 
 #define FAILED "VolumeResizeFailed"
 /* A filesystem that follows its storage within this time saves three writes of objects. */

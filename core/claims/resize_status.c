@@ -1,7 +1,7 @@
 #include "claims/resize_status.h"
 
-#include "common/clock.h"
-#include "common/quantity.h"
+#include "support/kube/quantity.h"
+#include "support/time/clock.h"
 
 #define ANNOTATION_RESIZER "volume.kubernetes.io/storage-resizer"
 #define ANNOTATION_NO_NODE_PHASE "volume.kubernetes.io/node-expansion-not-required"

@@ -3,8 +3,8 @@
 #define CLAIMS_RESIZE_STATUS_H
 
 #include "claims/resize_plan.h"
-#include "common/object.h"
 #include "node/volume.h"
+#include "support/kube/object.h"
 
 #define CONDITION_RESIZING "Resizing"
 #define CONDITION_PENDING "FileSystemResizePending"

@@ -2,10 +2,10 @@
 #include "claims/exclusive.h"
 #include "claims/facts.h"
 #include "claims/offers.h"
-#include "common/annotations.h"
-#include "common/quantity.h"
 #include "node/query.h"
 #include "node/spec.h"
+#include "support/kube/annotations.h"
+#include "support/kube/quantity.h"
 
 /* A review that waits for a plugin's answer. */
 struct inquiry {

@@ -1,8 +1,8 @@
 /* getopt_long() would take abbreviations, which a new option breaks, and read "-1Gi" as options. */
 #include "cli/arguments.h"
 
-#include "common/clock.h"
 #include "plugin/installation.h"
+#include "support/time/clock.h"
 
 #include <ctype.h>
 

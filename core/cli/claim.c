@@ -3,7 +3,7 @@
 #include "cli/names.h"
 #include "cli/values.h"
 #include "cli/wait.h"
-#include "common/quantity.h"
+#include "support/kube/quantity.h"
 
 const char *claim_name(const char *operand)
 {

@@ -1,7 +1,7 @@
 #include "cli/client.h"
 
 #include "cli/output.h"
-#include "common/clock.h"
+#include "support/time/clock.h"
 
 #include <ctype.h>
 

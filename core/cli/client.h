@@ -3,7 +3,7 @@
 #define CLI_CLIENT_H
 
 #include "cli/http.h"
-#include "common/object.h"
+#include "support/kube/object.h"
 
 #define CLIENT_START_ADVICE "start it with \"sudo orlopd &\", or name its socket with --socket"
 

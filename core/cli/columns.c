@@ -1,7 +1,7 @@
 #include "cli/columns.h"
 
 #include "cli/names.h"
-#include "common/clock.h"
+#include "support/time/clock.h"
 
 #include <inttypes.h>
 

@@ -4,7 +4,7 @@
 
 #include "cli/remarks.h"
 #include "cli/table.h"
-#include "common/object.h"
+#include "support/kube/object.h"
 
 struct view {
     const struct kind *kind;

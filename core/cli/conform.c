@@ -1,8 +1,8 @@
 #include "cli/conform.h"
 
 #include "cli/output.h"
-#include "common/quantity.h"
-#include "common/yaml/scalar.h"
+#include "support/kube/quantity.h"
+#include "support/yaml/scalar.h"
 
 struct check {
     const struct documents *documents;

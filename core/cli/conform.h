@@ -2,8 +2,8 @@
 #ifndef CLI_CONFORM_H
 #define CLI_CONFORM_H
 
-#include "common/yaml/documents.h"
 #include "objects/schema.h"
+#include "support/yaml/documents.h"
 
 /* Gives each value its field's type where the meaning is plain, so that 3 and "3" read alike.
  * Appends a {"line", "text"} to `problems` for each mistake, and removes that field, so that the

@@ -1,7 +1,7 @@
 #include "cli/cronjobs.h"
 
 #include "cli/names.h"
-#include "common/clock.h"
+#include "support/time/clock.h"
 
 #include <time.h>
 

@@ -3,7 +3,7 @@
 #define CLI_CRONJOBS_H
 
 #include "cli/command.h"
-#include "common/job.h"
+#include "support/kube/job.h"
 
 /* Sets spec.suspend of each CronJob that the operands name. */
 int set_suspended(struct invocation *call, bool suspended);

@@ -1,7 +1,7 @@
 #include "cli/http.h"
 
 #include "cli/output.h"
-#include "common/clock.h"
+#include "support/time/clock.h"
 
 #include <limits.h>
 #include <poll.h>

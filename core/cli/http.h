@@ -5,8 +5,8 @@
 #ifndef CLI_HTTP_H
 #define CLI_HTTP_H
 
-#include "common/json.h"
-#include "common/text.h"
+#include "support/base/json.h"
+#include "support/base/text.h"
 
 /* Takes part of a body. Returns false to hang up. */
 typedef bool http_sink(void *context, const char *bytes, size_t length);

@@ -2,7 +2,7 @@
 
 #include "cli/columns.h"
 #include "cli/wait.h"
-#include "common/clock.h"
+#include "support/time/clock.h"
 
 const struct command_option listing_format_options[] = {
     {"output", "FORMAT", "json, yaml, wide or name", 'o'},

@@ -2,7 +2,7 @@
 #ifndef CLI_MANIFESTS_H
 #define CLI_MANIFESTS_H
 
-#include "common/yaml/documents.h"
+#include "support/yaml/documents.h"
 
 struct manifest_file;
 

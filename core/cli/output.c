@@ -1,6 +1,6 @@
 #include "cli/output.h"
 
-#include "common/yaml/emit.h"
+#include "support/yaml/emit.h"
 
 #include <inttypes.h>
 #include <sys/ioctl.h>

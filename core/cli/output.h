@@ -3,8 +3,8 @@
 #ifndef CLI_OUTPUT_H
 #define CLI_OUTPUT_H
 
-#include "common/json.h"
-#include "common/text.h"
+#include "support/base/json.h"
+#include "support/base/text.h"
 
 #include <stdarg.h>
 

@@ -1,6 +1,6 @@
 /* `orlop top pods`. Its items are the pods of the Summary. */
 #include "cli/top.h"
-#include "common/quantity.h"
+#include "support/kube/quantity.h"
 
 #include <inttypes.h>
 #include <time.h>

@@ -1,7 +1,7 @@
 /* `orlop top volumes`: the autogrow service's /orlop/v1/usage as a table. */
 #include "cli/top.h"
 
-#include "common/quantity.h"
+#include "support/kube/quantity.h"
 
 #include <time.h>
 

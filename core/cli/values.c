@@ -1,7 +1,7 @@
 #include "cli/values.h"
 
-#include "common/path.h"
-#include "common/quantity.h"
+#include "support/base/path.h"
+#include "support/kube/quantity.h"
 
 #include <grp.h>
 #include <pwd.h>

@@ -1,7 +1,7 @@
 #include "config/config.h"
 
-#include "common/file.h"
 #include "config/screen.h"
+#include "support/base/file.h"
 
 #include <iconv.h>
 #include <libconfig.h>

@@ -3,7 +3,7 @@
 #define CONFIG_CONFIG_H
 
 #include "base/error.h"
-#include "common/map.h"
+#include "support/base/map.h"
 
 enum config_type {
     /* From the command line, which has no types. */

@@ -1,7 +1,7 @@
 #include "config/settings.h"
 
-#include "common/clock.h"
-#include "common/quantity.h"
+#include "support/kube/quantity.h"
+#include "support/time/clock.h"
 
 const struct orlop_setting *setting_find(const struct orlop_setting *declared, const char *name)
 {

@@ -2,8 +2,8 @@
 #ifndef CONFIG_SETTINGS_H
 #define CONFIG_SETTINGS_H
 
-#include "common/json.h"
 #include "config/config.h"
+#include "support/base/json.h"
 
 #include <orlop/plugin.h>
 

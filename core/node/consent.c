@@ -1,7 +1,7 @@
 #include "node/consent.h"
 
-#include "common/file.h"
 #include "node/probe.h"
+#include "support/base/file.h"
 
 /* Storage that a pool only adopts is somebody else's, so that pool looks at it afresh each time. */
 static bool pool_can_tell(const struct operation *operation)

@@ -1,7 +1,7 @@
 /* Requests to mount and release consumers. */
-#include "common/file.h"
 #include "node/reconciler.h"
 #include "node/state_folder.h"
+#include "support/base/file.h"
 
 /* What a request may leave out, or a later release may add, must not count as a change. */
 #define KNOWN_FLAGS ((ORLOP_CONSUMER_FS_GROUP << 1) - 1)

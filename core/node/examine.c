@@ -1,8 +1,8 @@
 #include "node/examine.h"
 
-#include "common/device.h"
-#include "common/file.h"
 #include "plugin/routing.h"
+#include "support/base/file.h"
+#include "support/block/device.h"
 
 #include <sys/statvfs.h>
 #include <sys/xattr.h>

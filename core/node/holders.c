@@ -1,6 +1,6 @@
 #include "node/holders.h"
 
-#include "common/file.h"
+#include "support/base/file.h"
 
 #include <ctype.h>
 

@@ -1,7 +1,7 @@
 #include "node/mount.h"
 
-#include "common/file.h"
 #include "node/holders.h"
+#include "support/base/file.h"
 
 #include <libmount.h>
 #include <sys/mount.h>

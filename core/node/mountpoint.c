@@ -1,6 +1,6 @@
 #include "node/mountpoint.h"
 
-#include "common/file.h"
+#include "support/base/file.h"
 
 #include <libgen.h>
 #include <linux/fs.h>

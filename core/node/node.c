@@ -1,12 +1,12 @@
 /* Opening the node from its records, and closing it. */
 #include "node/node.h"
 
-#include "common/file.h"
-#include "common/spare.h"
 #include "node/health.h"
 #include "node/monitor.h"
 #include "node/outcome.h"
 #include "node/reconciler.h"
+#include "support/base/file.h"
+#include "support/base/spare.h"
 
 /* What the whole process is short of says nothing about one record. */
 static orlop_status fail_reading(struct error *error)

@@ -1,6 +1,6 @@
 #include "node/operation.h"
 
-#include "common/file.h"
+#include "support/base/file.h"
 
 #include <sys/file.h>
 

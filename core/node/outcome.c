@@ -1,7 +1,7 @@
 #include "node/outcome.h"
 
-#include "common/clock.h"
 #include "node/mount.h"
+#include "support/time/clock.h"
 
 #define FIRST_RETRY (500 * ORLOP_MILLISECOND)
 #define LONGEST_RETRY (122 * ORLOP_SECOND)

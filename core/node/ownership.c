@@ -1,8 +1,8 @@
 #include "node/ownership.h"
 
-#include "common/file.h"
-#include "common/text.h"
 #include "node/mount.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
 
 #include <orlop/api.h>
 #include <sys/stat.h>

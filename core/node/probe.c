@@ -1,6 +1,6 @@
 #include "node/probe.h"
 
-#include "common/file.h"
+#include "support/base/file.h"
 
 #include <blkid.h>
 #include <linux/fs.h>

@@ -1,7 +1,7 @@
 #include "node/query.h"
 
-#include "common/quantity.h"
 #include "node/spec.h"
+#include "support/kube/quantity.h"
 
 struct query {
     struct work work;

@@ -1,6 +1,6 @@
 #include "node/record.h"
 
-#include "common/file.h"
+#include "support/base/file.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -5,7 +5,7 @@
 #define NODE_RECORD_H
 
 #include "base/error.h"
-#include "common/json.h"
+#include "support/base/json.h"
 
 #define RECORD_FORMAT 1
 #define RECORD_FILE "record.json"

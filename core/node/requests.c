@@ -1,9 +1,9 @@
 /* Requests to create, grow and destroy volumes. */
-#include "common/quantity.h"
 #include "node/health.h"
 #include "node/outcome.h"
 #include "node/reconciler.h"
 #include "node/spec.h"
+#include "support/kube/quantity.h"
 
 #define LONGEST_ID 1024
 

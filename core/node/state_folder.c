@@ -1,6 +1,6 @@
 #include "node/state_folder.h"
 
-#include "common/file.h"
+#include "support/base/file.h"
 
 orlop_status path_check_state_folder(const char *path, const char *state_dir, struct error *error)
 {

@@ -1,7 +1,7 @@
 /* The steps that write and remove a volume's record. */
-#include "common/file.h"
-#include "common/spare.h"
 #include "node/operation.h"
+#include "support/base/file.h"
+#include "support/base/spare.h"
 
 static bool write_record(const struct operation *operation)
 {

@@ -1,11 +1,11 @@
 /* The steps that make, mount and grow a volume's filesystem. */
-#include "common/quantity.h"
 #include "node/consent.h"
 #include "node/examine.h"
 #include "node/mountpoint.h"
 #include "node/ownership.h"
 #include "node/probe.h"
 #include "plugin/routing.h"
+#include "support/kube/quantity.h"
 
 #include <sys/statvfs.h>
 

@@ -1,8 +1,8 @@
 /* The steps that are the volume plugin's work. */
-#include "common/quantity.h"
 #include "node/consent.h"
 #include "node/holders.h"
 #include "node/probe.h"
+#include "support/kube/quantity.h"
 
 #include <inttypes.h>
 

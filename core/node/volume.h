@@ -3,8 +3,8 @@
 #ifndef NODE_VOLUME_H
 #define NODE_VOLUME_H
 
-#include "common/map.h"
 #include "node/record.h"
+#include "support/base/map.h"
 
 #include <orlop/api.h>
 #include <sys/queue.h>

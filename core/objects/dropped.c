@@ -1,7 +1,7 @@
 #include "objects/dropped.h"
 
-#include "common/clock.h"
-#include "common/quantity.h"
+#include "support/kube/quantity.h"
+#include "support/time/clock.h"
 
 #define FREE_DROPS 3U
 #define LONGEST_WAIT (60 * ORLOP_SECOND)

@@ -4,8 +4,8 @@
 #ifndef OBJECTS_DROPPED_H
 #define OBJECTS_DROPPED_H
 
-#include "common/map.h"
 #include "plugin/call.h"
+#include "support/base/map.h"
 
 /* A zeroed one is empty. */
 struct dropped {

@@ -1,6 +1,6 @@
 #include "objects/holdings.h"
 
-#include "common/text.h"
+#include "support/base/text.h"
 
 #include <limits.h>
 

@@ -3,7 +3,7 @@
 #ifndef OBJECTS_HOLDINGS_H
 #define OBJECTS_HOLDINGS_H
 
-#include "common/json.h"
+#include "support/base/json.h"
 
 /* A zeroed one is empty. */
 struct holdings {

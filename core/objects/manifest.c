@@ -1,6 +1,6 @@
 #include "objects/manifest.h"
 
-#include "common/quantity.h"
+#include "support/kube/quantity.h"
 
 json_t *manifest_clean(json_t *document, const struct kind *kind)
 {

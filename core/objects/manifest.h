@@ -3,7 +3,7 @@
 #define OBJECTS_MANIFEST_H
 
 #include "base/error.h"
-#include "common/object.h"
+#include "support/kube/object.h"
 
 /* A new copy without what the store sets, so that the output of `get` can be applied. */
 json_t *manifest_clean(json_t *document, const struct kind *kind);

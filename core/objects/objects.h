@@ -3,8 +3,8 @@
 #ifndef OBJECTS_OBJECTS_H
 #define OBJECTS_OBJECTS_H
 
-#include "common/object.h"
 #include "plugin/instance.h"
+#include "support/kube/object.h"
 
 struct objects;
 struct watcher;

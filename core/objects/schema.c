@@ -1,7 +1,7 @@
 #include "objects/schema.h"
 
-#include "common/kinds.h"
-#include "common/text.h"
+#include "support/base/text.h"
+#include "support/kube/kinds.h"
 
 static const struct field text_map[] = {{FIELD_OTHERS, FIELD_TEXT}, {0}};
 

@@ -2,7 +2,7 @@
 #ifndef OBJECTS_SCHEMA_H
 #define OBJECTS_SCHEMA_H
 
-#include "common/util.h"
+#include "support/base/util.h"
 
 enum field_type {
     /* Taken as it is. */

@@ -1,9 +1,9 @@
 #include "objects/slips.h"
 
-#include "common/annotations.h"
-#include "common/quantity.h"
-#include "common/text.h"
 #include "objects/schema.h"
+#include "support/base/text.h"
+#include "support/kube/annotations.h"
+#include "support/kube/quantity.h"
 
 #define MOST_WARNINGS 20
 

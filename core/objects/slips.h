@@ -2,7 +2,7 @@
 #ifndef OBJECTS_SLIPS_H
 #define OBJECTS_SLIPS_H
 
-#include "common/object.h"
+#include "support/kube/object.h"
 
 /* Looks at what an object or a patch adds to `old`, which may be NULL. Appends a text to
  * `mistakes` for each size such as "512m", and to `warnings` for each field that has no effect. */

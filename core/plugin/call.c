@@ -1,9 +1,9 @@
 #include "plugin/call.h"
 
 #include "base/process.h"
-#include "common/quantity.h"
-#include "common/zone.h"
 #include "config/settings.h"
+#include "support/kube/quantity.h"
+#include "support/time/zone.h"
 
 struct call_block {
     struct call_block *next;

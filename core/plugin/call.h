@@ -3,7 +3,7 @@
 #define PLUGIN_CALL_H
 
 #include "base/runtime.h"
-#include "common/json.h"
+#include "support/base/json.h"
 
 #include <orlop/plugin.h>
 

@@ -1,6 +1,6 @@
 #include "plugin/folders.h"
 
-#include "common/file.h"
+#include "support/base/file.h"
 
 #include <dlfcn.h>
 #include <libgen.h>

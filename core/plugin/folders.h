@@ -3,7 +3,7 @@
 #define PLUGIN_FOLDERS_H
 
 #include "base/error.h"
-#include "common/json.h"
+#include "support/base/json.h"
 
 /* The allocated path of the folder that was built or installed with this code. */
 char *plugin_folder_default(void);

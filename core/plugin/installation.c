@@ -1,8 +1,8 @@
 #include "plugin/installation.h"
 
-#include "common/file.h"
-#include "common/text.h"
 #include "plugin/folders.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
 
 static const struct {
     const char *key;

@@ -1,7 +1,7 @@
 #include "plugin/instance.h"
 
-#include "common/file.h"
 #include "config/settings.h"
+#include "support/base/file.h"
 
 static const struct orlop_setting instance_keys[] = {
     {"enabled", ORLOP_SETTING_BOOLEAN, 0, NULL, "whether the instance runs"},

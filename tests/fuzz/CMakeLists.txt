@@ -2,7 +2,8 @@
 # With ORLOP_FUZZ they become programs, from just the sources that they need.
 set(plugins ${PROJECT_SOURCE_DIR}/plugins)
 set(core ${PROJECT_SOURCE_DIR}/core)
-include_directories(${plugins} ${core})
+set(support ${PROJECT_SOURCE_DIR}/sdk/support)
+include_directories(${plugins} ${core} ${PROJECT_SOURCE_DIR}/sdk)
 link_libraries(Orlop::sdk PkgConfig::JANSSON)
 add_compile_definitions(FUZZ_ZONE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/seeds/zone")
 
@@ -10,12 +11,10 @@ if(ORLOP_FUZZ)
   pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
   # Seeded runs would differ if addresses counted, as they do in the stack's depth and in maps' keys.
   add_compile_options(-fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth)
-  set_source_files_properties(${plugins}/common/map.c PROPERTIES
+  set_source_files_properties(${support}/base/map.c PROPERTIES
                               COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
-  set(common civil clock figures file grpc_frame job_cgroup json map quantity recurrence text zone
-      zone_rule)
-  list(TRANSFORM common REPLACE ".+" "${plugins}/common/\\0.c")
-  add_library(fuzzed_common STATIC ${common})
+  file(GLOB helpers ${support}/base/*.c ${support}/kube/*.c ${support}/time/*.c)
+  add_library(fuzzed_support STATIC ${helpers})
 endif()
 
 # orlop_add_fuzzer(NAME [SOURCES file...] [LIBRARIES lib...]), from NAME.c
@@ -26,7 +25,7 @@ function(orlop_add_fuzzer name)
     return()
   endif()
   add_executable(fuzz_${name} ${name}.c ${arg_SOURCES})
-  target_link_libraries(fuzz_${name} PRIVATE ${arg_LIBRARIES} fuzzed_common m)
+  target_link_libraries(fuzz_${name} PRIVATE ${arg_LIBRARIES} fuzzed_support m)
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
 endfunction()
 
@@ -35,7 +34,7 @@ add_library(fuzzing_scratch OBJECT scratch.c)
 
 file(GLOB calendar ${plugins}/schedule/calendar/*.c)
 file(GLOB cron ${plugins}/schedule/cron/*.c)
-file(GLOB yaml ${plugins}/common/yaml/*.c)
+file(GLOB yaml ${support}/yaml/*.c)
 set(cgroup counters.c kernel_file.c names.c proc.c)
 list(TRANSFORM cgroup PREPEND ${plugins}/stats/cgroup/)
 

@@ -1,7 +1,7 @@
 /* The input is the body of a call. It also serves as a message, and as the text of a header. */
 #include "fuzz.h"
 
-#include "common/grpc_frame.h"
+#include "support/kube/grpc_frame.h"
 
 /* Low, so that inputs fall on both sides of it. */
 #define LIMIT 300

@@ -1,7 +1,7 @@
 /* The input is a quantity. Its first eight bytes are also a number to format. */
 #include "fuzz.h"
 
-#include "common/quantity.h"
+#include "support/kube/quantity.h"
 
 #include <math.h>
 

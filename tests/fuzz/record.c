@@ -1,9 +1,9 @@
 /* The input is a volume's record with its consumers, or the status of a Job's pod. */
 #include "scratch.h"
 
-#include "common/file.h"
 #include "node/record.h"
 #include "service/jobs/record.h"
+#include "support/base/file.h"
 
 /* Saving keeps every value that was read. The consumers are saved apart. */
 static void require_kept(json_t *read, json_t *saved)

@@ -1,6 +1,6 @@
 #include "schedule.h"
 
-#include "common/recurrence.h"
+#include "support/time/recurrence.h"
 
 #include <stdarg.h>
 

@@ -1,6 +1,6 @@
 #include "scratch.h"
 
-#include "common/file.h"
+#include "support/base/file.h"
 
 #include <ftw.h>
 #include <libgen.h>

@@ -1,8 +1,8 @@
 /* The input is a YAML or JSON file, in any encoding. */
 #include "fuzz.h"
 
-#include "common/yaml/documents.h"
-#include "common/yaml/emit.h"
+#include "support/yaml/documents.h"
+#include "support/yaml/emit.h"
 
 #include <iconv.h>
 

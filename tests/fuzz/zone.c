@@ -1,7 +1,7 @@
 /* The input is a zone file, or a POSIX rule. */
 #include "fuzz.h"
 
-#include "common/recurrence.h"
+#include "support/time/recurrence.h"
 
 /* The times that the SDK can count. */
 #define LAST_SECOND (INT64_MAX / ORLOP_SECOND)

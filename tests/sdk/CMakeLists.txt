@@ -1,9 +1,9 @@
 orlop_add_plugin(broken NO_INSTALL DIRECTORY ${ORLOP_TEST_PLUGIN_DIR}/kit
-                 SOURCES broken.c broken_volume.c LIBRARIES orlop_common)
+                 SOURCES broken.c broken_volume.c LIBRARIES orlop_support)
 target_compile_options(orlop_plugin_broken PRIVATE -Wno-unused-parameter)
 
 add_executable(fake-array fake_array.c)
-target_link_libraries(fake-array PRIVATE orlop_common PkgConfig::CORE_LIBRARIES)
+target_link_libraries(fake-array PRIVATE orlop_support PkgConfig::CORE_LIBRARIES)
 
 # The tests build the templates and examples as a vendor does. This holds them to our warnings too.
 pkg_check_modules(EXAMPLE_CURL QUIET IMPORTED_TARGET libcurl)

@@ -1,6 +1,6 @@
 #include "broken.h"
 
-#include "common/file.h"
+#include "support/base/file.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

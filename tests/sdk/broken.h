@@ -2,7 +2,7 @@
 #ifndef TESTS_BROKEN_H
 #define TESTS_BROKEN_H
 
-#include "common/text.h"
+#include "support/base/text.h"
 
 #include <orlop/service.h>
 

@@ -1,7 +1,7 @@
 /* The example "folders", with faults laid over it. */
 #include "broken.h"
 
-#include "common/file.h"
+#include "support/base/file.h"
 
 #include <signal.h>
 #include <stdatomic.h>

@@ -4,9 +4,9 @@
  * While FOLDER/lose-METHOD exists, it carries such requests out and never answers them. While
  * FOLDER/gateway exists, it answers 404 as a gateway in front of it might.
  */
-#include "common/file.h"
-#include "common/json.h"
-#include "common/text.h"
+#include "support/base/file.h"
+#include "support/base/json.h"
+#include "support/base/text.h"
 
 #include <event2/buffer.h>
 #include <event2/event.h>

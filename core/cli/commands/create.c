@@ -2,7 +2,7 @@
 #include "cli/claim.h"
 #include "cli/names.h"
 #include "cli/values.h"
-#include "common/quantity.h"
+#include "support/kube/quantity.h"
 
 #define DEVICE_TYPE "block"
 

@@ -1,6 +1,6 @@
 #include "cli/names.h"
 #include "cli/wait.h"
-#include "common/clock.h"
+#include "support/time/clock.h"
 
 #include <poll.h>
 #include <strings.h>

@@ -1,8 +1,8 @@
 #include "cli/columns.h"
 #include "cli/names.h"
 #include "cli/wait.h"
-#include "common/clock.h"
-#include "common/quantity.h"
+#include "support/kube/quantity.h"
+#include "support/time/clock.h"
 
 #define TITLE_WIDTH 20
 

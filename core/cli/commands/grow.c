@@ -2,7 +2,7 @@
 #include "cli/names.h"
 #include "cli/values.h"
 #include "cli/wait.h"
-#include "common/quantity.h"
+#include "support/kube/quantity.h"
 
 #define MOST_ATTEMPTS 20
 

@@ -1,6 +1,6 @@
 #include "cli/cronjobs.h"
 #include "cli/names.h"
-#include "common/clock.h"
+#include "support/time/clock.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 #include "cli/claim.h"
 #include "cli/table.h"
-#include "common/quantity.h"
+#include "support/kube/quantity.h"
 
 static void add_orphan(struct table *table, json_t *orphan, bool dry_run)
 {

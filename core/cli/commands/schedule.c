@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "common/clock.h"
+#include "support/time/clock.h"
 
 #include <orlop/agent.h>
 

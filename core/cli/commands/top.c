@@ -1,6 +1,6 @@
 #include "cli/top.h"
 
-#include "common/clock.h"
+#include "support/time/clock.h"
 
 #include <sys/ioctl.h>
 #include <time.h>

@@ -1,1 +1,1 @@
-orlop_add_plugin(btrfs SOURCES btrfs.c btrfs_space.c LIBRARIES orlop_common)
+orlop_add_plugin(btrfs SOURCES btrfs.c btrfs_space.c LIBRARIES orlop_support)

@@ -1,10 +1,10 @@
 /* btrfs on one device, through btrfs-progs. It grows only while mounted. */
 #include "btrfs_space.h"
 
-#include "common/device.h"
-#include "common/file.h"
-#include "common/text.h"
-#include "common/tool.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
+#include "support/block/device.h"
+#include "support/block/tool.h"
 
 #include <linux/btrfs.h>
 #include <orlop/filesystem.h>

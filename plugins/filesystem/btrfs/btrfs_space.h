@@ -3,7 +3,7 @@
 #ifndef BTRFS_SPACE_H
 #define BTRFS_SPACE_H
 
-#include "common/util.h"
+#include "support/base/util.h"
 
 #include <orlop/base.h>
 

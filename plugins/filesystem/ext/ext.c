@@ -1,11 +1,11 @@
 /* ext4 and ext3, through e2fsprogs. They grow mounted or not. */
 #include "ext_layout.h"
 
-#include "common/device.h"
-#include "common/file.h"
-#include "common/quantity.h"
-#include "common/text.h"
-#include "common/tool.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
+#include "support/block/device.h"
+#include "support/block/tool.h"
+#include "support/kube/quantity.h"
 
 #include <inttypes.h>
 #include <linux/capability.h>

@@ -2,7 +2,7 @@
 #ifndef EXT_LAYOUT_H
 #define EXT_LAYOUT_H
 
-#include "common/util.h"
+#include "support/base/util.h"
 
 #define EXT_MINIMUM_BYTES (32 * MIB)
 #define EXT_SUPERBLOCK_OFFSET 1024

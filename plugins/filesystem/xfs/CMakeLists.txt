@@ -1,1 +1,1 @@
-orlop_add_plugin(xfs SOURCES xfs.c xfs_layout.c LIBRARIES orlop_common)
+orlop_add_plugin(xfs SOURCES xfs.c xfs_layout.c LIBRARIES orlop_support)

@@ -1,10 +1,10 @@
 /* xfs, made by xfsprogs. It is the default filesystem, and grows only while mounted. */
 #include "xfs_layout.h"
 
-#include "common/file.h"
-#include "common/quantity.h"
-#include "common/text.h"
-#include "common/tool.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
+#include "support/block/tool.h"
+#include "support/kube/quantity.h"
 
 #include <inttypes.h>
 #include <orlop/filesystem.h>

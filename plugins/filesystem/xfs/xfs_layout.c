@@ -1,6 +1,6 @@
 #include "xfs_layout.h"
 
-#include "common/text.h"
+#include "support/base/text.h"
 
 #define FIRST_WITH_BIGTIME 5010
 #define DEFAULT_GROUPS 4

@@ -2,7 +2,7 @@
 #ifndef XFS_LAYOUT_H
 #define XFS_LAYOUT_H
 
-#include "common/util.h"
+#include "support/base/util.h"
 
 /* mkfs.xfs refuses less. */
 #define XFS_MINIMUM_BYTES (300 * MIB)

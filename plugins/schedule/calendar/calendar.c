@@ -1,7 +1,7 @@
 /* Schedules as systemd's timers write them in OnCalendar=. */
 #include "parse.h"
 
-#include "common/text.h"
+#include "support/base/text.h"
 
 #define EVERY_HOUR ((UINT64_C(1) << 24) - 1)
 

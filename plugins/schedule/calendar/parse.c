@@ -1,6 +1,6 @@
 #include "parse.h"
 
-#include "common/text.h"
+#include "support/base/text.h"
 
 #include <ctype.h>
 #include <strings.h>

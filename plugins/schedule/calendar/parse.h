@@ -2,7 +2,7 @@
 #ifndef CALENDAR_PARSE_H
 #define CALENDAR_PARSE_H
 
-#include "common/recurrence.h"
+#include "support/time/recurrence.h"
 
 enum {
     CALENDAR_FIRST_YEAR = 1970,

@@ -1,1 +1,1 @@
-orlop_add_plugin(cron SOURCES cron.c parse.c LIBRARIES orlop_common)
+orlop_add_plugin(cron SOURCES cron.c parse.c LIBRARIES orlop_support)

@@ -1,7 +1,7 @@
 /* Schedules as Kubernetes' CronJobs write them. */
 #include "parse.h"
 
-#include "common/text.h"
+#include "support/base/text.h"
 
 /* The longest wait for a date is from 29 February 2096 to that of 2104. */
 #define YEARS_TO_SEARCH 9

@@ -1,7 +1,7 @@
 #include "parse.h"
 
-#include "common/clock.h"
-#include "common/text.h"
+#include "support/base/text.h"
+#include "support/time/clock.h"
 
 #include <ctype.h>
 #include <strings.h>

@@ -2,7 +2,7 @@
 #ifndef CRON_PARSE_H
 #define CRON_PARSE_H
 
-#include "common/recurrence.h"
+#include "support/time/recurrence.h"
 
 enum {
     CRON_MINUTE,

@@ -1,6 +1,6 @@
 # The decisions stand apart so that the unit tests and the simulation can link them.
 add_library(orlop_autogrow_rules STATIC decide.c history.c policy.c)
-target_link_libraries(orlop_autogrow_rules PUBLIC orlop_common)
+target_link_libraries(orlop_autogrow_rules PUBLIC orlop_support)
 
 orlop_add_plugin(autogrow SOURCES autogrow.c grower.c report.c review.c sampler.c tripwire.c
                  LIBRARIES orlop_autogrow_rules)

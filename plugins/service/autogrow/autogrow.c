@@ -1,9 +1,9 @@
 /* The service's life cycle, and its view of the claims and volumes. */
 #include "autogrow.h"
 
-#include "common/clock.h"
-#include "common/quantity.h"
-#include "common/text.h"
+#include "support/base/text.h"
+#include "support/kube/quantity.h"
+#include "support/time/clock.h"
 
 #include <orlop/service.h>
 

@@ -7,8 +7,8 @@
 #ifndef AUTOGROW_AUTOGROW_H
 #define AUTOGROW_AUTOGROW_H
 
-#include "common/map.h"
 #include "decide.h"
+#include "support/base/map.h"
 
 #include <orlop/api.h>
 

@@ -2,9 +2,9 @@
  * growth itself takes the same path as one that a user asks for. */
 #include "autogrow.h"
 
-#include "common/clock.h"
-#include "common/quantity.h"
-#include "common/text.h"
+#include "support/base/text.h"
+#include "support/kube/quantity.h"
+#include "support/time/clock.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 #ifndef AUTOGROW_HISTORY_H
 #define AUTOGROW_HISTORY_H
 
-#include "common/util.h"
+#include "support/base/util.h"
 
 #include <orlop/base.h>
 

@@ -1,8 +1,8 @@
 #include "policy.h"
 
-#include "common/annotations.h"
-#include "common/quantity.h"
-#include "common/text.h"
+#include "support/base/text.h"
+#include "support/kube/annotations.h"
+#include "support/kube/quantity.h"
 
 #include <stdarg.h>
 

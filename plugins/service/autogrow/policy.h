@@ -2,7 +2,7 @@
 #ifndef AUTOGROW_POLICY_H
 #define AUTOGROW_POLICY_H
 
-#include "common/object.h"
+#include "support/kube/object.h"
 
 /* Written with each request that the service makes, to tell it from a user's. */
 #define ANNOTATION_AUTO_REQUEST "orlop.io/automatic-request"

@@ -1,8 +1,8 @@
 /* What the service shows: /orlop/v1/usage, its metrics, and its line in `orlop doctor`. */
 #include "autogrow.h"
 
-#include "common/clock.h"
-#include "common/text.h"
+#include "support/base/text.h"
+#include "support/time/clock.h"
 
 static const char *const HOLD_NAMES[HOLD_COUNT] = {[HOLD_LIMIT] = "limit",
                                                    [HOLD_POOL] = "pool",

@@ -1,8 +1,8 @@
 /* Refuses a user's write whose growth settings are bad, so that the error comes to who made it. */
 #include "autogrow.h"
 
-#include "common/quantity.h"
-#include "common/text.h"
+#include "support/base/text.h"
+#include "support/kube/quantity.h"
 
 #define MOST_ERRORS 20
 

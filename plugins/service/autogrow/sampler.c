@@ -1,7 +1,7 @@
 /* Measures each watched volume when it is due. One timer serves them all. */
 #include "autogrow.h"
 
-#include "common/clock.h"
+#include "support/time/clock.h"
 
 /* After this long, the volumes of a batch stop waiting for one of them that hangs. */
 #define BATCH_TIMEOUT (500 * ORLOP_MILLISECOND)

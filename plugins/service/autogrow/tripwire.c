@@ -6,9 +6,9 @@
  * may refuse all of this, so it only ever adds to the sampling. */
 #include "autogrow.h"
 
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/text.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
+#include "support/time/clock.h"
 
 #include <sys/fanotify.h>
 #include <sys/stat.h>

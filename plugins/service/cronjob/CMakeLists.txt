@@ -1,6 +1,6 @@
 # The tests link the controller too, and give it a clock of their own.
 add_library(orlop_cronjob STATIC actions.c controller.c plan.c problems.c report.c slots.c)
 target_include_directories(orlop_cronjob PUBLIC ..)
-target_link_libraries(orlop_cronjob PUBLIC orlop_common)
+target_link_libraries(orlop_cronjob PUBLIC orlop_support)
 
 orlop_add_plugin(cronjob SOURCES cronjob.c lease.c LIBRARIES orlop_cronjob)

@@ -1,8 +1,8 @@
 /* The steps of a plan, as requests to the store. */
 #include "controller.h"
 
-#include "common/clock.h"
-#include "common/text.h"
+#include "support/base/text.h"
+#include "support/time/clock.h"
 
 struct action {
     struct entry *entry;

@@ -4,8 +4,8 @@
 
 #include "plan.h"
 
-#include "common/map.h"
-#include "common/text.h"
+#include "support/base/map.h"
+#include "support/base/text.h"
 
 struct controller {
     const struct orlop_client *client;

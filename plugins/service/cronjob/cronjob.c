@@ -1,8 +1,8 @@
 /* The service that makes Jobs from CronJobs. */
 #include "lease.h"
 
-#include "common/clock.h"
-#include "common/text.h"
+#include "support/base/text.h"
+#include "support/time/clock.h"
 
 #include <orlop/service.h>
 

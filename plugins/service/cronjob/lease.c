@@ -1,7 +1,7 @@
 #include "lease.h"
 
-#include "common/clock.h"
-#include "common/text.h"
+#include "support/base/text.h"
+#include "support/time/clock.h"
 
 static const char *holder_of(json_t *object)
 {

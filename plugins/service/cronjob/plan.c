@@ -1,7 +1,7 @@
 #include "plan.h"
 
-#include "common/clock.h"
-#include "common/text.h"
+#include "support/base/text.h"
+#include "support/time/clock.h"
 
 #include <inttypes.h>
 

@@ -2,8 +2,8 @@
  */
 #include "controller.h"
 
-#include "common/clock.h"
-#include "common/text.h"
+#include "support/base/text.h"
+#include "support/time/clock.h"
 
 #include <stdarg.h>
 

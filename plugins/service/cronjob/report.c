@@ -1,8 +1,8 @@
 /* What the controller tells: events, metrics and the next runs. */
 #include "controller.h"
 
-#include "common/clock.h"
-#include "common/text.h"
+#include "support/base/text.h"
+#include "support/time/clock.h"
 
 #include <stdarg.h>
 

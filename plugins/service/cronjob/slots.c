@@ -1,7 +1,7 @@
 #include "slots.h"
 
-#include "common/json.h"
-#include "common/text.h"
+#include "support/base/json.h"
+#include "support/base/text.h"
 
 struct schedule schedule_of(const struct orlop_client *client, json_t *cronjob)
 {

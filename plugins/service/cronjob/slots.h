@@ -2,7 +2,7 @@
 #ifndef CRONJOB_SLOTS_H
 #define CRONJOB_SLOTS_H
 
-#include "common/agenda.h"
+#include "support/time/agenda.h"
 
 #include <jansson.h>
 

@@ -2,7 +2,7 @@ orlop_plugin_needs(CSI_HTTP2 libnghttp2)
 orlop_plugin_messages(csi)
 
 add_library(orlop_csi_rules STATIC rules.c)
-target_link_libraries(orlop_csi_rules PUBLIC orlop_common orlop_csi_messages)
+target_link_libraries(orlop_csi_rules PUBLIC orlop_support orlop_csi_messages)
 
 orlop_add_plugin(csi OPTIONAL
   SOURCES capacity.c connection.c controller.c csi.c expand.c identity.c listener.c listing.c

@@ -1,9 +1,9 @@
 /* Tells the scheduler how large a volume of each class this node can make. There is no watch on
  * the objects, since that would bring every node's. */
-#include "common/clock.h"
-#include "common/object.h"
-#include "common/quantity.h"
 #include "lookup.h"
+#include "support/kube/object.h"
+#include "support/kube/quantity.h"
+#include "support/time/clock.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 #ifndef CSI_CONNECTION_H
 #define CSI_CONNECTION_H
 
-#include "common/grpc_frame.h"
+#include "support/kube/grpc_frame.h"
 
 #include <orlop/api.h>
 #include <sys/queue.h>

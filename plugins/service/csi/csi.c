@@ -1,7 +1,7 @@
 /* The csi service: its settings and life cycle. */
-#include "common/file.h"
-#include "common/object.h"
 #include "rpc.h"
+#include "support/base/file.h"
+#include "support/kube/object.h"
 
 #include <orlop/service.h>
 

@@ -2,9 +2,9 @@
 #ifndef CSI_CSI_H
 #define CSI_CSI_H
 
-#include "common/map.h"
 #include "listener.h"
 #include "rules.h"
+#include "support/base/map.h"
 
 struct capacity;
 struct stale;

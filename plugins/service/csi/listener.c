@@ -1,6 +1,6 @@
 #include "listener.h"
 
-#include "common/file.h"
+#include "support/base/file.h"
 
 #include <libgen.h>
 #include <sys/inotify.h>

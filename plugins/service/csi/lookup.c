@@ -1,7 +1,7 @@
 #include "lookup.h"
 
-#include "common/file.h"
-#include "common/kinds.h"
+#include "support/base/file.h"
+#include "support/kube/kinds.h"
 
 static const char *keep_text(char *copy, size_t size, const char *text)
 {

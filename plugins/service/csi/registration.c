@@ -4,9 +4,9 @@
  * It forgets a driver whose socket goes, and cannot accept one without the API server. So while it
  * has volumes here the socket is left behind at a stop, and the next run replaces it only once the
  * API server answers. Meanwhile the kubelet goes on calling the endpoint that it knows. */
-#include "common/clock.h"
 #include "lookup.h"
 #include "rpc.h"
+#include "support/time/clock.h"
 
 #define LONGEST_RETRY (16 * ORLOP_SECOND)
 #define PROBE_PERIOD (2 * ORLOP_SECOND)

@@ -1,6 +1,6 @@
 #include "rpc.h"
 
-#include "common/clock.h"
+#include "support/time/clock.h"
 
 struct tally {
     const char *method;

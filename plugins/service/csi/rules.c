@@ -1,6 +1,6 @@
 #include "rules.h"
 
-#include "common/file.h"
+#include "support/base/file.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

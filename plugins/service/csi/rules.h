@@ -2,8 +2,8 @@
 #ifndef CSI_RULES_H
 #define CSI_RULES_H
 
-#include "common/grpc_frame.h"
 #include "csi.pb-c.h"
+#include "support/kube/grpc_frame.h"
 
 #include <orlop/api.h>
 

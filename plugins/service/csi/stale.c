@@ -1,8 +1,8 @@
 /* The kubelet can lose track of a mount, say when it restarts between unpublishing and unstaging,
  * and then no call ever removes it. Kubernetes releases a volume only once its claim is gone, and
  * with that every pod that named it. So what is still mounted a while later is released here. */
-#include "common/object.h"
 #include "lookup.h"
+#include "support/kube/object.h"
 
 /* The kubelet's turn, and the wait after a failure. */
 #define GRACE (5 * ORLOP_SECOND)

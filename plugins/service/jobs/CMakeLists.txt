@@ -3,7 +3,7 @@ orlop_plugin_needs(JOBS_MOUNT mount)
 # What the supervisor and the unit tests share with the plugin.
 add_library(orlop_jobs STATIC field.c plan.c record.c template.c)
 target_include_directories(orlop_jobs PUBLIC ..)
-target_link_libraries(orlop_jobs PUBLIC orlop_common)
+target_link_libraries(orlop_jobs PUBLIC orlop_support)
 
 orlop_add_plugin(jobs SOURCES chores.c claims.c jobs.c pods.c problems.c routes.c runs.c
                  LIBRARIES orlop_jobs ${CMAKE_DL_LIBS})

@@ -1,7 +1,7 @@
 /* The work on pods' folders and supervisors, which may block. */
 #include "jobs.h"
 
-#include "common/file.h"
+#include "support/base/file.h"
 
 #include <signal.h>
 #include <spawn.h>

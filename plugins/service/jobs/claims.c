@@ -3,7 +3,7 @@
 
 #include "field.h"
 
-#include "common/file.h"
+#include "support/base/file.h"
 
 #include <ctype.h>
 

@@ -1,7 +1,7 @@
 #include "field.h"
 
-#include "common/json.h"
-#include "common/text.h"
+#include "support/base/json.h"
+#include "support/base/text.h"
 
 char *pod_field(json_t *pod, const char *path)
 {

@@ -2,7 +2,7 @@
 
 #include "template.h"
 
-#include "common/file.h"
+#include "support/base/file.h"
 
 #include <dlfcn.h>
 #include <libgen.h>

@@ -5,8 +5,8 @@
 
 #include "plan.h"
 
-#include "common/map.h"
-#include "common/text.h"
+#include "support/base/map.h"
+#include "support/base/text.h"
 
 struct pod_id {
     char text[96];

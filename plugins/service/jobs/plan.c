@@ -1,7 +1,7 @@
 #include "plan.h"
 
-#include "common/clock.h"
-#include "common/text.h"
+#include "support/base/text.h"
+#include "support/time/clock.h"
 
 #define LONGEST_RETRY_DELAY (600 * ORLOP_SECOND)
 #define SUCCESS_REASON "CompletionsReached"

@@ -4,8 +4,8 @@
 
 #include "record.h"
 
-#include "common/agenda.h"
-#include "common/job.h"
+#include "support/kube/job.h"
+#include "support/time/agenda.h"
 
 struct tally {
     /* Pods that have not ended: those left to work, and those that were told to stop. */

@@ -2,8 +2,8 @@
  * a supervisor, and at last a record of how it ended. */
 #include "jobs.h"
 
-#include "common/clock.h"
-#include "common/job_cgroup.h"
+#include "support/kube/job_cgroup.h"
+#include "support/time/clock.h"
 
 #include <inttypes.h>
 #include <sys/socket.h>

@@ -1,7 +1,7 @@
 #include "record.h"
 
-#include "common/file.h"
-#include "common/text.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>

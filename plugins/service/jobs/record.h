@@ -9,7 +9,7 @@
 #ifndef JOBS_RECORD_H
 #define JOBS_RECORD_H
 
-#include "common/json.h"
+#include "support/base/json.h"
 
 #define RECORD_VERSION 1
 #define RECORD_POD "pod.json"

@@ -1,7 +1,7 @@
 /* A Job's pods, their logs and its problem, for the commands. */
 #include "jobs.h"
 
-#include "common/file.h"
+#include "support/base/file.h"
 
 #define LARGEST_PIECE MIB
 

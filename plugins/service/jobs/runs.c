@@ -3,7 +3,7 @@
 
 #include "template.h"
 
-#include "common/clock.h"
+#include "support/time/clock.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

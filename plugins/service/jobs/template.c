@@ -3,7 +3,7 @@
 
 #include "field.h"
 
-#include "common/quantity.h"
+#include "support/kube/quantity.h"
 
 #include <stdarg.h>
 

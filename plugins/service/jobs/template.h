@@ -2,8 +2,8 @@
 #ifndef JOBS_TEMPLATE_H
 #define JOBS_TEMPLATE_H
 
-#include "common/object.h"
-#include "common/text.h"
+#include "support/base/text.h"
+#include "support/kube/object.h"
 
 /* Whether spec.managedBy leaves the Job to another program. */
 bool job_is_anothers(json_t *job_spec);

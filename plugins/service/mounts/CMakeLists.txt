@@ -1,1 +1,1 @@
-orlop_add_plugin(mounts SOURCES mounts.c annotations.c validate.c LIBRARIES orlop_common)
+orlop_add_plugin(mounts SOURCES mounts.c annotations.c validate.c LIBRARIES orlop_support)

@@ -1,5 +1,5 @@
-#include "common/file.h"
 #include "mounts.h"
+#include "support/base/file.h"
 
 #include <ctype.h>
 #include <stdarg.h>

@@ -1,8 +1,8 @@
 #ifndef MOUNTS_H
 #define MOUNTS_H
 
-#include "common/object.h"
-#include "common/text.h"
+#include "support/base/text.h"
+#include "support/kube/object.h"
 
 #include <orlop/service.h>
 

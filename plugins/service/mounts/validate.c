@@ -1,7 +1,7 @@
 /* Refusing a mount path that could not be used, before the claim is stored. */
-#include "common/file.h"
-#include "common/path.h"
 #include "mounts.h"
+#include "support/base/file.h"
+#include "support/base/path.h"
 
 #include <sys/stat.h>
 

@@ -1,4 +1,4 @@
-#include "service/summary/freshness.h"
+#include "freshness.h"
 
 #define LONGEST_PACE (300 * ORLOP_SECOND)
 

@@ -2,7 +2,7 @@
 #ifndef SUMMARY_FRESHNESS_H
 #define SUMMARY_FRESHNESS_H
 
-#include "common/util.h"
+#include "support/base/util.h"
 
 #include <orlop/base.h>
 

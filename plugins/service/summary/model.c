@@ -1,4 +1,4 @@
-#include "service/summary/model.h"
+#include "model.h"
 
 /* A total is known only if all its terms are. */
 struct total {

@@ -3,8 +3,8 @@
 #ifndef SUMMARY_MODEL_H
 #define SUMMARY_MODEL_H
 
-#include "common/text.h"
-#include "service/summary/snapshot.h"
+#include "snapshot.h"
+#include "support/base/text.h"
 
 /* One of a pod's volumes that is a claim. */
 struct pod_claim {

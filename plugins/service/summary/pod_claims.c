@@ -1,7 +1,7 @@
-#include "service/summary/pod_claims.h"
+#include "pod_claims.h"
 
-#include "common/object.h"
-#include "service/summary/freshness.h"
+#include "freshness.h"
+#include "support/kube/object.h"
 
 #define RETRY_DELAY (60 * ORLOP_SECOND)
 

@@ -3,7 +3,7 @@
 #ifndef SUMMARY_POD_CLAIMS_H
 #define SUMMARY_POD_CLAIMS_H
 
-#include "service/summary/model.h"
+#include "model.h"
 
 #include <orlop/api.h>
 

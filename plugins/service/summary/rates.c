@@ -1,4 +1,4 @@
-#include "service/summary/rates.h"
+#include "rates.h"
 
 struct reading {
     int64_t time;

@@ -3,7 +3,7 @@
 #ifndef SUMMARY_RATES_H
 #define SUMMARY_RATES_H
 
-#include "service/summary/snapshot.h"
+#include "snapshot.h"
 
 #define RATE_TICK (10 * ORLOP_SECOND)
 /* A baseline is used once it is this old. Until then the one before it serves. */

@@ -1,6 +1,6 @@
 /* Writes the text directly: at 110 pods, a tree of JSON values would cost more than measuring. */
-#include "common/clock.h"
-#include "service/summary/model.h"
+#include "model.h"
+#include "support/time/clock.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
 /* Prometheus text under the kubelet's names. Each reading carries its own time. */
-#include "service/summary/model.h"
+#include "model.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
-#include "service/summary/sampler.h"
+#include "sampler.h"
 
-#include "common/clock.h"
+#include "support/time/clock.h"
 
 #define QUICK_AGES ((struct ages){ORLOP_SECOND, 1500 * ORLOP_MILLISECOND, PASS_PATIENCE})
 #define SLOW_AGES ((struct ages){10 * ORLOP_SECOND, 60 * ORLOP_SECOND, PASS_PATIENCE})

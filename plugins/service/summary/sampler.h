@@ -3,9 +3,9 @@
 #ifndef SUMMARY_SAMPLER_H
 #define SUMMARY_SAMPLER_H
 
-#include "service/summary/freshness.h"
-#include "service/summary/model.h"
-#include "service/summary/rates.h"
+#include "freshness.h"
+#include "model.h"
+#include "rates.h"
 
 #include <orlop/api.h>
 

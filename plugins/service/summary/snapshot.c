@@ -1,6 +1,6 @@
-#include "service/summary/snapshot.h"
+#include "snapshot.h"
 
-#include "common/text.h"
+#include "support/base/text.h"
 
 static const char *const kind_names[RECORD_KINDS] = {
     [RECORD_NODE] = SAMPLE_NODE,

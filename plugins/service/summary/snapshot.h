@@ -2,8 +2,8 @@
 #ifndef SUMMARY_SNAPSHOT_H
 #define SUMMARY_SNAPSHOT_H
 
-#include "common/figures.h"
-#include "common/map.h"
+#include "support/base/map.h"
+#include "support/kube/figures.h"
 
 enum record_kind {
     RECORD_NODE,

@@ -1,7 +1,7 @@
 /* The summary service: the kubelet's /stats/summary and /metrics/resource. */
-#include "common/clock.h"
-#include "service/summary/pod_claims.h"
-#include "service/summary/sampler.h"
+#include "pod_claims.h"
+#include "sampler.h"
+#include "support/time/clock.h"
 
 #include <orlop/service.h>
 #include <sys/queue.h>

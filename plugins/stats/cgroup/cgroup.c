@@ -1,7 +1,7 @@
 /* The cgroup source: what the kernel counts for the node, its pods and their containers. */
-#include "common/file.h"
-#include "common/text.h"
-#include "stats/cgroup/pass.h"
+#include "pass.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
 
 #define MOUNT_ADVICE "set plugins.%s.cgroup_dir to where the host's /sys/fs/cgroup is mounted"
 

@@ -1,7 +1,7 @@
-#include "stats/cgroup/counters.h"
+#include "counters.h"
 
-#include "common/text.h"
-#include "stats/cgroup/kernel_file.h"
+#include "kernel_file.h"
+#include "support/base/text.h"
 
 #include <sys/stat.h>
 

@@ -2,7 +2,7 @@
 #ifndef CGROUP_COUNTERS_H
 #define CGROUP_COUNTERS_H
 
-#include "common/figures.h"
+#include "support/kube/figures.h"
 
 /* One cgroup's folders. A descriptor is -1 where there is none. */
 struct cgroup {

@@ -1,4 +1,4 @@
-#include "stats/cgroup/kernel_file.h"
+#include "kernel_file.h"
 
 #include <ctype.h>
 

@@ -2,7 +2,7 @@
 #ifndef CGROUP_KERNEL_FILE_H
 #define CGROUP_KERNEL_FILE_H
 
-#include "common/file.h"
+#include "support/base/file.h"
 
 struct kernel_file {
     char text[8192];

@@ -1,6 +1,6 @@
-#include "stats/cgroup/names.h"
+#include "names.h"
 
-#include "common/text.h"
+#include "support/base/text.h"
 
 /* systemd repeats the ancestors' names in a unit's: of "a-b-c.slice", only "c" is its own. */
 static struct cgroup_name own_part(const char *name, const char *suffix)

@@ -2,7 +2,7 @@
 #ifndef CGROUP_PASS_H
 #define CGROUP_PASS_H
 
-#include "stats/cgroup/counters.h"
+#include "counters.h"
 
 struct pass {
     struct orlop_call *call;

@@ -1,7 +1,7 @@
 /* Finding the cgroups of pods and their containers. One that vanishes meanwhile is no error. */
-#include "common/text.h"
-#include "stats/cgroup/names.h"
-#include "stats/cgroup/pass.h"
+#include "names.h"
+#include "pass.h"
+#include "support/base/text.h"
 
 static bool is_hinted(const struct pass *pass, const char *key, const char *id)
 {

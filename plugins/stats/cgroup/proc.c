@@ -1,8 +1,8 @@
 /* What /proc knows: the node as a whole, and network interfaces. */
-#include "common/clock.h"
-#include "common/text.h"
-#include "stats/cgroup/kernel_file.h"
-#include "stats/cgroup/pass.h"
+#include "kernel_file.h"
+#include "pass.h"
+#include "support/base/text.h"
+#include "support/time/clock.h"
 
 #include <inttypes.h>
 #include <time.h>

@@ -1,4 +1,4 @@
-#include "stats/cri/convert.h"
+#include "convert.h"
 
 #include <math.h>
 

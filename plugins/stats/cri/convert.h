@@ -3,7 +3,7 @@
 #ifndef CRI_CONVERT_H
 #define CRI_CONVERT_H
 
-#include "common/figures.h"
+#include "support/kube/figures.h"
 
 #include <cri.pb-c.h>
 

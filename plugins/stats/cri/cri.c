@@ -1,7 +1,7 @@
 /* The cri source: pods, containers and images, as the container runtime tells of them. */
-#include "common/text.h"
-#include "stats/cri/inventory.h"
-#include "stats/cri/usage.h"
+#include "inventory.h"
+#include "support/base/text.h"
+#include "usage.h"
 
 #include <curl/curl.h>
 #include <sys/stat.h>

@@ -1,8 +1,8 @@
-#include "stats/cri/inventory.h"
+#include "inventory.h"
 
-#include "common/map.h"
-#include "common/text.h"
-#include "stats/cri/convert.h"
+#include "convert.h"
+#include "support/base/map.h"
+#include "support/base/text.h"
 
 #define SWAP(left, right)                                                                          \
     do {                                                                                           \

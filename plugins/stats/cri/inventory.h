@@ -2,7 +2,7 @@
 #ifndef CRI_INVENTORY_H
 #define CRI_INVENTORY_H
 
-#include "stats/cri/rpc.h"
+#include "rpc.h"
 
 #include <orlop/stats.h>
 

@@ -1,6 +1,6 @@
-#include "stats/cri/rpc.h"
+#include "rpc.h"
 
-#include "common/grpc_frame.h"
+#include "support/kube/grpc_frame.h"
 
 #include <curl/curl.h>
 #include <strings.h>

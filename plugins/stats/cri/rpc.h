@@ -2,7 +2,7 @@
 #ifndef CRI_RPC_H
 #define CRI_RPC_H
 
-#include "common/util.h"
+#include "support/base/util.h"
 
 #include <cri.pb-c.h>
 #include <orlop/host.h>

@@ -1,7 +1,7 @@
-#include "stats/cri/usage.h"
+#include "usage.h"
 
-#include "common/text.h"
-#include "stats/cri/convert.h"
+#include "convert.h"
+#include "support/base/text.h"
 
 /* The filesystem that was last asked for. Nearly always, all layers are on one. */
 struct room {

@@ -2,7 +2,7 @@
 #ifndef CRI_USAGE_H
 #define CRI_USAGE_H
 
-#include "stats/cri/rpc.h"
+#include "rpc.h"
 
 #include <orlop/stats.h>
 

@@ -1,9 +1,9 @@
 /* The kubelet source: the node's filesystem, and the logs and volumes in the kubelet's folders. */
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/json.h"
-#include "common/text.h"
-#include "stats/kubelet/scan.h"
+#include "scan.h"
+#include "support/base/file.h"
+#include "support/base/json.h"
+#include "support/base/text.h"
+#include "support/time/clock.h"
 
 #define TYPE_PREFIX "kubernetes.io~"
 

@@ -1,7 +1,7 @@
-#include "stats/kubelet/scan.h"
+#include "scan.h"
 
-#include "common/clock.h"
-#include "common/file.h"
+#include "support/base/file.h"
+#include "support/time/clock.h"
 
 #define BLOCK_BYTES 512
 

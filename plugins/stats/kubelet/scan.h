@@ -2,7 +2,7 @@
 #ifndef KUBELET_SCAN_H
 #define KUBELET_SCAN_H
 
-#include "common/figures.h"
+#include "support/kube/figures.h"
 
 #include <sys/stat.h>
 

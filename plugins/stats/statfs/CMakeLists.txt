@@ -1,1 +1,1 @@
-orlop_add_plugin(statfs SOURCES statfs.c LIBRARIES orlop_common)
+orlop_add_plugin(statfs SOURCES statfs.c LIBRARIES orlop_support)

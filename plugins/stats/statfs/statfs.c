@@ -1,6 +1,6 @@
 /* How full mounted volumes are, as statfs(2) tells it. */
-#include "common/clock.h"
-#include "common/file.h"
+#include "support/base/file.h"
+#include "support/time/clock.h"
 
 #include <orlop/stats.h>
 #include <sys/stat.h>

@@ -3,4 +3,4 @@ orlop_add_plugin(embedded
   SOURCES admission.c batch.c binder.c collector.c database.c database_file.c embedded.c links.c
           names.c rules_job.c rules_meta.c rules_pod.c rules_storage.c schema.c selector.c
           transaction.c verbs.c verdict.c
-  LIBRARIES orlop_common orlop_private_sdk PkgConfig::SQLITE)
+  LIBRARIES orlop_support orlop_private_sdk PkgConfig::SQLITE)

@@ -1,8 +1,8 @@
 #include "admission.h"
 
-#include "common/text.h"
 #include "controllers.h"
 #include "links.h"
+#include "support/base/text.h"
 
 #define CLAIM_UID "spec.claimRef.uid"
 

@@ -1,7 +1,7 @@
 #include "batch.h"
 
-#include "common/spare.h"
 #include "controllers.h"
+#include "support/base/spare.h"
 #include "verbs.h"
 
 static void notice(struct transaction *transaction, json_t *change)

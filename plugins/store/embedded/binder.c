@@ -1,9 +1,9 @@
 /* Binds claims and volumes, keeps their phases and protects bound volumes. */
-#include "common/quantity.h"
-#include "common/text.h"
 #include "controllers.h"
 #include "links.h"
 #include "selector.h"
+#include "support/base/text.h"
+#include "support/kube/quantity.h"
 
 #define ANNOTATION_BOUND_BY_CONTROLLER "pv.kubernetes.io/bound-by-controller"
 

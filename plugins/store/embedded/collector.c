@@ -1,7 +1,7 @@
 /* Garbage collection: an object goes when all its owners have gone. */
-#include "common/text.h"
 #include "controllers.h"
 #include "links.h"
+#include "support/base/text.h"
 
 #define OWNERS "metadata.ownerReferences"
 

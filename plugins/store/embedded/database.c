@@ -1,7 +1,7 @@
 #include "database.h"
 
-#include "common/text.h"
 #include "links.h"
+#include "support/base/text.h"
 
 #include <inttypes.h>
 

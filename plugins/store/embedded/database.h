@@ -6,7 +6,7 @@
 #ifndef EMBEDDED_DATABASE_H
 #define EMBEDDED_DATABASE_H
 
-#include "common/object.h"
+#include "support/kube/object.h"
 
 #include <orlop/host.h>
 #include <sqlite3.h>

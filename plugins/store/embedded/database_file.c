@@ -1,8 +1,8 @@
 /* Making, checking and closing the database's file. */
-#include "common/file.h"
-#include "common/spare.h"
-#include "common/text.h"
 #include "database.h"
+#include "support/base/file.h"
+#include "support/base/spare.h"
+#include "support/base/text.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>

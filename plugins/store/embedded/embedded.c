@@ -1,9 +1,9 @@
 /* The store's side on the loop thread: it queues requests, hands them to a worker in batches, and
  * delivers the answers and the changes once they are durable. */
 #include "batch.h"
-#include "common/clock.h"
-#include "common/text.h"
 #include "names.h"
+#include "support/base/text.h"
+#include "support/time/clock.h"
 #include "verbs.h"
 
 #define RETRY_DELAY (2 * ORLOP_SECOND)

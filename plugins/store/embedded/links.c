@@ -1,6 +1,6 @@
 #include "links.h"
 
-#include "common/text.h"
+#include "support/base/text.h"
 
 struct tag tag_of(const char *type, const char *value)
 {

@@ -5,7 +5,7 @@
 #ifndef EMBEDDED_LINKS_H
 #define EMBEDDED_LINKS_H
 
-#include "common/object.h"
+#include "support/kube/object.h"
 
 #define ANNOTATION_BIND_COMPLETED "pv.kubernetes.io/bind-completed"
 

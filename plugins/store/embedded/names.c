@@ -1,6 +1,6 @@
 #include "names.h"
 
-#include "common/text.h"
+#include "support/base/text.h"
 
 #include <sys/random.h>
 

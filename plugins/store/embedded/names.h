@@ -2,7 +2,7 @@
 #ifndef EMBEDDED_NAMES_H
 #define EMBEDDED_NAMES_H
 
-#include "common/json.h"
+#include "support/base/json.h"
 
 #define LABEL_RULE                                                                                 \
     "use at most 63 lower-case letters, digits and '-', with a letter or digit at each end"

@@ -1,7 +1,7 @@
 /* Metadata, the parts that several kinds share, and Events. */
-#include "common/text.h"
 #include "names.h"
 #include "rules.h"
+#include "support/base/text.h"
 #include "transaction.h"
 
 #define MOST_ANNOTATION_BYTES (256 * KIB)

@@ -1,7 +1,7 @@
 /* StorageClass, PersistentVolume and PersistentVolumeClaim. */
-#include "common/text.h"
 #include "names.h"
 #include "rules.h"
+#include "support/base/text.h"
 
 #define ACCESS_MODES "ReadWriteOnce, ReadWriteOncePod, ReadOnlyMany, ReadWriteMany"
 #define ACCESS_MODES_FIELD                                                                         \

@@ -1,8 +1,8 @@
 #include "schema.h"
 
-#include "common/clock.h"
-#include "common/quantity.h"
-#include "common/text.h"
+#include "support/base/text.h"
+#include "support/kube/quantity.h"
+#include "support/time/clock.h"
 
 #include <inttypes.h>
 

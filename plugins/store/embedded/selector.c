@@ -1,7 +1,7 @@
 #include "selector.h"
 
-#include "common/text.h"
 #include "names.h"
+#include "support/base/text.h"
 
 #define WORD_ENDS " ,=!()<>"
 

@@ -2,7 +2,7 @@
 #ifndef EMBEDDED_SELECTOR_H
 #define EMBEDDED_SELECTOR_H
 
-#include "common/json.h"
+#include "support/base/json.h"
 
 /* New values, or NULL if the text is no selector. NULL text selects everything. */
 json_t *selector_parse_labels(const char *text);

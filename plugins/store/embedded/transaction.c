@@ -1,8 +1,8 @@
 #include "transaction.h"
 
-#include "common/clock.h"
-#include "common/text.h"
 #include "links.h"
+#include "support/base/text.h"
+#include "support/time/clock.h"
 
 #include <inttypes.h>
 

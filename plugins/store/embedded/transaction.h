@@ -3,8 +3,8 @@
 #ifndef EMBEDDED_TRANSACTION_H
 #define EMBEDDED_TRANSACTION_H
 
-#include "common/map.h"
 #include "database.h"
+#include "support/base/map.h"
 
 #define FINALIZER_ORPHAN "orphan"
 #define FINALIZER_FOREGROUND "foregroundDeletion"

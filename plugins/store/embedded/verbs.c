@@ -1,10 +1,10 @@
 #include "verbs.h"
 
 #include "admission.h"
-#include "common/text.h"
 #include "names.h"
 #include "rules.h"
 #include "selector.h"
+#include "support/base/text.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
 #include "verdict.h"
 
-#include "common/text.h"
+#include "support/base/text.h"
 
 #include <stdarg.h>
 

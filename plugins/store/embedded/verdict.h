@@ -2,7 +2,7 @@
 #ifndef EMBEDDED_VERDICT_H
 #define EMBEDDED_VERDICT_H
 
-#include "common/object.h"
+#include "support/kube/object.h"
 
 enum cause {
     CAUSE_REQUIRED,

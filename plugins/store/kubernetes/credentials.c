@@ -1,7 +1,7 @@
 #include "credentials.h"
 
-#include "common/file.h"
-#include "common/text.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>

@@ -2,7 +2,7 @@
 #ifndef KUBERNETES_CREDENTIALS_H
 #define KUBERNETES_CREDENTIALS_H
 
-#include "common/util.h"
+#include "support/base/util.h"
 
 #include <orlop/host.h>
 

@@ -1,8 +1,8 @@
 /* Reads kubeconfig files as kubectl does: of several, the first to name a thing wins. */
-#include "common/file.h"
-#include "common/text.h"
-#include "common/yaml/documents.h"
 #include "credentials.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
+#include "support/yaml/documents.h"
 
 #include <libgen.h>
 

@@ -1,6 +1,6 @@
 /* A store that is a real Kubernetes API server. */
-#include "common/map.h"
 #include "requests.h"
+#include "support/base/map.h"
 #include "watch.h"
 
 struct store {

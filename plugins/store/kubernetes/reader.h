@@ -3,8 +3,8 @@
 #ifndef KUBERNETES_READER_H
 #define KUBERNETES_READER_H
 
-#include "common/object.h"
-#include "common/text.h"
+#include "support/base/text.h"
+#include "support/kube/object.h"
 
 /* `item` is borrowed, and may be changed. Returning false stops the reading. */
 typedef bool reader_item_fn(void *data, json_t *item);

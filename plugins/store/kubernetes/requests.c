@@ -1,6 +1,6 @@
 #include "requests.h"
 
-#include "common/clock.h"
+#include "support/time/clock.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 #include "transport.h"
 
-#include "common/clock.h"
+#include "support/time/clock.h"
 
 #include <sys/random.h>
 

@@ -1,6 +1,6 @@
 #include "watch.h"
 
-#include "common/clock.h"
+#include "support/time/clock.h"
 
 #include <inttypes.h>
 

@@ -1,11 +1,11 @@
 /* Volumes that are existing disks or partitions. It makes none, and erases none. */
 #include "partition.h"
 
-#include "common/file.h"
-#include "common/map.h"
-#include "common/quantity.h"
-#include "common/text.h"
-#include "common/volume.h"
+#include "support/base/file.h"
+#include "support/base/map.h"
+#include "support/base/text.h"
+#include "support/block/volume.h"
+#include "support/kube/quantity.h"
 
 #include <pthread.h>
 

@@ -1,8 +1,8 @@
 #include "content.h"
 
-#include "common/device.h"
-#include "common/file.h"
-#include "common/text.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
+#include "support/block/device.h"
 
 #include <blkid.h>
 

@@ -2,7 +2,7 @@
 #ifndef BLOCK_CONTENT_H
 #define BLOCK_CONTENT_H
 
-#include "common/util.h"
+#include "support/base/util.h"
 
 #include <orlop/host.h>
 

@@ -1,7 +1,7 @@
 #include "identity.h"
 
-#include "common/file.h"
-#include "common/text.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -9,7 +9,7 @@
 
 #include "content.h"
 
-#include "common/device.h"
+#include "support/block/device.h"
 
 struct block_device {
     dev_t number;

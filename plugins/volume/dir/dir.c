@@ -4,10 +4,10 @@
 #include "scanner.h"
 #include "tree.h"
 
-#include "common/file.h"
-#include "common/quantity.h"
-#include "common/text.h"
-#include "common/volume.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
+#include "support/block/volume.h"
+#include "support/kube/quantity.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>

@@ -1,8 +1,8 @@
 #include "holders.h"
 
-#include "common/file.h"
-#include "common/map.h"
-#include "common/text.h"
+#include "support/base/file.h"
+#include "support/base/map.h"
+#include "support/base/text.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>

@@ -2,7 +2,7 @@
 #ifndef DIR_QUOTA_H
 #define DIR_QUOTA_H
 
-#include "common/util.h"
+#include "support/base/util.h"
 
 /* Whether the filesystem stops writers at a project's limit, and this process may set one. */
 bool quota_is_enforced(int fd);

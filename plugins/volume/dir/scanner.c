@@ -2,7 +2,7 @@
 
 #include "tree.h"
 
-#include "common/clock.h"
+#include "support/time/clock.h"
 
 #include <limits.h>
 

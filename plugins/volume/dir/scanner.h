@@ -2,7 +2,7 @@
 #ifndef DIR_SCANNER_H
 #define DIR_SCANNER_H
 
-#include "common/map.h"
+#include "support/base/map.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -1,7 +1,7 @@
 #include "tree.h"
 
-#include "common/clock.h"
-#include "common/file.h"
+#include "support/base/file.h"
+#include "support/time/clock.h"
 
 #include <linux/openat2.h>
 #include <sys/stat.h>

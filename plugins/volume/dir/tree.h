@@ -3,7 +3,7 @@
 #ifndef DIR_TREE_H
 #define DIR_TREE_H
 
-#include "common/util.h"
+#include "support/base/util.h"
 
 #include <orlop/host.h>
 #include <stdatomic.h>

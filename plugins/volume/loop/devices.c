@@ -2,9 +2,9 @@
 
 #include "slot.h"
 
-#include "common/device.h"
-#include "common/file.h"
-#include "common/text.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
+#include "support/block/device.h"
 
 #include <inttypes.h>
 #include <linux/fs.h>

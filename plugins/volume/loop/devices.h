@@ -4,7 +4,7 @@
 
 #include "image.h"
 
-#include "common/map.h"
+#include "support/base/map.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -4,11 +4,11 @@
 #include "slot.h"
 #include "strays.h"
 
-#include "common/file.h"
-#include "common/quantity.h"
-#include "common/text.h"
-#include "common/tool.h"
-#include "common/volume.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
+#include "support/block/tool.h"
+#include "support/block/volume.h"
+#include "support/kube/quantity.h"
 
 #include <inttypes.h>
 

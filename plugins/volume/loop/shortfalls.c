@@ -1,8 +1,8 @@
 #include "shortfalls.h"
 
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/text.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
+#include "support/time/clock.h"
 
 #include <sys/eventfd.h>
 #include <sys/inotify.h>

@@ -7,8 +7,8 @@
 
 #include "image.h"
 
-#include "common/map.h"
-#include "common/volume.h"
+#include "support/base/map.h"
+#include "support/block/volume.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -2,7 +2,7 @@
 #ifndef LOOP_SLOT_H
 #define LOOP_SLOT_H
 
-#include "common/device.h"
+#include "support/block/device.h"
 
 #include <linux/loop.h>
 #include <orlop/host.h>

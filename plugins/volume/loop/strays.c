@@ -2,8 +2,8 @@
 
 #include "slot.h"
 
-#include "common/file.h"
-#include "common/text.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
 
 #define REMOVED " (deleted)"
 #define COMPARED_BYTES MIB

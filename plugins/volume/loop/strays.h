@@ -6,7 +6,7 @@
 
 #include "image.h"
 
-#include "common/map.h"
+#include "support/base/map.h"
 
 #include <pthread.h>
 

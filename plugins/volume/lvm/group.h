@@ -6,7 +6,7 @@
 #include "lvm_tags.h"
 #include "tools.h"
 
-#include "common/pool_hold.h"
+#include "support/block/pool_hold.h"
 
 #include <pthread.h>
 

@@ -2,10 +2,10 @@
 #include "survey.h"
 #include "zeroing.h"
 
-#include "common/device.h"
-#include "common/quantity.h"
-#include "common/text.h"
-#include "common/volume.h"
+#include "support/base/text.h"
+#include "support/block/device.h"
+#include "support/block/volume.h"
+#include "support/kube/quantity.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #ifndef LVM_SPACE_H
 #define LVM_SPACE_H
 
-#include "common/util.h"
+#include "support/base/util.h"
 
 struct thin_pool {
     uint64_t bytes;

@@ -1,6 +1,6 @@
 #include "lvm_tags.h"
 
-#include "common/text.h"
+#include "support/base/text.h"
 
 #include <ctype.h>
 

@@ -3,7 +3,7 @@
 #ifndef LVM_TAGS_H
 #define LVM_TAGS_H
 
-#include "common/util.h"
+#include "support/base/util.h"
 
 #define TAG_FORMAT "orlop.format="
 #define FORMAT_VERSION "1"

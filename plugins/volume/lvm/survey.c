@@ -1,11 +1,11 @@
 #include "survey.h"
 
-#include "common/clock.h"
-#include "common/device.h"
-#include "common/file.h"
-#include "common/quantity.h"
-#include "common/text.h"
-#include "common/volume.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
+#include "support/block/device.h"
+#include "support/block/volume.h"
+#include "support/kube/quantity.h"
+#include "support/time/clock.h"
 
 #include <sys/stat.h>
 

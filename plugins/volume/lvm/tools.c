@@ -1,6 +1,6 @@
 #include "tools.h"
 
-#include "common/text.h"
+#include "support/base/text.h"
 
 #include <sys/stat.h>
 

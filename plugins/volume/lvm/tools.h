@@ -2,8 +2,8 @@
 #ifndef LVM_TOOLS_H
 #define LVM_TOOLS_H
 
-#include "common/json.h"
-#include "common/tool.h"
+#include "support/base/json.h"
+#include "support/block/tool.h"
 
 /* Starts a command such as "lvcreate". */
 void lvm_begin(struct command *command, const char *verb);

@@ -1,7 +1,7 @@
 #include "zeroing.h"
 
-#include "common/device.h"
-#include "common/quantity.h"
+#include "support/block/device.h"
+#include "support/kube/quantity.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

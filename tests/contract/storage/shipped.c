@@ -2,7 +2,7 @@
  * and quotas need the kernel of tests/guest. */
 #include "contract.h"
 
-#include "common/file.h"
+#include "support/base/file.h"
 #include "support/testing.h"
 
 #include <sched.h>

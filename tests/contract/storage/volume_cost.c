@@ -1,7 +1,7 @@
 /* volume-cost SCRATCH VOLUME.so COUNT: the mean time of each call, over so many small volumes. */
 #include "specimen.h"
 
-#include "common/clock.h"
+#include "support/time/clock.h"
 
 static size_t count;
 

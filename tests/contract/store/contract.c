@@ -1,8 +1,8 @@
 /* The steps in cases/, which README.md explains, run against one store. */
-#include "common/clock.h"
-#include "common/text.h"
 #include "rig.h"
+#include "support/base/text.h"
 #include "support/testing.h"
+#include "support/time/clock.h"
 
 static const struct {
     const char *word;

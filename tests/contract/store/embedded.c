@@ -1,9 +1,9 @@
 /* What the embedded store promises beyond the contract. */
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/text.h"
 #include "rig.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
 #include "support/testing.h"
+#include "support/time/clock.h"
 
 #include <signal.h>
 #include <sqlite3.h>

@@ -2,7 +2,7 @@
  * the store, so that the test alone writes to it. */
 #include "host.h"
 
-#include "common/text.h"
+#include "support/base/text.h"
 #include "support/testing.h"
 
 #include <dlfcn.h>

@@ -1,10 +1,10 @@
 /* The kubernetes store against faults that a real API server cannot be made to show. The test plays
  * the server, on the loopback. */
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/text.h"
 #include "rig.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
 #include "support/testing.h"
+#include "support/time/clock.h"
 
 #include <netinet/in.h>
 #include <sys/socket.h>

@@ -1,11 +1,11 @@
 /* The embedded store with each of its allocations failed in turn, SQLite's and jansson's too. Its
  * code is called directly, on one thread, so that no allocation is missed. */
-#include "common/file.h"
-#include "common/text.h"
 #include "failing.h"
 #include "plugin/call.h"
 #include "rig.h"
 #include "store/embedded/batch.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
 #include "support/testing.h"
 
 #define NOW (2000000000 * ORLOP_SECOND)

@@ -1,10 +1,10 @@
 #include "rig.h"
 
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/text.h"
-#include "common/yaml/documents.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
 #include "support/testing.h"
+#include "support/time/clock.h"
+#include "support/yaml/documents.h"
 
 #include <ftw.h>
 

@@ -2,9 +2,9 @@
 #ifndef CONTRACT_STORE_RIG_H
 #define CONTRACT_STORE_RIG_H
 
-#include "common/map.h"
-#include "common/object.h"
 #include "host.h"
+#include "support/base/map.h"
+#include "support/kube/object.h"
 
 /* Only a guard against hangs. */
 #define RIG_PATIENCE (60 * ORLOP_SECOND)

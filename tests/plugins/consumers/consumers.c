@@ -3,7 +3,7 @@
  *   /test/mount?volume=ID&path=PATH[&name=&alias=&options=&context=&group=&FLAG=1...]
  *   /test/release?path=PATH
  */
-#include "common/text.h"
+#include "support/base/text.h"
 
 #include <orlop/service.h>
 

@@ -9,8 +9,8 @@
  *   ok     report success; before the call, that is a lie
  *   final, transient, uncertain, infeasible, in_use, no_space: fail with that status
  */
-#include "common/file.h"
-#include "common/text.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
 
 #include <dlfcn.h>
 #include <orlop/filesystem.h>

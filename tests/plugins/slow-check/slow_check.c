@@ -1,7 +1,7 @@
 /* A validator that hangs. For a claim with the annotation "test/wait-for", it passes once the named
  * pipe at that path has been opened for writing and closed again. */
-#include "common/file.h"
-#include "common/object.h"
+#include "support/base/file.h"
+#include "support/kube/object.h"
 
 #include <orlop/service.h>
 

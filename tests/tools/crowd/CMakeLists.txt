@@ -1,2 +1,2 @@
 add_executable(crowd crowd.c)
-target_link_libraries(crowd PRIVATE orlop_common)
+target_link_libraries(crowd PRIVATE orlop_support)

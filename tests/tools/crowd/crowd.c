@@ -2,7 +2,7 @@
  * loopback. Each sends TEXT, and then nothing, or a letter every 50 ms, or TEXT over and over. None
  * reads until the server hangs up; it then prints "closed:" and the start of what it was sent.
  * Prints "connected" once all have sent TEXT, and exits once all are closed. */
-#include "common/text.h"
+#include "support/base/text.h"
 
 #include <arpa/inet.h>
 #include <poll.h>

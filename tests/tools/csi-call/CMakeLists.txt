@@ -1,5 +1,5 @@
 pkg_check_modules(CSI_CALL_CURL QUIET IMPORTED_TARGET libcurl)
 if(TARGET orlop_csi_messages AND CSI_CALL_CURL_FOUND)
   add_executable(csi-call csi_call.c convert.c)
-  target_link_libraries(csi-call PRIVATE orlop_common orlop_csi_messages PkgConfig::CSI_CALL_CURL)
+  target_link_libraries(csi-call PRIVATE orlop_support orlop_csi_messages PkgConfig::CSI_CALL_CURL)
 endif()

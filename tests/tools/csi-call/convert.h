@@ -3,9 +3,9 @@
 #ifndef CSI_CALL_CONVERT_H
 #define CSI_CALL_CONVERT_H
 
-#include "common/json.h"
-#include "common/text.h"
 #include "csi.pb-c.h"
+#include "support/base/json.h"
+#include "support/base/text.h"
 
 /* Exits on a field that the type lacks. */
 void encode_message(struct buffer *out, const ProtobufCMessageDescriptor *type, json_t *object);

@@ -1,7 +1,7 @@
 /* csi-call SOCKET METHOD [JSON]: makes one CSI call. It prints the reply as JSON, or else
  * "CODE: MESSAGE" and exits with 1. */
-#include "common/grpc_frame.h"
 #include "convert.h"
+#include "support/kube/grpc_frame.h"
 
 #include <curl/curl.h>
 #include <err.h>

@@ -1,5 +1,5 @@
 pkg_check_modules(FAKE_RUNTIME_NEEDS QUIET IMPORTED_TARGET libnghttp2)
 if(FAKE_RUNTIME_NEEDS_FOUND)
   add_executable(fake-runtime fake_runtime.c)
-  target_link_libraries(fake-runtime PRIVATE orlop_common PkgConfig::FAKE_RUNTIME_NEEDS)
+  target_link_libraries(fake-runtime PRIVATE orlop_support PkgConfig::FAKE_RUNTIME_NEEDS)
 endif()

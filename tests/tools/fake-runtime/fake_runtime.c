@@ -8,8 +8,8 @@
  *
  * It prints "METHOD hangs" for each call that does.
  */
-#include "common/file.h"
-#include "common/grpc_frame.h"
+#include "support/base/file.h"
+#include "support/kube/grpc_frame.h"
 
 #include <err.h>
 #include <nghttp2/nghttp2.h>

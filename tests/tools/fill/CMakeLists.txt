@@ -1,2 +1,2 @@
 add_executable(fill fill.c)
-target_link_libraries(fill PRIVATE orlop_common)
+target_link_libraries(fill PRIVATE orlop_support)

@@ -7,10 +7,10 @@
  *
  * RATE is per second; without it, or with 0, there is no pause. On success it prints the rate that
  * it reached, not counting the final sync. It exits with 3 if space ran out. */
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/quantity.h"
-#include "common/text.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
+#include "support/kube/quantity.h"
+#include "support/time/clock.h"
 
 #include <inttypes.h>
 #include <sys/mman.h>

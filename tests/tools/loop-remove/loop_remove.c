@@ -1,7 +1,7 @@
 /* loop-remove /dev/loopN...: removes detached loop devices, which losetup cannot do. A device
  * that the loop plugin made would otherwise keep refusing discards for its next user. */
-#include "common/file.h"
-#include "common/text.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
 
 #include <linux/loop.h>
 #include <sys/ioctl.h>

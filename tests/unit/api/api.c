@@ -1,5 +1,5 @@
 #include "api/metrics.h"
-#include "common/json.h"
+#include "support/base/json.h"
 #include "support/testing.h"
 
 START_TEST(a_label_cannot_forge_a_series)

@@ -1,6 +1,6 @@
 #include "service/autogrow/policy.h"
 
-#include "common/text.h"
+#include "support/base/text.h"
 #include "support/testing.h"
 
 static struct policy_problem problem;

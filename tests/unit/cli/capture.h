@@ -2,7 +2,7 @@
 #ifndef TESTS_CLI_CAPTURE_H
 #define TESTS_CLI_CAPTURE_H
 
-#include "common/util.h"
+#include "support/base/util.h"
 #include "support/testing.h"
 
 #include <sys/mman.h>

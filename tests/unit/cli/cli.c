@@ -3,7 +3,7 @@
 #include "cli/columns.h"
 #include "cli/top.h"
 #include "cli/values.h"
-#include "common/clock.h"
+#include "support/time/clock.h"
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define AUTO_CALL CLEANUP(invocation_clear)

@@ -1,7 +1,7 @@
 #include "cli/http.h"
-#include "common/clock.h"
-#include "common/file.h"
+#include "support/base/file.h"
 #include "support/testing.h"
+#include "support/time/clock.h"
 
 #include <sys/socket.h>
 

@@ -1,7 +1,7 @@
 #include "cli/manifests.h"
 #include "capture.h"
-#include "common/file.h"
-#include "common/object.h"
+#include "support/base/file.h"
+#include "support/kube/object.h"
 
 /* Five lines. */
 #define CLAIM "apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata:\n  name: a\nspec:\n"

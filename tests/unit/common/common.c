@@ -1,10 +1,10 @@
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/map.h"
-#include "common/object.h"
-#include "common/quantity.h"
-#include "common/text.h"
+#include "support/base/file.h"
+#include "support/base/map.h"
+#include "support/base/text.h"
+#include "support/kube/object.h"
+#include "support/kube/quantity.h"
 #include "support/testing.h"
+#include "support/time/clock.h"
 
 START_TEST(quantities_agree_with_kubernetes)
 {

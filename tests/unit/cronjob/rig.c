@@ -1,6 +1,6 @@
 #include "rig.h"
 
-#include "common/clock.h"
+#include "support/time/clock.h"
 
 #include <ftw.h>
 #include <orlop/service.h>

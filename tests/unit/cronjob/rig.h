@@ -3,8 +3,8 @@
 #ifndef TESTS_CRONJOB_RIG_H
 #define TESTS_CRONJOB_RIG_H
 
-#include "common/text.h"
 #include "cronjob/controller.h"
+#include "support/base/text.h"
 #include "support/testing.h"
 
 #include <orlop/agent.h>

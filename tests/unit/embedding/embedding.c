@@ -1,7 +1,7 @@
 /* The library as a host sees it: through the public headers, with no privileges. */
-#include "common/file.h"
-#include "common/json.h"
-#include "common/text.h"
+#include "support/base/file.h"
+#include "support/base/json.h"
+#include "support/base/text.h"
 #include "support/testing.h"
 
 #include <ftw.h>

@@ -1,4 +1,4 @@
-#include "common/grpc_frame.h"
+#include "support/kube/grpc_frame.h"
 
 #include "support/testing.h"
 

@@ -1,7 +1,7 @@
 #include "jobs/plan.h"
-#include "common/clock.h"
-#include "common/text.h"
+#include "support/base/text.h"
 #include "support/testing.h"
+#include "support/time/clock.h"
 
 #define START (1800000000 * ORLOP_SECOND)
 #define AT(seconds) (START + (seconds)*ORLOP_SECOND)

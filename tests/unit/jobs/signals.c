@@ -1,6 +1,6 @@
-#include "common/file.h"
-#include "common/text.h"
 #include "jobs/supervisor/supervisor.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
 #include "support/testing.h"
 
 #include <signal.h>

@@ -1,7 +1,7 @@
-#include "common/json.h"
+#include "support/base/json.h"
 
-#include "common/text.h"
 #include "failing.h"
+#include "support/base/text.h"
 #include "support/testing.h"
 
 static const char SAMPLE[] =

@@ -1,8 +1,8 @@
 /* The node's start and the cache of objects, with each allocation failed in turn. */
-#include "common/file.h"
 #include "failing.h"
 #include "node/node.h"
 #include "objects/objects.h"
+#include "support/base/file.h"
 #include "support/testing.h"
 
 #include <event2/event.h>

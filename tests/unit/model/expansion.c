@@ -1,6 +1,6 @@
 /* The claim and its PersistentVolume, and the invariants of what they say. */
-#include "common/quantity.h"
 #include "model.h"
+#include "support/kube/quantity.h"
 
 static json_t *quantity(uint64_t bytes)
 {

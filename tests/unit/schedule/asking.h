@@ -2,9 +2,9 @@
 #ifndef TESTS_ASKING_H
 #define TESTS_ASKING_H
 
-#include "common/clock.h"
 #include "plugin/routing.h"
 #include "support/testing.h"
+#include "support/time/clock.h"
 
 struct plugins {
     struct runtime runtime;

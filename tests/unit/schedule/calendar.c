@@ -1,6 +1,6 @@
 #include "asking.h"
 
-#include "common/file.h"
+#include "support/base/file.h"
 
 #include <spawn.h>
 #include <sys/wait.h>

@@ -1,6 +1,6 @@
 #include "asking.h"
 
-#include "common/file.h"
+#include "support/base/file.h"
 
 #define SOME_DAY "2027-01-15T10:20:30Z"
 

@@ -1,8 +1,8 @@
-#include "common/zone.h"
-#include "common/civil.h"
-#include "common/file.h"
-#include "common/text.h"
+#include "support/time/zone.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
 #include "support/testing.h"
+#include "support/time/civil.h"
 
 #include <time.h>
 

@@ -5,8 +5,8 @@
 #include "volume/lvm/lvm_space.h"
 #include "volume/lvm/lvm_tags.h"
 
-#include "common/text.h"
-#include "common/volume.h"
+#include "support/base/text.h"
+#include "support/block/volume.h"
 #include "support/testing.h"
 
 #define TIB (1024 * GIB)

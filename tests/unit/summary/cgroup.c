@@ -1,7 +1,7 @@
-#include "common/file.h"
 #include "scratch.h"
 #include "stats/cgroup/counters.h"
 #include "stats/cgroup/names.h"
+#include "support/base/file.h"
 #include "support/testing.h"
 
 #define check_figure(figures, figure, expected)                                                    \

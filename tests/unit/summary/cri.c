@@ -1,6 +1,6 @@
-#include "common/text.h"
 #include "stats/cri/convert.h"
 #include "stats/cri/inventory.h"
+#include "support/base/text.h"
 #include "support/testing.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "service/summary/model.h"
 
-#include "common/json.h"
+#include "support/base/json.h"
 #include "support/testing.h"
 
 #define FIGURES(...) ((const struct orlop_figure[]){__VA_ARGS__, {0}})

@@ -1,8 +1,8 @@
 #include "stats/kubelet/scan.h"
 
-#include "common/file.h"
-#include "common/text.h"
 #include "scratch.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
 #include "support/testing.h"
 
 static uint64_t bytes_of(const char *path)

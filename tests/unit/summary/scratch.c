@@ -1,7 +1,7 @@
 #include "scratch.h"
 
-#include "common/file.h"
-#include "common/text.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
 #include "support/testing.h"
 
 #include <ftw.h>

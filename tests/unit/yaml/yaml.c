@@ -1,7 +1,7 @@
-#include "common/text.h"
-#include "common/yaml/documents.h"
-#include "common/yaml/emit.h"
+#include "support/base/text.h"
 #include "support/testing.h"
+#include "support/yaml/documents.h"
+#include "support/yaml/emit.h"
 
 #include <uchar.h>
 

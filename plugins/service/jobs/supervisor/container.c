@@ -3,8 +3,8 @@
 
 #include "../field.h"
 
-#include "common/file.h"
-#include "common/text.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
 
 #include <grp.h>
 #include <inttypes.h>

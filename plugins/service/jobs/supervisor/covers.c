@@ -7,8 +7,8 @@
  */
 #include "supervisor.h"
 
-#include "common/file.h"
-#include "common/text.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
 
 #include <linux/fuse.h>
 #include <poll.h>

@@ -1,9 +1,9 @@
 /* A new mount namespace starts as a copy of the host's, and so would keep every volume busy. */
 #include "supervisor.h"
 
-#include "common/file.h"
-#include "common/object.h"
-#include "common/text.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
+#include "support/kube/object.h"
 
 #include <inttypes.h>
 #include <libmount.h>

@@ -1,9 +1,9 @@
 /* orlop-pod FOLDER. The jobs service starts it; see record.h. */
 #include "supervisor.h"
 
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/text.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
+#include "support/time/clock.h"
 
 #include <signal.h>
 #include <sys/prctl.h>

@@ -10,8 +10,8 @@
 
 #include "../field.h"
 
-#include "common/file.h"
-#include "common/text.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
 
 #include <libgen.h>
 #include <linux/mount.h>

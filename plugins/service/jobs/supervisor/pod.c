@@ -2,9 +2,9 @@
  * copies their output, and obeys the agent. */
 #include "supervisor.h"
 
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/text.h"
+#include "support/base/file.h"
+#include "support/base/text.h"
+#include "support/time/clock.h"
 
 #include <fcntl.h>
 #include <poll.h>

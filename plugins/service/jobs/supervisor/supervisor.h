@@ -4,7 +4,7 @@
 
 #include "../record.h"
 
-#include "common/job_cgroup.h"
+#include "support/kube/job_cgroup.h"
 
 #include <sys/types.h>
 

@@ -1,0 +1,10 @@
+# Helpers that know only the public headers. Each user links just the objects that it calls.
+file(GLOB sources CONFIGURE_DEPENDS base/*.c block/*.c kube/*.c time/*.c)
+add_library(orlop_support STATIC ${sources})
+target_include_directories(orlop_support PUBLIC ..)
+target_link_libraries(orlop_support PUBLIC Orlop::sdk PkgConfig::JANSSON Threads::Threads m)
+
+# Apart, so that only those who read YAML link libyaml.
+pkg_check_modules(YAML REQUIRED IMPORTED_TARGET GLOBAL yaml-0.1)
+add_library(orlop_yaml STATIC yaml/documents.c yaml/emit.c yaml/scalar.c yaml/source.c)
+target_link_libraries(orlop_yaml PUBLIC orlop_support PkgConfig::YAML)

@@ -1,0 +1,496 @@
+#include "support/block/pool.h"
+
+#include "support/base/file.h"
+#include "support/base/text.h"
+#include "support/block/tool.h"
+#include "support/block/volume.h"
+#include "support/kube/quantity.h"
+
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <mntent.h>
+#include <sys/file.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/vfs.h>
+
+#define FORMAT 1
+/* In the pool, and in the state folder. No volume's name starts with a dot. */
+#define MARKER ".orlop-pool"
+#define HOLDER ".orlop-agent-%s"
+#define MEMORY "pool.json"
+
+orlop_status pool_init(struct pool *pool, struct orlop_call *call, const char *suffix)
+{
+    const char *configured = call->host->setting_text(call->context, "pool_dir");
+    *pool = (struct pool){.context = call->context, .suffix = suffix};
+    pool->path = configured ? strdup(configured) : text_format("%s/pool", call->context->state_dir);
+    pool->hold = pool->path ? malloc(sizeof(*pool->hold)) : NULL;
+    if (!pool->hold) {
+        free(TAKE(pool->path));
+        return orlop_fail(call, ORLOP_TRANSIENT, "out of memory");
+    }
+    pool_hold_init(pool->hold);
+    return ORLOP_OK;
+}
+
+void pool_clear(struct pool *pool)
+{
+    pool_hold_clear(pool->hold);
+    free(TAKE(pool->hold));
+    free(TAKE(pool->path));
+}
+
+int pool_lock(int fd)
+{
+    /* Where there are no locks, allocation still fails cleanly; only the reserve is less exact. */
+    return TEMP_FAILURE_RETRY(flock(fd, LOCK_EX)) == 0 ? fd : -1;
+}
+
+void pool_unlock(const int *lock)
+{
+    int saved = errno;
+    if (*lock >= 0)
+        flock(*lock, LOCK_UN);
+    errno = saved;
+}
+
+/* Leaves `document` NULL if there is no such file. */
+static orlop_status document_read(struct orlop_call *call, int fd, const char *folder,
+                                  const char *name, json_t **document)
+{
+    AUTO_FREE char *text = file_read(fd, name, 64 * KIB, NULL);
+    if (!text && errno == ENOENT)
+        return ORLOP_OK;
+    if (!text)
+        return orlop_fail(call, ORLOP_TRANSIENT, "cannot read %s/%s: %m", folder, name);
+    json_auto_t *parsed = json_parse(text);
+    if (!parsed && errno == ENOMEM)
+        return orlop_fail(call, ORLOP_TRANSIENT, "out of memory");
+    int64_t format = json_integer_at(parsed, "format", 0);
+    if (format > FORMAT)
+        return orlop_fail(call, ORLOP_FINAL, "%s/%s was written by a newer orlop: upgrade this one",
+                          folder, name);
+    if (format < 1)
+        return orlop_fail(call, ORLOP_FINAL,
+                          "%s/%s is damaged: restore it or remove it; it holds no volume's data",
+                          folder, name);
+    *document = TAKE(parsed);
+    return ORLOP_OK;
+}
+
+static bool document_write(int fd, const char *name, json_t *document)
+{
+    errno = ENOMEM;
+    if (json_object_set_new(document, "format", json_integer(FORMAT)) < 0)
+        return false;
+    AUTO_FREE char *text = json_print(document);
+    return text && file_replace(fd, name, text);
+}
+
+static bool is_mounted(const char *folder)
+{
+    AUTO_FREE char *real = realpath(folder, NULL);
+    AUTO_FCLOSE FILE *table = setmntent("/proc/self/mounts", "re");
+    struct mntent entry;
+    char line[2 * PATH_MAX];
+    while (real && table && getmntent_r(table, &entry, line, sizeof(line))) {
+        if (text_equal(entry.mnt_dir, real))
+            return true;
+    }
+    return false;
+}
+
+/* With no memory of the pool, only fstab can tell a bare mount point from a new folder. */
+static orlop_status check_fstab(const struct pool *pool, struct orlop_call *call)
+{
+    AUTO_FREE char *real = realpath(pool->path, NULL);
+    AUTO_FCLOSE FILE *table = setmntent("/etc/fstab", "re");
+    struct mntent entry;
+    char line[2 * PATH_MAX];
+    while (real && table && getmntent_r(table, &entry, line, sizeof(line))) {
+        AUTO_FREE char *target = entry.mnt_dir[0] == '/' ? realpath(entry.mnt_dir, NULL) : NULL;
+        if (target && !text_equal(target, "/") && path_within(real, target) && !is_mounted(target))
+            return orlop_fail(call, ORLOP_TRANSIENT,
+                              "the pool %s lies on %s, which /etc/fstab lists but which is not "
+                              "mounted: mount it",
+                              pool->path, target);
+    }
+    return ORLOP_OK;
+}
+
+static orlop_status fail_missing(const struct pool *pool, struct orlop_call *call, json_t *memory,
+                                 const char *how)
+{
+    return orlop_fail(call, ORLOP_TRANSIENT,
+                      "the pool that was at %s is missing (%s %s): mount its disk, or move the "
+                      "whole folder there. If it is lost for good, remove %s/" MEMORY,
+                      text_or(json_text_at(memory, "path"), pool->path), pool->path, how,
+                      pool->context->state_dir);
+}
+
+static orlop_status open_folder(const struct pool *pool, struct orlop_call *call, json_t *memory,
+                                int *fd)
+{
+    bool configured = call->host->setting_text(pool->context, "pool_dir");
+    if (!configured && !memory && !folder_make(pool->path, 0700))
+        return orlop_fail(call, ORLOP_FINAL, "cannot make the pool %s: %m", pool->path);
+    *fd = open(pool->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (*fd >= 0)
+        return ORLOP_OK;
+    if (errno != ENOENT)
+        return orlop_fail(call, ORLOP_TRANSIENT, "cannot open the pool %s: %m", pool->path);
+    if (memory)
+        return fail_missing(pool, call, memory, "does not exist");
+    return orlop_fail(call, ORLOP_TRANSIENT,
+                      "the pool %s does not exist: mount its disk, or make the folder to start a "
+                      "new pool",
+                      pool->path);
+}
+
+/* A copy of a pool has the same id, and is another pool. */
+static orlop_status hold(const struct pool *pool, struct orlop_call *call, int fd, json_t *marker)
+{
+    struct stat folder;
+    if (fstat(fd, &folder) < 0)
+        return orlop_fail(call, ORLOP_TRANSIENT, "cannot look at the pool %s: %m", pool->path);
+    char key[128];
+    char note[32];
+    snprintf(key, sizeof(key), "%jx %jx %s %s", (uintmax_t)folder.st_dev, (uintmax_t)folder.st_ino,
+             pool->suffix, text_or(json_text_at(marker, "id"), ""));
+    snprintf(note, sizeof(note), HOLDER, pool->suffix + 1);
+    return pool_hold_take(pool->hold, call, key, fd, note, pool->path);
+}
+
+/* Marks the folder as a pool, unless somebody has just done that. */
+static orlop_status mark(const struct pool *pool, struct orlop_call *call, int fd, json_t **marker)
+{
+    POOL_LOCKED int lock = pool_lock(fd);
+    orlop_status status = document_read(call, fd, pool->path, MARKER, marker);
+    if (status != ORLOP_OK || *marker)
+        return status;
+    uint64_t id = 0;
+    if (getrandom(&id, sizeof(id), 0) == sizeof(id))
+        *marker = json_pack("{so}", "id", json_sprintf("%016" PRIx64, id));
+    if (!*marker || !document_write(fd, MARKER, *marker))
+        return orlop_fail(call, ORLOP_FINAL, "cannot write to the pool %s: %m", pool->path);
+    return ORLOP_OK;
+}
+
+static orlop_status remember(const struct pool *pool, struct orlop_call *call, int fd, int state_fd,
+                             json_t *marker)
+{
+    POOL_LOCKED int lock = pool_lock(fd);
+    if (!json_put_at(marker, "path", json_from_text(pool->path)) ||
+        !document_write(state_fd, MEMORY, marker))
+        return orlop_fail(call, ORLOP_FINAL, "cannot write %s/" MEMORY ": %m",
+                          pool->context->state_dir);
+    return ORLOP_OK;
+}
+
+orlop_status pool_open(const struct pool *pool, struct orlop_call *call, enum pool_use use, int *fd)
+{
+    const char *state_dir = pool->context->state_dir;
+    AUTO_CLOSE int state_fd = open(state_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (state_fd < 0)
+        return orlop_fail(call, ORLOP_TRANSIENT, "cannot open %s: %m", state_dir);
+    json_auto_t *memory = NULL;
+    json_auto_t *marker = NULL;
+    orlop_status status = document_read(call, state_fd, state_dir, MEMORY, &memory);
+    if (status == ORLOP_OK)
+        status = open_folder(pool, call, memory, fd);
+    if (status == ORLOP_OK)
+        status = document_read(call, *fd, pool->path, MARKER, &marker);
+    if (status != ORLOP_OK)
+        return status;
+
+    if (memory && !marker)
+        return fail_missing(pool, call, memory, "has no " MARKER);
+    if (memory && !text_equal(json_text_at(memory, "id"), json_text_at(marker, "id")))
+        return fail_missing(pool, call, memory, "holds another pool");
+    if (!marker) {
+        status = check_fstab(pool, call);
+        if (status != ORLOP_OK || use == POOL_EXISTING)
+            return status;
+        status = mark(pool, call, *fd, &marker);
+    }
+    if (status == ORLOP_OK)
+        status = hold(pool, call, *fd, marker);
+    return status == ORLOP_OK && !memory ? remember(pool, call, *fd, state_fd, marker) : status;
+}
+
+/* btrfs calls all its unallocated space free, but may take a pair of metadata chunks and a pair of
+ * system chunks from it at any moment. */
+static uint64_t filesystem_headroom(int fd, uint64_t total_bytes)
+{
+    struct statfs filesystem;
+    if (fstatfs(fd, &filesystem) < 0 || (uint32_t)filesystem.f_type != BTRFS_SUPER_MAGIC)
+        return 0;
+    return 2 * (MIN(total_bytes / 10, total_bytes > 50 * GIB ? GIB : 256 * MIB) + 32 * MIB);
+}
+
+static uint64_t reserve_of(const struct pool *pool, int fd, uint64_t total_bytes)
+{
+    const struct orlop_host *host = pool->context->host;
+    uint64_t reserve = host->setting_text(pool->context, "reserve")
+                           ? (uint64_t)host->setting_number(pool->context, "reserve")
+                           : MIN(total_bytes / 20, 5 * GIB);
+    uint64_t headroom = filesystem_headroom(fd, total_bytes);
+    return MAX(reserve, headroom);
+}
+
+static uint64_t unused_of(const struct pool *pool, int fd, const struct statvfs *space)
+{
+    /* Not f_bfree: root could allocate the blocks that the filesystem keeps for emergencies. */
+    uint64_t unused = (uint64_t)space->f_bavail * space->f_frsize;
+    uint64_t reserve = reserve_of(pool, fd, (uint64_t)space->f_blocks * space->f_frsize);
+    return unused - MIN(unused, reserve);
+}
+
+uint64_t pool_unused_bytes(const struct pool *pool, int fd)
+{
+    struct statvfs space;
+    return fstatvfs(fd, &space) == 0 ? unused_of(pool, fd, &space) : 0;
+}
+
+static uint64_t owed_by(const struct pool *pool, int fd)
+{
+    return pool->owed_bytes ? pool->owed_bytes(pool->owner, fd) : 0;
+}
+
+orlop_status pool_capacity(const struct pool *pool, struct orlop_call *call, int fd,
+                           struct orlop_capacity *capacity)
+{
+    struct statvfs space;
+    if (fstatvfs(fd, &space) < 0)
+        return orlop_fail(call, ORLOP_TRANSIENT, "cannot measure the pool %s: %m", pool->path);
+    uint64_t unused = unused_of(pool, fd, &space);
+    uint64_t owed = owed_by(pool, fd);
+    capacity->total_bytes = (uint64_t)space.f_blocks * space.f_frsize;
+    capacity->available_bytes = (unused - MIN(unused, owed)) / MIB * MIB;
+    return ORLOP_OK;
+}
+
+orlop_status pool_check_room(const struct pool *pool, struct orlop_call *call, int fd,
+                             uint64_t bytes, uint64_t overcommit)
+{
+    struct orlop_capacity capacity = {0};
+    orlop_status status = pool_capacity(pool, call, fd, &capacity);
+    if (status != ORLOP_OK || bytes <= capacity.available_bytes * overcommit)
+        return status;
+    uint64_t owed = owed_by(pool, fd);
+    const char *debt = owed ? orlop_format(call, " and the %s that its preallocated volumes lack",
+                                           quantity_approximate(owed).text)
+                            : NULL;
+    return orlop_fail(call, ORLOP_NO_SPACE,
+                      "the pool %s has %s free beyond its reserve of %s%s, too little to add %s: "
+                      "ask for less, or make room",
+                      pool->path, quantity_approximate(capacity.available_bytes).text,
+                      quantity_approximate(reserve_of(pool, fd, capacity.total_bytes)).text,
+                      text_or(debt, ""), quantity_approximate(bytes).text);
+}
+
+orlop_status pool_health(const struct pool *pool, struct orlop_call *call, int fd,
+                         uint64_t unbacked, struct orlop_health *health)
+{
+    /* ext4 stops taking writes after an error with no sign of that in its mount's flags. */
+    AUTO_CLOSE int marker = openat(fd, MARKER, O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
+    struct statvfs space;
+    if (marker < 0 && errno == EROFS) {
+        health->reason = "PoolUnavailable";
+        health->message = orlop_format(call,
+                                       "the pool %s has turned read-only: see the kernel's log "
+                                       "(dmesg), unmount its volumes, and repair it",
+                                       pool->path);
+    } else if (unbacked > 0 && fstatvfs(fd, &space) == 0) {
+        uint64_t unused = (uint64_t)space.f_bavail * space.f_frsize;
+        uint64_t total = (uint64_t)space.f_blocks * space.f_frsize;
+        if (unused >= MIN(unbacked, MIN(total / 10, 10 * GIB)))
+            return ORLOP_OK;
+        /* With no figures, which would make each check a new verdict. */
+        health->reason = "PoolFull";
+        health->message = orlop_format(call,
+                                       "the pool %s is nearly full, and has set no room aside for "
+                                       "this volume, whose writes will fail: make room there, or "
+                                       "run fstrim on its thin volumes",
+                                       pool->path);
+    }
+    return health->reason && !health->message ? ORLOP_TRANSIENT : ORLOP_OK;
+}
+
+bool pool_doctor(const struct pool *pool, struct orlop_call *call)
+{
+    AUTO_CLOSE int fd = -1;
+    struct orlop_capacity capacity = {0};
+    orlop_status status = pool_open(pool, call, POOL_EXISTING, &fd);
+    if (status == ORLOP_OK)
+        status = pool_capacity(pool, call, fd, &capacity);
+    if (status == ORLOP_OK && faccessat(fd, ".", W_OK, AT_EACCESS) < 0)
+        status = orlop_fail(call, ORLOP_FINAL, "cannot write to the pool %s: %m", pool->path);
+    if (status != ORLOP_OK) {
+        tool_report(call, status, ORLOP_FINDING_ERROR, NULL);
+        return false;
+    }
+    const char *what = orlop_format(call, "the pool %s has %s free of %s", pool->path,
+                                    quantity_approximate(capacity.available_bytes).text,
+                                    quantity_approximate(capacity.total_bytes).text);
+    bool low = capacity.available_bytes < MIN(capacity.total_bytes / 20, 10 * GIB);
+    if (what)
+        call->host->finding(call, low ? ORLOP_FINDING_WARNING : ORLOP_FINDING_OK, what,
+                            low ? "volumes will soon be unable to grow: make room on that disk"
+                                : NULL);
+    return true;
+}
+
+struct record_name {
+    char text[VOLUME_NAME_MAX + sizeof(".json.new")];
+};
+
+static struct record_name record_name(const struct pool_entry *entry, const char *ending)
+{
+    struct record_name name;
+    snprintf(name.text, sizeof(name.text), "%s.json%s", entry->name, ending);
+    return name;
+}
+
+static orlop_status entry_name(const struct pool *pool, struct orlop_call *call, const char *name,
+                               struct pool_entry *entry)
+{
+    entry->name = name;
+    entry->path = orlop_format(call, "%s/%s%s", pool->path, name, pool->suffix);
+    if (!entry->path)
+        return ORLOP_TRANSIENT;
+    entry->file = entry->path + strlen(pool->path) + 1;
+    return ORLOP_OK;
+}
+
+static orlop_status entry_read(const struct pool *pool, struct orlop_call *call,
+                               struct pool_entry *entry)
+{
+    return document_read(call, entry->pool_fd, pool->path, record_name(entry, "").text,
+                         &entry->record);
+}
+
+json_t *pool_record_read(int fd, const char *name)
+{
+    const struct pool_entry entry = {.name = name};
+    AUTO_FREE char *text = file_read(fd, record_name(&entry, "").text, 64 * KIB, NULL);
+    return json_parse(text);
+}
+
+orlop_status pool_entry_locate(const struct pool *pool, struct orlop_call *call, enum pool_use use,
+                               const char *name, struct pool_entry *entry)
+{
+    orlop_status status = volume_check_name(call, name);
+    if (status == ORLOP_OK)
+        status = entry_name(pool, call, name, entry);
+    return status == ORLOP_OK ? pool_open(pool, call, use, &entry->pool_fd) : status;
+}
+
+orlop_status pool_entry_open(const struct pool *pool, struct orlop_call *call, enum pool_use use,
+                             const char *name, struct pool_entry *entry)
+{
+    orlop_status status = pool_entry_locate(pool, call, use, name, entry);
+    return status == ORLOP_OK ? entry_read(pool, call, entry) : status;
+}
+
+void pool_entry_clear(struct pool_entry *entry)
+{
+    cleanup_close(&entry->pool_fd);
+    json_decref(entry->record);
+}
+
+orlop_status pool_entry_update(struct orlop_call *call, struct pool_entry *entry, json_t *changes)
+{
+    json_auto_t *owned = changes;
+    if (!entry->record)
+        entry->record = json_object();
+    if (json_object_update(entry->record, owned) < 0)
+        return orlop_fail(call, ORLOP_TRANSIENT, "out of memory");
+    if (!document_write(entry->pool_fd, record_name(entry, "").text, entry->record))
+        return orlop_fail(call, errno == ENOSPC ? ORLOP_NO_SPACE : ORLOP_FINAL,
+                          "cannot write the record of %s: %m", entry->path);
+    return ORLOP_OK;
+}
+
+orlop_status pool_entry_forget(struct orlop_call *call, struct pool_entry *entry)
+{
+    unlinkat(entry->pool_fd, record_name(entry, ".new").text, 0);
+    if ((unlinkat(entry->pool_fd, record_name(entry, "").text, 0) < 0 && errno != ENOENT) ||
+        fsync(entry->pool_fd) < 0)
+        return orlop_fail(call, ORLOP_UNCERTAIN, "cannot remove the record of %s: %m", entry->path);
+    return ORLOP_OK;
+}
+
+orlop_status pool_describe(struct orlop_call *call, const struct pool_entry *entry,
+                           pool_describe_fn *describe, struct orlop_volume_result *result)
+{
+    const char *label = json_text_at(entry->record, "label");
+    result->handle = orlop_format(call, "%s", entry->name);
+    result->label = label ? orlop_format(call, "%s", label) : NULL;
+    if (!result->handle || (label && !result->label))
+        return ORLOP_FINAL;
+    return describe(call, entry, result);
+}
+
+orlop_status pool_relabel(const struct pool *pool, struct orlop_call *call, const char *name,
+                          const char *label, pool_describe_fn *describe)
+{
+    POOL_ENTRY(entry);
+    struct orlop_volume_result present = {.size = sizeof(present)};
+    orlop_status status = pool_entry_open(pool, call, POOL_EXISTING, name, &entry);
+    if (status == ORLOP_OK)
+        status = describe(call, &entry, &present);
+    /* The volume may have been put into a folder that is no pool yet. */
+    AUTO_CLOSE int fd = -1;
+    if (status == ORLOP_OK)
+        status = pool_open(pool, call, POOL_ESTABLISH, &fd);
+    if (status != ORLOP_OK)
+        return status;
+    return pool_entry_update(call, &entry, json_pack("{so}", "label", json_from_text(label)));
+}
+
+static orlop_status list_one(const struct pool *pool, struct orlop_call *call, int fd,
+                             const char *name, pool_describe_fn *describe,
+                             struct orlop_volume_list *list)
+{
+    struct pool_entry entry = {.pool_fd = fd};
+    /* A damaged record must hide neither its own volume nor the others. */
+    if (entry_name(pool, call, name, &entry) != ORLOP_OK ||
+        (entry_read(pool, call, &entry) == ORLOP_TRANSIENT && errno == ENOMEM))
+        return ORLOP_TRANSIENT;
+    struct orlop_volume_result result = {.size = sizeof(result)};
+    orlop_status status = pool_describe(call, &entry, describe, &result);
+    json_decref(entry.record);
+    if (status == ORLOP_OK)
+        return list->add(list, &result);
+    return status == ORLOP_NOT_FOUND ? ORLOP_OK : status;
+}
+
+orlop_status pool_list(const struct pool *pool, struct orlop_call *call, pool_describe_fn *describe,
+                       struct orlop_volume_list *list)
+{
+    AUTO_CLOSE int fd = -1;
+    orlop_status status = pool_open(pool, call, POOL_EXISTING, &fd);
+    if (status != ORLOP_OK)
+        return status;
+    AUTO_CLOSEDIR DIR *folder = fdopendir(fd);
+    if (folder)
+        fd = -1;
+    while (folder && status == ORLOP_OK) {
+        errno = 0;
+        struct dirent *file = folder_next(folder);
+        if (!file)
+            break;
+        if (!text_ends(file->d_name, pool->suffix))
+            continue;
+        char name[NAME_MAX + 1];
+        snprintf(name, strlen(file->d_name) - strlen(pool->suffix) + 1, "%s", file->d_name);
+        if (volume_name_valid(name))
+            status = list_one(pool, call, dirfd(folder), name, describe, list);
+    }
+    if (status == ORLOP_OK && errno != 0)
+        return orlop_fail(call, ORLOP_TRANSIENT, "cannot read the pool %s: %m", pool->path);
+    return status;
+}
