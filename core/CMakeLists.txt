@@ -2,7 +2,8 @@ pkg_check_modules(CORE_LIBRARIES REQUIRED IMPORTED_TARGET GLOBAL libconfig libev
                   libevent_extra mount blkid)
 
 file(GLOB sources CONFIGURE_DEPENDS
-     base/*.c config/*.c plugin/*.c objects/*.c node/*.c claims/*.c stats/*.c api/*.c)
+     base/*.c config/*.c plugin/*.c objects/*.c node/*.c claims/*.c stats/*.c
+     agent/*.c client/*.c http/*.c)
 add_library(orlop_core_objects OBJECT ${sources})
 target_include_directories(orlop_core_objects PUBLIC .)
 orlop_folders("${CMAKE_INSTALL_PREFIX}" TRUE)
@@ -26,7 +27,6 @@ set_target_properties(orlop_library PROPERTIES OUTPUT_NAME orlop VERSION 1.${PRO
                       SOVERSION 1 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/liborlop.map)
 install(TARGETS orlop_library LIBRARY NAMELINK_COMPONENT development)
 
-add_subdirectory(daemon)
-add_subdirectory(cli)
-add_subdirectory(check)
-add_subdirectory(vendor)
+add_subdirectory(programs/orlopd)
+add_subdirectory(programs/orlop)
+add_subdirectory(programs/orlop-plugin)

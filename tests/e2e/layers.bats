@@ -3,7 +3,7 @@
 
 load lib/common
 
-LIBRARY=(core/{base,config,plugin,objects,node,claims,stats,api})
+LIBRARY=(core/{base,config,plugin,objects,node,claims,stats,agent,client,http})
 
 setup() {
   cd "$ORLOP_SOURCE" || return
@@ -16,12 +16,12 @@ teardown() {
 # includes_only FOLDER [OTHER...]: its files include those of no other folder of the tree.
 includes_only() {
   local IFS='|'
-  [[ -d $1 ]] && equals "$(grep -rHE --include='*.[ch]' '^#include ("[^"]*/|<(common|orlop/store))' "$1" |
+  [[ -d $1 ]] && equals "$(grep -rHE --include='*.[ch]' '^#include ("[^"]*/|<(support|orlop/store))' "$1" |
     grep -vE "#include [\"<](${*:2})[/.]")" ""
 }
 
 @test "the core's includes point one way" {
-  local below=(common base)
+  local below=(support base)
   includes_only core/base "${below[@]}"
   includes_only core/config "${below[@]}" config
   below+=(config plugin)
@@ -31,16 +31,22 @@ includes_only() {
   below+=(objects node)
   includes_only core/claims "${below[@]}" claims
   includes_only core/stats "${below[@]}" stats
-  includes_only core/api "${below[@]}" claims stats api
-  includes_only core/daemon nothing
+  below+=(claims stats agent client http)
+  includes_only core/agent "${below[@]}"
+  includes_only core/client "${below[@]}"
+  includes_only core/http "${below[@]}"
+  includes_only core/programs/orlopd nothing
+  includes_only core/programs/orlop support base plugin objects programs/orlop
+  includes_only core/programs/orlop-plugin support base plugin kit
 }
 
-@test "a plugin includes only the public headers, plugins/common and its own" {
+@test "a plugin includes only the public headers, sdk/support and its own" {
   local folder allowed
-  includes_only plugins/common common
+  includes_only sdk/support support
+  includes_only sdk/kit support base config plugin
   for folder in plugins/{volume,filesystem,stats,schedule,service,store}/*/; do
     folder=${folder%/}
-    allowed=(common "${folder#plugins/}")
+    allowed=(support)
     [[ $folder != plugins/store/* ]] || allowed+=(orlop/store)
     [[ $folder != plugins/service/jobs ]] || allowed+=('\.\./\w+')
     includes_only "$folder" "${allowed[@]}"

@@ -1,6 +1,6 @@
 /* What the controller relies on, of every schedule plugin that was built. A new plugin adds its
  * expressions to `samples`. */
-#include "check/contract.h"
+#include "kit/contract.h"
 #include "unit/schedule/asking.h"
 
 #include <orlop/schedule.h>

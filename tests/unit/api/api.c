@@ -1,4 +1,4 @@
-#include "api/metrics.h"
+#include "http/metrics.h"
 #include "support/base/json.h"
 #include "support/testing.h"
 

@@ -1,8 +1,8 @@
 #include "capture.h"
-#include "cli/arguments.h"
-#include "cli/columns.h"
-#include "cli/top.h"
-#include "cli/values.h"
+#include "programs/orlop/arguments.h"
+#include "programs/orlop/columns.h"
+#include "programs/orlop/top.h"
+#include "programs/orlop/values.h"
 #include "support/time/clock.h"
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})

@@ -1,4 +1,4 @@
-#include "cli/manifests.h"
+#include "programs/orlop/manifests.h"
 #include "capture.h"
 #include "support/base/file.h"
 #include "support/kube/object.h"

@@ -1,9 +1,0 @@
-#ifndef CLI_HELP_H
-#define CLI_HELP_H
-
-#include "cli/command.h"
-
-/* One command's page, or for NULL the list of them all. */
-void help_print(const struct command *command);
-
-#endif

@@ -1,0 +1,285 @@
+#include "http/gate.h"
+
+#include "base/timer.h"
+#include "support/kube/object.h"
+
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/event.h>
+#include <event2/http.h>
+#include <event2/listener.h>
+#include <sys/socket.h>
+
+#define ACCEPT_PAUSE (250 * ORLOP_MILLISECOND)
+#define COMPLAINT_INTERVAL (60 * ORLOP_SECOND)
+
+struct connection {
+    struct gate *gate;
+    struct bufferevent *stream;
+    /* NULL until it is adopted. */
+    struct evhttp_connection *http;
+    /* Set while it is held. */
+    void (*closed)(void *data);
+    void *data;
+    int64_t awaited_since;
+    /* Nothing has come since the last reply. */
+    bool idle;
+    bool dropped;
+    TAILQ_ENTRY(connection) link;
+};
+
+struct gate {
+    struct runtime *runtime;
+    struct gate_limits limits;
+    struct evhttp *server;
+    struct evconnlistener *listener;
+    /* The newest first. */
+    TAILQ_HEAD(, connection) connections;
+    size_t count;
+    size_t held;
+    struct event *adoption;
+    struct timer *review;
+    int64_t paused_until;
+    int64_t silent_until;
+    LIST_ENTRY(gate) link;
+};
+
+/* libevent gives a listener's error callback the HTTP server, and no data of ours. */
+static LIST_HEAD(, gate) all_gates;
+static pthread_mutex_t all_gates_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *data)
+{
+    struct connection *connection = data;
+    connection->idle &= change->n_added == 0;
+    if (evbuffer_get_length(input) > connection->gate->limits.input_bytes)
+        connection_drop(connection);
+}
+
+static void forget(struct connection *connection)
+{
+    struct gate *gate = connection->gate;
+    evbuffer_remove_cb(bufferevent_get_input(connection->stream), on_input, connection);
+    TAILQ_REMOVE(&gate->connections, connection, link);
+    if (gate->count-- > gate->limits.connections)
+        timer_within(gate->review, 0);
+    free(connection);
+}
+
+static void on_closed(UNUSED struct evhttp_connection *http, void *data)
+{
+    struct connection *connection = data;
+    if (connection->closed) {
+        connection->gate->held--;
+        connection->closed(connection->data);
+    }
+    forget(connection);
+}
+
+/* libevent 2.1 shows a connection only with its first whole request. But once it has set one up,
+ * that is the data of the stream's callbacks; and if that failed, there is none. */
+static void adopt(UNUSED evutil_socket_t fd, UNUSED short events, void *data)
+{
+    struct gate *gate = data;
+    for (struct connection *connection = TAILQ_FIRST(&gate->connections), *next;
+         connection && !connection->http; connection = next) {
+        next = TAILQ_NEXT(connection, link);
+        struct bufferevent *stream = connection->stream;
+        void *http = NULL;
+        bufferevent_getcb(stream, NULL, NULL, NULL, &http);
+        connection->http = http;
+        if (http)
+            evhttp_connection_set_closecb(http, on_closed, connection);
+        else
+            forget(connection);
+        bufferevent_decref(stream);
+    }
+}
+
+static struct bufferevent *on_accepted(struct event_base *loop, void *data)
+{
+    struct gate *gate = data;
+    AUTO_FREE struct connection *connection = malloc(sizeof(*connection));
+    struct bufferevent *stream = connection ? bufferevent_socket_new(loop, -1, 0) : NULL;
+    if (!stream || !evbuffer_add_cb(bufferevent_get_input(stream), on_input, connection))
+        return stream;
+    *connection = (struct connection){gate, stream, .awaited_since = clock_monotonic()};
+    TAILQ_INSERT_HEAD(&gate->connections, connection, link);
+    connection = NULL;
+    /* The adoption comes before the loop looks at any descriptor again. */
+    bufferevent_incref(stream);
+    event_active(gate->adoption, 0, 0);
+    bool full = ++gate->count > gate->limits.connections;
+    if (full)
+        evconnlistener_disable(gate->listener);
+    timer_within(gate->review, full ? 0 : gate->limits.patience);
+    return stream;
+}
+
+/* The peer stays in the queue, and would make the loop spin. */
+static void on_accept_failed(struct evconnlistener *listener, UNUSED void *server)
+{
+    int cause = errno;
+    pthread_mutex_lock(&all_gates_lock);
+    struct gate *gate = LIST_FIRST(&all_gates);
+    while (gate->listener != listener)
+        gate = LIST_NEXT(gate, link);
+    pthread_mutex_unlock(&all_gates_lock);
+
+    int64_t now = clock_monotonic();
+    evconnlistener_disable(listener);
+    gate->paused_until = now + ACCEPT_PAUSE;
+    timer_within(gate->review, ACCEPT_PAUSE);
+    if (now < gate->silent_until)
+        return;
+    gate->silent_until = now + COMPLAINT_INTERVAL;
+    errno = cause;
+    log_write(&gate->runtime->log, ORLOP_LOG_WARNING, "api",
+              "cannot accept a connection, so clients wait: %m%s",
+              cause == EMFILE ? "; raise the agent's limit on open files" : "");
+}
+
+/* Says why, unless the peer expects no reply or is in the midst of one. */
+static void dismiss(struct connection *connection, const char *why)
+{
+    struct bufferevent *stream = connection->stream;
+    json_auto_t *status = object_failure(408, "Timeout", why);
+    AUTO_FREE char *body = json_print(status);
+    AUTO_FREE char *reply =
+        body ? text_format("HTTP/1.1 408 Request Timeout\r\nContent-Type: application/json\r\n"
+                           "Content-Length: %zu\r\nConnection: close\r\n\r\n%s",
+                           strlen(body), body)
+             : NULL;
+    if (reply && !connection->idle && evbuffer_get_length(bufferevent_get_output(stream)) == 0)
+        send(bufferevent_getfd(stream), reply, strlen(reply), MSG_NOSIGNAL | MSG_DONTWAIT);
+    evhttp_connection_free(connection->http);
+}
+
+/* Closes the connections that are due. Returns the remaining one that was awaited longest. */
+static struct connection *close_overdue(struct gate *gate, int64_t now)
+{
+    struct connection *slowest = NULL;
+    for (struct connection *connection = TAILQ_FIRST(&gate->connections), *next; connection;
+         connection = next) {
+        next = TAILQ_NEXT(connection, link);
+        if (connection->dropped)
+            evhttp_connection_free(connection->http);
+        else if (connection->closed)
+            continue;
+        else if (now - connection->awaited_since >= gate->limits.patience)
+            dismiss(connection, "the request did not arrive whole within client_timeout");
+        else if (!slowest || connection->awaited_since <= slowest->awaited_since)
+            slowest = connection;
+    }
+    return slowest;
+}
+
+static void review(void *data)
+{
+    struct gate *gate = data;
+    adopt(-1, 0, gate);
+    int64_t now = clock_monotonic();
+    struct connection *slowest = close_overdue(gate, now);
+    bool full = gate->count > gate->limits.connections;
+    if (slowest) {
+        int64_t allowed = full ? gate->limits.grace : gate->limits.patience;
+        int64_t left = allowed - (now - slowest->awaited_since);
+        if (left <= 0)
+            dismiss(slowest, "too many connections are open, and this one had sent no request");
+        timer_within(gate->review, left);
+    }
+    if (now < gate->paused_until)
+        timer_within(gate->review, gate->paused_until - now);
+    else if (!full)
+        evconnlistener_enable(gate->listener);
+}
+
+struct connection *gate_hold(struct gate *gate, struct evhttp_request *request,
+                             void (*closed)(void *data), void *data)
+{
+    struct connection *connection = TAILQ_FIRST(&gate->connections);
+    while (connection && connection->http != evhttp_request_get_connection(request))
+        connection = TAILQ_NEXT(connection, link);
+    if (connection) {
+        connection->closed = closed;
+        connection->data = data;
+        gate->held++;
+    }
+    return connection;
+}
+
+void connection_release(struct connection *connection)
+{
+    struct gate *gate = connection->gate;
+    gate->held--;
+    connection->closed = NULL;
+    connection->idle = true;
+    connection->awaited_since = clock_monotonic();
+    timer_within(gate->review, gate->count > gate->limits.connections ? 0 : gate->limits.patience);
+}
+
+void connection_drop(struct connection *connection)
+{
+    connection->dropped = true;
+    timer_within(connection->gate->review, 0);
+}
+
+struct evhttp *gate_server(const struct gate *gate)
+{
+    return gate->server;
+}
+
+size_t gate_held(const struct gate *gate)
+{
+    return gate->held;
+}
+
+struct gate *gate_new(struct runtime *runtime, int fd, const struct gate_limits *limits)
+{
+    struct event_base *loop = runtime->loop;
+    struct gate *gate = malloc(sizeof(*gate));
+    struct evconnlistener *listener =
+        gate ? evconnlistener_new(loop, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC,
+                                  0, fd)
+             : NULL;
+    if (!listener) {
+        close(fd);
+        free(gate);
+        return NULL;
+    }
+    *gate = (struct gate){runtime,
+                          *limits,
+                          evhttp_new(loop),
+                          listener,
+                          .adoption = event_new(loop, -1, 0, adopt, gate),
+                          .review = timer_new(loop, review, gate)};
+    TAILQ_INIT(&gate->connections);
+    pthread_mutex_lock(&all_gates_lock);
+    LIST_INSERT_HEAD(&all_gates, gate, link);
+    pthread_mutex_unlock(&all_gates_lock);
+    if (!gate->server || !gate->adoption || !gate->review ||
+        !evhttp_bind_listener(gate->server, listener)) {
+        gate_free(gate);
+        evconnlistener_free(listener);
+        return NULL;
+    }
+    evconnlistener_set_error_cb(listener, on_accept_failed);
+    evhttp_set_bevcb(gate->server, on_accepted, gate);
+    return gate;
+}
+
+void gate_free(struct gate *gate)
+{
+    if (!gate)
+        return;
+    pthread_mutex_lock(&all_gates_lock);
+    LIST_REMOVE(gate, link);
+    pthread_mutex_unlock(&all_gates_lock);
+    adopt(-1, 0, gate);
+    if (gate->server)
+        evhttp_free(gate->server);
+    if (gate->adoption)
+        event_free(gate->adoption);
+    timer_free(gate->review);
+    free(gate);
+}

@@ -1,0 +1,53 @@
+/* The HTTP server: the owner's unix socket, and a TCP listener for the public routes alone. */
+#ifndef HTTP_HTTP_H
+#define HTTP_HTTP_H
+
+#include "objects/objects.h"
+
+struct http;
+
+/* `patience` is the setting client_timeout. */
+struct http *http_new(struct runtime *runtime, int64_t patience);
+/* Stops listening, and drops every connection. Requests may still be answered, to no effect. */
+void http_close(struct http *http);
+/* Both take NULL. */
+void http_free(struct http *http);
+
+orlop_status http_listen_socket(struct http *http, const char *path, struct error *error);
+orlop_status http_listen_public(struct http *http, const char *address, struct error *error);
+
+/* As their twins in struct orlop_api. */
+orlop_status http_add_route(struct http *http, const char *path, uint32_t flags,
+                            orlop_route_fn *handle, void *data, struct error *error);
+void http_respond(const struct orlop_http_request *request, int32_t code, const char *content_type,
+                  const char *body, uint64_t body_bytes);
+
+/* Each of these ends the request too. This one steals the value, which is NULL if memory ran out.
+ */
+void http_respond_json(const struct orlop_http_request *request, int code, json_t *value);
+void http_respond_failure(const struct orlop_http_request *request, orlop_status status,
+                          const char *message);
+/* An objects_done_fn whose data is the request. */
+void http_respond_reply(void *request, const struct reply *reply);
+
+/* The request as a callback's data. */
+static inline void *http_token(const struct orlop_http_request *request)
+{
+    return (void *)(uintptr_t)request;
+}
+
+/* Answers 405 and returns false unless the request has this method. */
+bool http_expect(const struct orlop_http_request *request, const char *method);
+/* The new value of the body. If it is no JSON object, or too large a one, answers and returns NULL.
+ */
+json_t *http_json_body(const struct orlop_http_request *request);
+const char *http_request_header(const struct orlop_http_request *request, const char *name);
+void http_warn(const struct orlop_http_request *request, const char *warning);
+
+/* Answers with lines that go on until the peer leaves or falls too far behind; `ended` is then
+ * called, and the request is no more. With too many streams, that is at once. */
+void http_stream_begin(const struct orlop_http_request *request, void (*ended)(void *data),
+                       void *data);
+void http_stream_line(const struct orlop_http_request *request, const char *line);
+
+#endif

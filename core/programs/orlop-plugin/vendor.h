@@ -1,0 +1,25 @@
+/* The commands of orlop-plugin. Each returns an exit status, having said what went wrong. */
+#ifndef VENDOR_VENDOR_H
+#define VENDOR_VENDOR_H
+
+#include "kit/contract.h"
+
+#define EXIT_USAGE 2
+
+struct check_options {
+    /* The file to check, and what it is given. */
+    struct contract_plugin plugin;
+    /* What holds for every contract. */
+    struct contract_terms terms;
+    /* Words from the names of the clauses to run, or NULL for all. */
+    const char *only;
+};
+
+int vendor_new(const char *kind, const char *name);
+int vendor_info(const char *file);
+int vendor_check(const struct check_options *options);
+
+/* Prints an error, and returns `status`. */
+int complain(int status, const char *format, ...) ORLOP_PRINTF(2, 3);
+
+#endif

@@ -1,0 +1,242 @@
+#include "programs/orlop/batch.h"
+#include "programs/orlop/claim.h"
+#include "programs/orlop/manifests.h"
+#include "programs/orlop/names.h"
+#include "programs/orlop/wait.h"
+
+#define ANNOTATION_BOUND_BY_CONTROLLER "pv.kubernetes.io/bound-by-controller"
+
+static bool is_foreign(json_t *object, const char *driver)
+{
+    const char *owner = json_text_at(object, "provisioner");
+    if (object_is(object, KIND_VOLUME)) {
+        owner = json_text_at(object, "spec.csi.driver");
+        if (!json_at(object, "spec.csi"))
+            return true;
+    }
+    return owner && !text_equal(owner, driver);
+}
+
+static void drop_foreign(struct manifests *manifests, const char *driver)
+{
+    AUTO_FREE char *message =
+        must(text_format("skipped: it is for another driver, and this one is %s", driver));
+    size_t kept = 0;
+    for (size_t i = 0; i < manifests->count; i++) {
+        if (is_foreign(manifests->items[i].object, driver))
+            manifest_warn(&manifests->items[i], message);
+        else
+            manifests->items[kept++] = manifests->items[i];
+    }
+    manifests->count = kept;
+}
+
+/* A new object whose keys are the names of the manifests' PersistentVolumes. */
+static json_t *volume_names(const struct manifests *manifests)
+{
+    json_t *names = json_object();
+    for (size_t i = 0; i < manifests->count; i++) {
+        json_t *object = manifests->items[i].object;
+        if (object_is(object, KIND_VOLUME))
+            json_object_set_new(names, object_name(object), json_true());
+    }
+    return names;
+}
+
+static bool volume_is_stored(struct client *client, const char *name)
+{
+    AUTO_FREE char *path = must(kind_path(kind_named(KIND_VOLUME), NULL, name));
+    json_auto_t *volume = client_peek(client, "%s", path);
+    return volume;
+}
+
+/* The store made it from the Job's uid, which a new Job will not have. */
+static void drop_job_selector(json_t *job)
+{
+    static const char *const paths[] = {"metadata.labels", "spec.template.metadata.labels"};
+    json_remove_at(job, "spec.selector");
+    for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+        json_object_del(json_at(job, paths[i]), "controller-uid");
+        json_object_del(json_at(job, paths[i]), "batch.kubernetes.io/controller-uid");
+    }
+}
+
+/* Takes out of `get -o yaml` output what belonged to the stored object, not to its author. */
+static void drop_server_fields(json_t *object)
+{
+    static const char *const annotations[] = {
+        ANNOTATION_PROVISIONER,
+        ANNOTATION_BETA_PROVISIONER,
+        "pv.kubernetes.io/bind-completed",
+        ANNOTATION_BOUND_BY_CONTROLLER,
+    };
+    json_t *notes = json_at(object, "metadata.annotations");
+    if (object_uid(object)) {
+        json_remove_at(object, "metadata.finalizers");
+        json_remove_at(object, "metadata.ownerReferences");
+        json_object_del(notes, ANNOTATION_SELECTED_NODE);
+        if (object_is(object, KIND_JOB) && !json_true_at(object, "spec.manualSelector"))
+            drop_job_selector(object);
+    }
+    object_drop_stored_fields(object);
+    for (size_t i = 0; i < ARRAY_SIZE(annotations); i++)
+        json_object_del(notes, annotations[i]);
+}
+
+/* False on failure, having said why. */
+static bool prepare(struct invocation *call, json_t *volumes, const struct manifest *manifest)
+{
+    json_t *object = manifest->object;
+    const char *volume = json_text_at(object, "spec.volumeName");
+    if (volume && object_annotation(object, ANNOTATION_BOUND_BY_CONTROLLER) &&
+        !json_object_get(volumes, volume) && !volume_is_stored(&call->client, volume)) {
+        manifest_warn(manifest, "spec.volumeName is left out, since that volume is not here: a new "
+                                "claim starts empty");
+        json_remove_at(object, "spec.volumeName");
+    }
+    drop_server_fields(object);
+
+    const char *own = object_namespace(object);
+    if (!kind_named(json_text_of(object, "kind"))->namespaced) {
+        json_remove_at(object, "metadata.namespace");
+    } else if (text_empty(own)) {
+        json_put_at(object, "metadata.namespace", json_from_text(call->namespace_name));
+    } else if (option_given(call, "namespace") && !text_equal(own, call->namespace_name)) {
+        manifest_fail(manifest, "metadata.namespace differs from the one given with -n");
+        return false;
+    }
+    return true;
+}
+
+/* Counts as a mistake, and leaves out, each manifest for an object that an earlier one describes.
+ */
+static void drop_repeated(struct manifests *manifests)
+{
+    json_auto_t *seen = json_object();
+    size_t kept = 0;
+    for (size_t i = 0; i < manifests->count; i++) {
+        AUTO_FREE char *path = object_path(manifests->items[i].object);
+        if (!json_object_get(seen, path)) {
+            manifests->items[kept++] = manifests->items[i];
+        } else if (!text_empty(object_name(manifests->items[i].object))) {
+            manifest_fail(&manifests->items[i], "it is given twice: remove or rename one");
+            manifests->mistakes++;
+        }
+        json_object_set_new(seen, path, json_true());
+    }
+    manifests->count = kept;
+}
+
+static void complain(void *context, size_t index, const char *message)
+{
+    struct manifests *manifests = context;
+    /* A field that was left out for its mistake is missed, or taken to be removed. */
+    if (manifests->items[index].incomplete &&
+        (strstr(message, ": Required value") || strstr(message, ": Forbidden")))
+        return;
+    manifest_fail(&manifests->items[index], message);
+    manifests->mistakes++;
+}
+
+static int report(struct invocation *call, json_t *results)
+{
+    bool dry_run = option_given(call, "dry-run");
+    size_t index = 0;
+    json_t *result = NULL;
+    json_array_foreach (results, index, result)
+        say("%s %s%s", object_label(json_at(result, "object")).text,
+            text_or(json_text_of(result, "action"), "applied"), dry_run ? " (dry run)" : "");
+
+    int status = EXIT_SUCCESS;
+    json_array_foreach (results, index, result) {
+        json_t *object = json_at(result, "object");
+        if (dry_run || !object_is(object, KIND_CLAIM))
+            continue;
+        bool repeated = text_equal(json_text_of(result, "action"), "unchanged");
+        if ((repeated && !ask_again(&call->client, object)) ||
+            claim_settle(call, object, NULL) != EXIT_SUCCESS)
+            status = EXIT_FAILURE;
+        /* The rest would only wait as long again, for the same answer. */
+        if (call->client.error)
+            break;
+    }
+    return status;
+}
+
+static int refuse(const struct manifests *manifests)
+{
+    return fail("nothing was applied, because of %zu mistake%s", manifests->mistakes,
+                manifests->mistakes == 1 ? "" : "s");
+}
+
+static bool agent_answers(struct client *client)
+{
+    json_auto_t *version = client_peek(client, "/orlop/v1/version");
+    return version;
+}
+
+/* Manifests with mistakes go to the agent too, as a dry run, so that it names the other ones. */
+static int apply(struct invocation *call, struct manifests *manifests)
+{
+    AUTO_FREE char *driver = batch_driver(&call->client);
+    if (!driver)
+        return EXIT_FAILURE;
+    drop_foreign(manifests, driver);
+    json_auto_t *volumes = volume_names(manifests);
+    for (size_t i = 0; i < manifests->count; i++)
+        manifests->mistakes += !prepare(call, volumes, &manifests->items[i]);
+    drop_repeated(manifests);
+    bool sound = manifests->mistakes == 0;
+    if (manifests->count == 0)
+        return sound ? EXIT_SUCCESS : refuse(manifests);
+
+    json_auto_t *objects = json_array();
+    for (size_t i = 0; i < manifests->count; i++)
+        json_array_append(objects, manifests->items[i].object);
+    bool dry_run = !sound || option_given(call, "dry-run");
+    json_auto_t *results =
+        batch_apply(&call->client, objects, dry_run ? "dryRun=All" : "", complain, manifests);
+    if (!sound)
+        return refuse(manifests);
+    return results ? report(call, results) : EXIT_FAILURE;
+}
+
+static int run(struct invocation *call)
+{
+    json_t *paths = json_object_get(call->options, "filename");
+    if (!paths)
+        return usage_error(call, "name a file or a folder with -f, or standard input with -f -");
+    AUTO_MANIFESTS struct manifests manifests = {0};
+    for (size_t i = 0; i < json_array_size(paths); i++)
+        manifests_read(&manifests, json_string_value(json_array_get(paths, i)),
+                       option_given(call, "recursive"));
+    /* As a shell expands -f *.yaml. */
+    for (size_t i = 0; i < call->operand_count; i++)
+        manifests_read(&manifests, call->operands[i], option_given(call, "recursive"));
+
+    if (manifests.mistakes > 0 && (manifests.count == 0 || !agent_answers(&call->client)))
+        return refuse(&manifests);
+    if (manifests.count + manifests.skipped == 0)
+        return fail("there is no object in %s", option_text(call, "filename"));
+    return apply(call, &manifests);
+}
+
+const struct command command_apply = {
+    .name = "apply",
+    .group = GROUP_OBJECTS,
+    .usage = "-f FILE|FOLDER|- [--dry-run]",
+    .summary = "Create or update objects from Kubernetes manifests",
+    .example = "orlop apply -f claim.yaml\n"
+               "orlop apply -f manifests/ --dry-run",
+    .options =
+        (const struct command_option[]){
+            {"filename", "PATH", "YAML or JSON: a file, a folder, or - for standard input", 'f',
+             .repeats = true},
+            {"recursive", NULL, "read the folders within a folder too", 'R'},
+            {"dry-run", NULL, "check everything, and change nothing"},
+            {0},
+        },
+    .most_operands = ANY_NUMBER,
+    .waits = true,
+    .run = run,
+};

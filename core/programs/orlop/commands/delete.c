@@ -1,0 +1,219 @@
+#include "programs/orlop/names.h"
+#include "programs/orlop/wait.h"
+#include "support/time/clock.h"
+
+#include <poll.h>
+#include <strings.h>
+
+static bool is_retained(json_t *volume)
+{
+    return !text_equal(json_text_at(volume, "spec.persistentVolumeReclaimPolicy"), "Delete");
+}
+
+static bool confirmed(const struct invocation *call, json_t *object, json_t *volume)
+{
+    if (option_given(call, "yes") || !isatty(STDIN_FILENO))
+        return true;
+    const char *path = object_annotation(object, ANNOTATION_MOUNT_PATH);
+    AUTO_FREE char *question = must(
+        text_format("Delete %s and all its data (%s%s%s)? This cannot be undone. [y/N] ",
+                    object_name(object), text_or(json_text_at(volume, VOLUME_CAPACITY), "a volume"),
+                    path ? " at " : "", text_or(path, "")));
+    AUTO_FREE char *shown = printable(question);
+    fflush(stdout);
+    fputs(shown, stderr);
+    AUTO_FREE char *answer = NULL;
+    size_t capacity = 0;
+    if (getline(&answer, &capacity, stdin) > 0 &&
+        (strcasecmp(answer, "y\n") == 0 || strcasecmp(answer, "yes\n") == 0))
+        return true;
+    fail("%s was not deleted", object_name(object));
+    return false;
+}
+
+/* The uid makes sure that this is still the object that was asked about. */
+static bool request_deletion(struct client *client, json_t *object)
+{
+    AUTO_FREE char *path = object_path(object);
+    json_auto_t *options = json_pack("{s:s, s:{s:s?}}", "propagationPolicy", "Background",
+                                     "preconditions", "uid", object_uid(object));
+    json_auto_t *reply = client_call(client, "DELETE", options, "%s", path);
+    return reply;
+}
+
+/* A claim's own volume: not one that it merely names, which may be another's. */
+static json_t *volume_of(json_t *claim, json_t *progress)
+{
+    json_t *volume = json_at(progress, "persistentVolume");
+    return text_equal(json_text_at(volume, "spec.claimRef.uid"), object_uid(claim)) ? volume : NULL;
+}
+
+static void warn_of_holders(struct client *client, json_t *claim, json_t *volume)
+{
+    size_t index = 0;
+    json_t *consumer = NULL;
+    json_array_foreach (json_at(volume, "consumers"), index, consumer) {
+        if (!text_equal(json_text_of(consumer, "alias"), ANNOTATION_MOUNT_PATH))
+            warning("%s is busy: %s uses it; the deletion waits for that", object_name(claim),
+                    text_or(json_text_of(consumer, "name"), json_text_of(consumer, "owner")));
+    }
+    json_auto_t *found = client_peek(client, "/orlop/v1/holders?volume=%s",
+                                     url_text(text_or(json_text_of(volume, "id"), "")).text);
+    if (json_text_of(found, "holders"))
+        warning("%s is busy: it is held by %s; the deletion goes on once they let go",
+                object_name(claim), json_text_of(found, "holders"));
+}
+
+static void warn_of_cronjobs(struct client *client, json_t *claim)
+{
+    AUTO_FREE char *path = must(kind_path(kind_named(KIND_CRONJOB), object_namespace(claim), NULL));
+    json_auto_t *list = client_peek(client, "%s", path);
+    size_t index = 0;
+    json_t *cronjob = NULL;
+    json_array_foreach (json_at(list, "items"), index, cronjob) {
+        json_t *volumes = json_at(cronjob, "spec.jobTemplate.spec.template.spec.volumes");
+        for (size_t i = 0; i < json_array_size(volumes); i++) {
+            const char *used =
+                json_text_at(json_array_get(volumes, i), "persistentVolumeClaim.claimName");
+            if (text_equal(used, object_name(claim)))
+                warning("the CronJob %s uses %s, and cannot run without it", object_name(cronjob),
+                        used);
+        }
+    }
+}
+
+/* The agent would refuse it, so nobody is asked first. */
+static bool is_protected(json_t *claim)
+{
+    return text_equal(object_annotation(claim, ANNOTATION_PROTECT), "true");
+}
+
+static bool delete_claim(struct invocation *call, json_t *claim)
+{
+    json_auto_t *progress = progress_now(&call->client, claim);
+    json_t *volume = volume_of(claim, progress);
+    bool data_goes = volume && !is_retained(volume);
+    if (progress && isatty(STDIN_FILENO)) {
+        warn_of_holders(&call->client, claim, json_at(progress, "volume"));
+        warn_of_cronjobs(&call->client, claim);
+    }
+    if (!progress || (data_goes && !is_protected(claim) && !confirmed(call, claim, volume)) ||
+        !request_deletion(&call->client, claim) ||
+        (json_true_at(progress, "failed") && !ask_again(&call->client, claim)))
+        return false;
+    if (option_given(call, "no-wait") && data_goes)
+        hint("its data will be destroyed; until then \"orlop undelete %s\" calls that off",
+             name_arguments(claim).text);
+    if (option_given(call, "no-wait"))
+        return true;
+    if (!wait_until_gone(call, claim))
+        return false;
+    if (!volume)
+        return true;
+    if (data_goes || object_is_deleting(volume))
+        return wait_until_gone(call, volume);
+    say("the data is kept: \"orlop create NAME --volume %s\" takes it back", object_name(volume));
+    return wait_until_released(call, volume);
+}
+
+/* The new claim that a volume is bound to, or NULL. */
+static json_t *claim_of(struct client *client, json_t *volume)
+{
+    json_t *reference = json_at(volume, "spec.claimRef");
+    if (!json_text_of(reference, "uid"))
+        return NULL;
+    AUTO_FREE char *path =
+        must(kind_path(kind_named(KIND_CLAIM), json_text_of(reference, "namespace"),
+                       json_text_of(reference, "name")));
+    json_auto_t *claim = client_peek(client, "%s", path);
+    return text_equal(object_uid(claim), json_text_of(reference, "uid")) ? json_incref(claim)
+                                                                         : NULL;
+}
+
+/* Sets `held` if the volume stays for as long as its claim does. */
+static bool delete_volume(struct invocation *call, json_t *volume, bool *held)
+{
+    if (!object_in_phase(volume, "Bound") && !ask_again(&call->client, volume))
+        return false;
+    json_auto_t *claim = claim_of(&call->client, volume);
+    bool data_goes = !is_retained(volume) && json_at(volume, "spec.claimRef.uid");
+    if ((data_goes && !confirmed(call, volume, volume)) || !request_deletion(&call->client, volume))
+        return false;
+    *held = claim && !object_is_deleting(claim);
+    if (*held)
+        say("%s is marked for deletion, and goes with its claim: \"orlop delete %s\"",
+            object_label(volume).text, object_arguments(claim).text);
+    else if (!data_goes)
+        say("the storage of %s is left as it is", object_name(volume));
+    return *held || option_given(call, "no-wait") || wait_until_gone(call, volume);
+}
+
+/* These go at once, unless a finalizer holds them. */
+static bool delete_other(struct invocation *call, json_t *object)
+{
+    struct client *client = &call->client;
+    if (!request_deletion(client, object))
+        return false;
+    AUTO_FREE char *path = object_path(object);
+    int64_t deadline = client_deadline(client);
+    for (unsigned looks = 1; !option_given(call, "no-wait"); looks++) {
+        json_auto_t *stored = client_peek(client, "%s", path);
+        if (client->error)
+            return client_explain(client, NULL) == EXIT_SUCCESS;
+        if (!text_equal(object_uid(stored), object_uid(object)))
+            break;
+        if (deadline && clock_monotonic() > deadline) {
+            fail("timed out: a finalizer still holds %s", object_label(object).text);
+            return false;
+        }
+        poll(NULL, 0, (int)backoff_delay(looks, 10, 500));
+    }
+    return true;
+}
+
+static bool delete_object(struct invocation *call, json_t *object)
+{
+    bool held = false;
+    bool deleted = object_is(object, KIND_CLAIM)    ? delete_claim(call, object)
+                   : object_is(object, KIND_VOLUME) ? delete_volume(call, object, &held)
+                                                    : delete_other(call, object);
+    if (deleted && !held)
+        say("%s %s", object_label(object).text,
+            option_given(call, "no-wait") ? "is being deleted" : "deleted");
+    return deleted;
+}
+
+static int run(struct invocation *call)
+{
+    struct selection selection;
+    if (!selection_from_operands(call, &selection))
+        return EXIT_USAGE;
+    if (!selection.names[0])
+        return usage_error(call, "name what is to be deleted");
+
+    /* A slip in one name deletes none. */
+    json_auto_t *objects = selection_fetch(call, &selection);
+    int status = objects ? EXIT_SUCCESS : EXIT_FAILURE;
+    for (size_t i = 0; i < json_array_size(objects); i++) {
+        if (!delete_object(call, json_array_get(objects, i)))
+            status = EXIT_FAILURE;
+    }
+    return status;
+}
+
+const struct command command_delete = {
+    .name = "delete",
+    .group = GROUP_OBJECTS,
+    .usage = "KIND NAME... [--yes]",
+    .summary = "Delete objects; a claim takes its data with it, unless that is retained",
+    .example = "orlop delete pvc data",
+    .options =
+        (const struct command_option[]){
+            {"yes", NULL, "on a terminal, do not ask before data is deleted", 'y'},
+            {0},
+        },
+    .least_operands = 1,
+    .most_operands = ANY_NUMBER,
+    .waits = true,
+    .run = run,
+};

@@ -1,0 +1,350 @@
+#include "programs/orlop/columns.h"
+#include "programs/orlop/names.h"
+#include "programs/orlop/wait.h"
+#include "support/kube/quantity.h"
+#include "support/time/clock.h"
+
+#define TITLE_WIDTH 20
+
+/* A field that is shown if it is there. No kind means every kind. */
+struct fact {
+    const char *kind;
+    const char *title;
+    const char *path;
+    /* In place of a path. */
+    const char *(*read)(json_t *object);
+};
+
+static const struct fact facts[] = {
+    {KIND_CLASS, "Provisioner", "provisioner"},
+    {KIND_CLASS, "Parameters", "parameters"},
+    {KIND_CLASS, "Expandable", "allowVolumeExpansion"},
+    {KIND_CLASS, "Reclaim policy", "reclaimPolicy"},
+    {KIND_CLASS, "Binding mode", "volumeBindingMode"},
+    {KIND_CLASS, "Mount options", "mountOptions"},
+    {KIND_CLAIM, "Requested", CLAIM_REQUEST},
+    {KIND_CLAIM, "Capacity", CLAIM_CAPACITY},
+    {KIND_CLAIM, "Allocated", CLAIM_ALLOCATED},
+    {KIND_CLAIM, "Resize status", CLAIM_RESIZE_STATUS},
+    {KIND_CLAIM, "Volume", "spec.volumeName"},
+    {KIND_VOLUME, "Capacity", VOLUME_CAPACITY},
+    {KIND_VOLUME, "Claim", "spec.claimRef.name"},
+    {KIND_VOLUME, "Claim's namespace", "spec.claimRef.namespace"},
+    {KIND_VOLUME, "Driver", "spec.csi.driver"},
+    {KIND_VOLUME, "Handle", "spec.csi.volumeHandle"},
+    {KIND_VOLUME, "Attributes", "spec.csi.volumeAttributes"},
+    {KIND_VOLUME, "Mount options", "spec.mountOptions"},
+    {NULL, "StorageClass", .read = object_class},
+    {NULL, "Access modes", "spec.accessModes"},
+    {NULL, "Volume mode", "spec.volumeMode"},
+    {KIND_CRONJOB, "Schedule", "spec.schedule"},
+    {KIND_CRONJOB, "Time zone", "spec.timeZone"},
+    {KIND_CRONJOB, "Concurrency", "spec.concurrencyPolicy"},
+    {KIND_CRONJOB, "Starts within (s)", "spec.startingDeadlineSeconds"},
+    {KIND_CRONJOB, "Last scheduled", "status.lastScheduleTime"},
+    {KIND_CRONJOB, "Last success", "status.lastSuccessfulTime"},
+    {KIND_JOB, "Completions", "spec.completions"},
+    {KIND_JOB, "Parallelism", "spec.parallelism"},
+    {KIND_JOB, "Retries", "spec.backoffLimit"},
+    {KIND_JOB, "Started", "status.startTime"},
+    {KIND_JOB, "Completed", "status.completionTime"},
+    {KIND_JOB, "Succeeded", "status.succeeded"},
+    {KIND_JOB, "Failed", "status.failed"},
+    {NULL, "Active", "status.active"},
+    {NULL, "Suspended", "spec.suspend"},
+    {KIND_EVENT, "About", "involvedObject"},
+    {KIND_EVENT, "Type", "type"},
+    {KIND_EVENT, "Reason", "reason"},
+    {KIND_EVENT, "Message", "message"},
+    {KIND_EVENT, "Count", "count"},
+    {KIND_EVENT, "Last seen", "lastTimestamp"},
+    {NULL, "Owned by", "metadata.ownerReferences"},
+    {NULL, "Created", "metadata.creationTimestamp"},
+    {NULL, "Deleted", "metadata.deletionTimestamp"},
+    {NULL, "Labels", "metadata.labels"},
+    {NULL, "Annotations", "metadata.annotations"},
+    {NULL, "Finalizers", "metadata.finalizers"},
+};
+
+/* Only the first line of a value has a title. */
+static void show(const char *title, const char *text)
+{
+    int padding = MAX(TITLE_WIDTH - (int)strlen(title) - (*title != '\0'), 1);
+    if (!text_empty(text))
+        say("%s%s%*s%s", title, *title ? ":" : "", padding, "", text);
+}
+
+static void show_value(const char *title, json_t *value)
+{
+    AUTO_BUFFER struct buffer items = {0};
+    const char *key = NULL;
+    json_t *child = NULL;
+    size_t index = 0;
+    json_object_foreach (value, key, child) {
+        if (text_equal(key, ANNOTATION_LAST_APPLIED))
+            continue;
+        AUTO_FREE char *pair =
+            must(text_format("%s=%s", key, text_or(json_string_value(child), "")));
+        show(title, pair);
+        title = "";
+    }
+    json_array_foreach (value, index, child) {
+        const char *name = json_text_of(child, "name");
+        buffer_join(&items, ", ", text_or(json_string_value(child), text_or(name, "?")));
+    }
+    if (json_is_boolean(value))
+        buffer_printf(&items, "%s", json_is_true(value) ? "yes" : "no");
+    if (json_is_integer(value))
+        buffer_printf(&items, "%lld", json_integer_value(value));
+    show(title, text_or(json_string_value(value), buffer_text(&items)));
+}
+
+/* Something with a reason and a message. */
+static void show_verdict(const char *title, json_t *verdict)
+{
+    if (!json_is_object(verdict))
+        return;
+    AUTO_FREE char *line = must(text_format("%s: %s", text_or(json_text_of(verdict, "reason"), "?"),
+                                            text_or(json_text_of(verdict, "message"), "")));
+    show(title, line);
+}
+
+static void show_reclaim(json_t *volume)
+{
+    const char *policy = json_text_at(volume, "spec.persistentVolumeReclaimPolicy");
+    if (policy)
+        show("Reclaim policy", text_equal(policy, "Delete")
+                                   ? "Delete: the data goes with the claim"
+                                   : "Retain: the data outlives the claim");
+}
+
+static void show_consumer(json_t *consumer)
+{
+    const char *mounted = json_text_of(consumer, "mounted");
+    AUTO_FREE char *line = must(text_format(
+        "%s (%s %s): %s%s%s%s", text_or(json_text_of(consumer, "path"), "?"),
+        text_or(json_text_of(consumer, "owner"), "?"), text_or(json_text_of(consumer, "name"), "?"),
+        text_equal(mounted, "yes")  ? "mounted"
+        : text_equal(mounted, "no") ? "not mounted"
+                                    : "possibly mounted",
+        json_true_at(consumer, "readOnly") ? ", read-only" : "",
+        json_true_at(consumer, "released") ? ", to be unmounted" : "",
+        json_true_at(consumer, "mountedElsewhere") ? ", also mounted elsewhere" : ""));
+    show("  Used at", line);
+    show("    Problem", json_text_of(consumer, "problem"));
+}
+
+static void show_node_state(json_t *volume)
+{
+    static const struct fact fields[] = {
+        {NULL, "  Pool", "pool"},
+        {NULL, "  Handle", "handle"},
+        {NULL, "  Attributes", "attributes"},
+        {NULL, "  Phase", "phase"},
+        {NULL, "  Form", "form"},
+        {NULL, "  Filesystem", "fsType"},
+        {NULL, "  Format", "format"},
+        {NULL, "  Attached", "attached"},
+        {NULL, "  Source", "source"},
+        {NULL, "  Staged", "staged"},
+        {NULL, "  Staging path", "stagePath"},
+        {NULL, "  Working on", "operation"},
+        {NULL, "  Problem", "problem"},
+    };
+    if (!volume)
+        return;
+    say("On this node:");
+    show_verdict("  Health", json_at(volume, "health"));
+    if (json_is_null(json_at(volume, "health")))
+        show("  Health", "OK");
+    show("  Real size", quantity_approximate((uint64_t)json_integer_at(volume, "bytes", 0)).text);
+    for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+        show_value(fields[i].title, json_at(volume, fields[i].path));
+    if (json_is_false(json_at(volume, "sizeEnforced")))
+        show("  Note", "the size is not enforced: nothing stops a writer at it");
+    if (json_true_at(volume, "growthPending"))
+        show("  Note", "the filesystem is smaller than the storage, and has yet to grow");
+    if (json_true_at(volume, "inUseMark"))
+        show("  Note", "it could not grow while mounted, and grows at its next mount");
+    if (json_true_at(volume, "finalErrorMark"))
+        show("  Note", "an earlier growth failed");
+    json_t *consumers = json_at(volume, "consumers");
+    if (json_array_size(consumers) == 0)
+        show("  Used at", "nothing uses it");
+    for (size_t i = 0; i < json_array_size(consumers); i++)
+        show_consumer(json_array_get(consumers, i));
+}
+
+static void show_containers(json_t *pod)
+{
+    static const char *const lists[] = {"initContainers", "containers"};
+    size_t index = 0;
+    json_t *item = NULL;
+    for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+        json_array_foreach (json_at(pod, lists[i]), index, item) {
+            json_auto_t *words = json_array();
+            json_array_extend(words, json_at(item, "command"));
+            json_array_extend(words, json_at(item, "args"));
+            AUTO_FREE char *command = json_print(words);
+            show(i == 0 ? "Init container" : "Container", json_text_of(item, "name"));
+            show("  Image", json_text_of(item, "image"));
+            show("  Command", command);
+        }
+    }
+    json_array_foreach (json_at(pod, "volumes"), index, item)
+        show("Uses claim", json_text_at(item, "persistentVolumeClaim.claimName"));
+}
+
+static void show_conditions(json_t *object)
+{
+    AUTO_TABLE struct table table = {.indent = 2};
+    size_t index = 0;
+    json_t *condition = NULL;
+    json_array_foreach (json_at(object, "status.conditions"), index, condition) {
+        if (index == 0) {
+            say("Conditions:");
+            table_row(&table);
+            table_titles(&table, "TYPE\tSTATUS\tAGE\tMESSAGE");
+        }
+        table_row(&table);
+        table_cell(&table, "%s", text_or(json_text_of(condition, "type"), ""));
+        table_cell(&table, "%s", text_or(json_text_of(condition, "status"), ""));
+        table_cell(&table, "%s",
+                   age_text(json_text_of(condition, "lastTransitionTime"), clock_wall()).text);
+        table_cell(&table, "%s", text_or(json_text_of(condition, "message"), ""));
+    }
+    table_print(&table);
+}
+
+/* An event with no uid may be about any object of that name. */
+static bool is_about(json_t *event, json_t *object)
+{
+    json_t *subject = json_at(event, "involvedObject");
+    return object_is(object, json_text_of(subject, "kind")) &&
+           text_equal(json_text_of(subject, "name"), object_name(object)) &&
+           text_equal(text_or(json_text_of(subject, "uid"), object_uid(object)),
+                      object_uid(object));
+}
+
+/* A new object with the events of each "NAMESPACE/NAME" of a kind, the oldest first. NULL on
+ * failure, having said why. */
+static json_t *fetch_events(struct invocation *call, const struct kind *kind)
+{
+    json_auto_t *list =
+        client_get(&call->client, KIND_EVENT, kind->namespaced ? call->namespace_name : NULL, NULL);
+    json_t *events = json_at(list, "items");
+    if (!events)
+        return NULL;
+    events_sort(events);
+    json_t *by_subject = json_object();
+    size_t index = 0;
+    json_t *event = NULL;
+    json_array_foreach (events, index, event) {
+        struct object_key key = object_key(kind->namespaced ? object_namespace(event) : NULL,
+                                           text_or(json_text_at(event, "involvedObject.name"), ""));
+        if (!json_object_get(by_subject, key.text))
+            json_object_set_new(by_subject, key.text, json_array());
+        json_array_append(json_object_get(by_subject, key.text), event);
+    }
+    return by_subject;
+}
+
+static void show_events(json_t *by_subject, json_t *object)
+{
+    json_t *events =
+        json_object_get(by_subject, object_key(object_namespace(object), object_name(object)).text);
+    AUTO_TABLE struct table table = {.indent = 2};
+    table_row(&table);
+    table_titles(&table, "LAST SEEN\tTYPE\tREASON\tMESSAGE");
+    size_t index = 0;
+    json_t *event = NULL;
+    json_array_foreach (events, index, event) {
+        if (!is_about(event, object))
+            continue;
+        table_row(&table);
+        table_cell(&table, "%s", event_age_text(event, clock_wall()).text);
+        table_cell(&table, "%s", text_or(json_text_of(event, "type"), ""));
+        table_cell(&table, "%s", text_or(json_text_of(event, "reason"), ""));
+        table_cell(&table, "%s", text_or(json_text_of(event, "message"), ""));
+    }
+    if (json_array_size(table.rows) == 1) {
+        show("Events", "none");
+    } else {
+        say("Events:");
+        table_print(&table);
+    }
+}
+
+static bool describe(struct client *client, json_t *object, const struct remarks *remarks)
+{
+    bool is_storage = object_is(object, KIND_CLAIM) || object_is(object, KIND_VOLUME);
+    json_auto_t *progress = is_storage ? progress_now(client, object) : NULL;
+    json_t *problem = remarks_problem(remarks, object);
+    show("Name", object_name(object));
+    show("Namespace", object_namespace(object));
+    show("Status", status_text(object));
+    if (progress) {
+        AUTO_FREE char *state = must(
+            text_format("%s%s: %s", text_or(json_text_of(progress, "state"), "Unknown"),
+                        json_true_at(progress, "failed") ? ", failed and to be tried again" : "",
+                        text_or(json_text_of(progress, "message"), "")));
+        show("State", state);
+    }
+    show_verdict("Problem", problem);
+    show("  What to do", json_text_of(problem, "advice"));
+    show("Mount path", object_annotation(object, ANNOTATION_MOUNT_PATH));
+    show("Grows up to", object_annotation(object, ANNOTATION_GROW_LIMIT));
+    show_reclaim(json_at(progress, "persistentVolume"));
+    show("Next run", remarks_next_run(remarks, object));
+    for (size_t i = 0; i < ARRAY_SIZE(facts); i++) {
+        if (facts[i].read)
+            show(facts[i].title, facts[i].read(object));
+        else if (!facts[i].kind || object_is(object, facts[i].kind))
+            show_value(facts[i].title, json_at(object, facts[i].path));
+    }
+    show_containers(json_at(object, object_is(object, KIND_CRONJOB)
+                                        ? "spec.jobTemplate.spec.template.spec"
+                                        : "spec.template.spec"));
+    show_node_state(json_at(progress, "volume"));
+    show_conditions(object);
+    return progress || !is_storage;
+}
+
+static int run(struct invocation *call)
+{
+    struct selection selection;
+    if (!selection_from_operands(call, &selection))
+        return EXIT_USAGE;
+    json_auto_t *objects = selection_fetch(call, &selection);
+    if (!objects)
+        return EXIT_FAILURE;
+    if (json_array_size(objects) == 0) {
+        fputs("No resources found.\n", stderr);
+        return EXIT_SUCCESS;
+    }
+    AUTO_REMARKS struct remarks remarks = remarks_fetch(&call->client, selection.kind, objects);
+    bool has_events = !text_equal(selection.kind->name, KIND_EVENT);
+    json_auto_t *events = has_events ? fetch_events(call, selection.kind) : NULL;
+    for (size_t i = 0; i < json_array_size(objects); i++) {
+        if (i > 0)
+            putchar('\n');
+        bool whole = describe(&call->client, json_array_get(objects, i), &remarks);
+        if (events)
+            show_events(events, json_array_get(objects, i));
+        if (!whole)
+            return EXIT_FAILURE;
+    }
+    return events || !has_events ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command command_describe = {
+    .name = "describe",
+    .group = GROUP_OBJECTS,
+    .usage = "KIND [NAME...]",
+    .summary = "Say in plain words how an object stands, and what it is waiting for",
+    .example = "orlop describe pvc data",
+    .least_operands = 1,
+    .most_operands = ANY_NUMBER,
+    .lists = true,
+    .run = run,
+};

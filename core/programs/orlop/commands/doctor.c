@@ -1,0 +1,90 @@
+#include "programs/orlop/command.h"
+
+#include <linux/capability.h>
+#include <sys/syscall.h>
+
+static void add_finding(json_t *findings, const char *severity, const char *source, json_t *what,
+                        const char *advice)
+{
+    json_array_append_new(findings, json_pack("{s:s, s:s, s:o, s:s?}", "severity", severity,
+                                              "source", source, "what", what, "advice", advice));
+}
+
+static bool may_mount(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    return syscall(SYS_capget, &header, sets) == 0 &&
+           (sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN));
+}
+
+/* What can be told with no agent to ask. */
+static json_t *examine_alone(const struct client *client)
+{
+    json_t *findings = json_array();
+    if (geteuid() != 0)
+        add_finding(findings, "error", "privileges", json_string("this is not run as root"),
+                    "orlopd needs root, and so does orlop to reach it: use sudo");
+    else if (!may_mount())
+        add_finding(findings, "error", "privileges",
+                    json_string("root here lacks CAP_SYS_ADMIN, so it cannot mount"),
+                    "run on the host, or in a privileged container");
+    else
+        add_finding(findings, "ok", "privileges", json_string("root, and allowed to mount"), NULL);
+
+    AUTO_FREE char *what =
+        must(text_format("no orlopd answers on %s: %s", client->socket, strerror(client->error)));
+    add_finding(findings, "error", "agent", json_from_text(what),
+                client->error == EACCES      ? "run \"sudo orlop doctor\""
+                : client->error == ETIMEDOUT ? "read its log; restarting it unmounts nothing"
+                                             : CLIENT_START_ADVICE);
+    return findings;
+}
+
+/* Returns how many have this severity. */
+static size_t print_findings(json_t *findings, const char *severity)
+{
+    size_t count = 0;
+    size_t index = 0;
+    json_t *finding = NULL;
+    json_array_foreach (findings, index, finding) {
+        const char *advice = json_text_of(finding, "advice");
+        if (!text_equal(json_text_of(finding, "severity"), severity))
+            continue;
+        count++;
+        say("%-8s %s: %s", severity, text_or(json_text_of(finding, "source"), "?"),
+            text_or(json_text_of(finding, "what"), ""));
+        if (!text_empty(advice))
+            say("%-8s -> %s", "", advice);
+    }
+    return count;
+}
+
+static int run(struct invocation *call)
+{
+    struct client *client = &call->client;
+    struct http_request request = {"GET", "/orlop/v1/doctor", .deadline = client_deadline(client)};
+    AUTO_REPLY struct http_reply reply = {0};
+    bool answered = client_exchange(client, &request, &reply);
+    json_auto_t *report = json_parse(reply.body.text);
+    json_auto_t *findings =
+        answered ? json_incref(json_at(report, "items")) : examine_alone(client);
+    if (!findings)
+        return client_explain(client, &reply);
+
+    /* The worst come last, where the eye is. */
+    print_findings(findings, "ok");
+    size_t warnings = print_findings(findings, "warning");
+    size_t errors = print_findings(findings, "error");
+    printf("\n%zu error%s, %zu warning%s\n", errors, errors == 1 ? "" : "s", warnings,
+           warnings == 1 ? "" : "s");
+    return errors > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+const struct command command_doctor = {
+    .name = "doctor",
+    .group = GROUP_AGENT,
+    .summary = "Check privileges, tools, pools and objects, and say what to do",
+    .example = "orlop doctor",
+    .run = run,
+};

@@ -1,0 +1,43 @@
+#include "programs/orlop/listing.h"
+
+#define MOST_KINDS 6
+
+/* As in "pvc,pv". */
+static int get_kinds(struct invocation *call)
+{
+    struct selection selections[MOST_KINDS];
+    size_t count = 0;
+    AUTO_FREE char *words = must(strdup(call->operands[0]));
+    for (char *rest = words; rest; count++) {
+        if (count == MOST_KINDS || call->operand_count > 1)
+            return usage_error(call, "give each kind once, and names only with a single kind");
+        selections[count] =
+            (struct selection){kind_argument(call, strsep(&rest, ",")), call->operands + 1};
+        if (!selections[count].kind)
+            return EXIT_USAGE;
+    }
+    return listing_print(call, selections, count);
+}
+
+static int run(struct invocation *call)
+{
+    struct selection selection;
+    if (strchr(call->operands[0], ','))
+        return get_kinds(call);
+    return selection_from_operands(call, &selection) ? listing_print(call, &selection, 1)
+                                                     : EXIT_USAGE;
+}
+
+const struct command command_get = {
+    .name = "get",
+    .group = GROUP_OBJECTS,
+    .usage = "KIND[,KIND...] [NAME...] [-o FORMAT] [-w] [-A]",
+    .summary = "List objects: pvc, pv, storageclass, cronjob, job or event",
+    .example = "orlop get pvc -o wide\n"
+               "orlop get pvc data -o yaml",
+    .options = listing_format_options,
+    .least_operands = 1,
+    .most_operands = ANY_NUMBER,
+    .lists = true,
+    .run = run,
+};

@@ -1,0 +1,99 @@
+#include "programs/orlop/command.h"
+#include "support/time/clock.h"
+
+#include <orlop/agent.h>
+
+#define DEFAULT_COUNT "5"
+
+static void free_agent(struct orlop_agent **agent)
+{
+    orlop_agent_free(*agent);
+}
+
+/* The agent's own configuration counts if this user may read it, so that the times are its. */
+static bool load_plugins(struct orlop_agent **agent, const char *file, const char *dst)
+{
+    *agent = must(orlop_agent_new(NULL, NULL));
+    if (file && orlop_agent_load_file(*agent, *file ? file : NULL) != ORLOP_OK)
+        return false;
+    if (dst && !text_equal(dst, "systemd") &&
+        orlop_agent_set(*agent, "plugins.cron.dst", dst) != ORLOP_OK)
+        return false;
+    if (dst && !text_equal(dst, "kubernetes") &&
+        orlop_agent_set(*agent, "plugins.calendar.dst", dst) != ORLOP_OK)
+        return false;
+    return orlop_agent_check(*agent) == ORLOP_OK;
+}
+
+static int print_times(const struct orlop_client *client, struct orlop_schedule_query *query,
+                       int64_t count, bool in_utc)
+{
+    for (int64_t i = 0; i < count; i++) {
+        struct orlop_schedule_result result = {.size = sizeof(result)};
+        orlop_status status = client->api->schedule_next(client, query, &result);
+        if (status == ORLOP_NOT_FOUND && i > 0)
+            break;
+        if (status != ORLOP_OK)
+            return fail("%s", client->api->error(client));
+        say("%s", timestamp_format_at(result.time, in_utc ? 0 : result.utc_offset).text);
+        query->after = result.time;
+    }
+    return EXIT_SUCCESS;
+}
+
+static int run(struct invocation *call)
+{
+    const char *after = option_text(call, "after");
+    const char *dst = option_text(call, "dst");
+    const char *file = option_text(call, "config");
+    const char *count_text = text_or(option_text(call, "count"), DEFAULT_COUNT);
+    struct orlop_schedule_query query = {.size = sizeof(query),
+                                         .expression = call->operands[0],
+                                         .zone = option_text(call, "zone"),
+                                         .after = clock_wall()};
+    int64_t count = 0;
+    if (call->operand_count > 1)
+        return usage_error(call, "put the expression in quotes, as in: orlop schedule '0 2 * * *'");
+    if (!text_to_integer(count_text, &count) || count < 1)
+        return usage_error(call, "--count is a number from 1, not \"%s\"", count_text);
+    if (after && !timestamp_parse(after, &query.after))
+        return usage_error(call, "--after is a time such as 2027-03-27T12:00:00Z, not \"%s\"",
+                           after);
+    if (dst && !text_equal(dst, "once") && !text_equal(dst, "kubernetes") &&
+        !text_equal(dst, "systemd"))
+        return usage_error(call, "--dst is once, kubernetes or systemd, not \"%s\"", dst);
+
+    CLEANUP(free_agent) struct orlop_agent *agent = NULL;
+    bool loaded = load_plugins(&agent, text_or(file, ""), dst);
+    if (!loaded && !file) {
+        warning("using the default settings: %s", orlop_agent_error(agent));
+        orlop_agent_free(agent);
+        loaded = load_plugins(&agent, NULL, dst);
+    }
+    const struct orlop_client *client = loaded ? orlop_agent_client(agent, "schedule") : NULL;
+    if (!client)
+        return fail("%s", orlop_agent_error(agent));
+    return print_times(client, &query, count, option_given(call, "utc"));
+}
+
+const struct command command_schedule = {
+    .name = "schedule",
+    .group = GROUP_JOBS,
+    .usage = "EXPR [--zone ZONE] [--after TIME] [--count N] [--utc] [--dst MODE]",
+    .summary = "Print the next times of a schedule; needs no agent",
+    .example = "orlop schedule '30 2 * * *' --zone Europe/Berlin\n"
+               "orlop schedule 'Mon..Fri 18:00' --count 3",
+    .options =
+        (const struct command_option[]){
+            {"zone", "ZONE", "an IANA name (default: this host's zone)"},
+            {"after", "TIME", "start after this RFC 3339 time (default: now)"},
+            {"count", "N", "how many times to print (default: " DEFAULT_COUNT ")"},
+            {"utc", NULL, "print them in UTC"},
+            {"dst", "MODE", "when clocks change: once, kubernetes (cron) or systemd (calendar)"},
+            {"config", "FILE", "the agent's configuration (default: the installed one)", 'c'},
+            {0},
+        },
+    .least_operands = 1,
+    .most_operands = ANY_NUMBER,
+    .run = run,
+};

@@ -1,0 +1,39 @@
+/* How objects and their kinds are named on the command line and in messages. */
+#ifndef CLI_NAMES_H
+#define CLI_NAMES_H
+
+#include "programs/orlop/command.h"
+
+struct label {
+    char text[400];
+};
+
+bool object_is(json_t *object, const char *kind);
+/* As kubectl names it: "persistentvolumeclaim/data", "cronjob.batch/backup". */
+struct label object_label(json_t *object);
+/* What names it to a command: "pvc data -n shop". */
+struct label object_arguments(json_t *object);
+/* The same without the kind: "data -n shop". */
+struct label name_arguments(json_t *object);
+/* Its allocated REST path. */
+char *object_path(json_t *object);
+
+/* The name in "KIND/NAME" if that is its kind, by any of kubectl's words; or else the operand. */
+const char *name_of_kind(const char *operand, const char *kind);
+/* By any of kubectl's words for it. NULL if there is none, having said so. */
+const struct kind *kind_argument(const struct invocation *call, const char *word);
+
+/* Objects that operands name, as "KIND NAME..." or as "KIND/NAME...". */
+struct selection {
+    const struct kind *kind;
+    /* Borrowed from the operands, and ended by NULL. */
+    const char *const *names;
+};
+
+/* False if they are malformed, having said so. */
+bool selection_from_operands(struct invocation *call, struct selection *selection);
+/* A new array of the objects with these names, or with none of all of the kind. NULL if one is
+ * missing, having said so. */
+json_t *selection_fetch(struct invocation *call, const struct selection *selection);
+
+#endif

@@ -1,0 +1,208 @@
+#include "programs/orlop/output.h"
+
+#include "support/yaml/emit.h"
+
+#include <inttypes.h>
+#include <sys/ioctl.h>
+
+static bool progress_shown;
+
+void *must(void *allocated)
+{
+    if (allocated)
+        return allocated;
+    fputs("orlop: out of memory\n", stderr);
+    exit(EXIT_FAILURE);
+}
+
+static bool is_continuation(char byte)
+{
+    return ((unsigned char)byte & 0xc0) == 0x80;
+}
+
+/* Controls, line separators, and the marks that reorder what follows them. */
+static bool steers_terminal(uint32_t point)
+{
+    return point < 0x20 || (point >= 0x7f && point < 0xa0) ||
+           (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+}
+
+char *printable(const char *text)
+{
+    AUTO_FREE char *valid = must(strdup(text));
+    text_make_utf8(valid);
+    struct buffer result = {0};
+    for (const char *at = valid; *at;) {
+        size_t length = 1;
+        while (is_continuation(at[length]))
+            length++;
+        uint32_t point = (unsigned char)*at & (length == 1 ? 0x7fU : 0xffU >> (length + 1));
+        for (size_t i = 1; i < length; i++)
+            point = point << 6 | ((unsigned char)at[i] & 0x3fU);
+        if (point == '\n' || point == '\t')
+            buffer_append(&result, " ", 1);
+        else if (steers_terminal(point))
+            buffer_printf(&result, "\\u%04x", point);
+        else
+            buffer_append(&result, at, length);
+        at += length;
+    }
+    return must(buffer_take(&result));
+}
+
+/* How many bytes at the end begin a character, or a CRLF, and do not finish it. */
+static size_t unfinished_length(const char *bytes, size_t length)
+{
+    if (length > 0 && bytes[length - 1] == '\r')
+        return 1;
+    for (size_t back = 1; back <= MIN(length, 3); back++) {
+        unsigned char byte = (unsigned char)bytes[length - back];
+        if (!is_continuation((char)byte))
+            return back < (byte >= 0xf0   ? 4U
+                           : byte >= 0xe0 ? 3U
+                           : byte >= 0xc0 ? 2U
+                                          : 1U)
+                       ? back
+                       : 0;
+    }
+    return 0;
+}
+
+void write_printable(FILE *stream, struct buffer *rest, const char *bytes, size_t length)
+{
+    buffer_append(rest, bytes, length);
+    size_t total = rest->length;
+    AUTO_FREE char *text = must(buffer_take(rest));
+    size_t end = total - unfinished_length(text, total);
+    buffer_append(rest, text + end, total - end);
+    text[end] = '\0';
+    for (size_t at = 0; at < end; at++) {
+        size_t span = strcspn(text + at, "\t\n\r");
+        AUTO_FREE char *piece = must(strndup(text + at, span));
+        AUTO_FREE char *shown = printable(piece);
+        fputs(shown, stream);
+        at += span;
+        /* A carriage return alone would hide what came before it. */
+        if (text[at] == '\r' && text[at + 1] != '\n')
+            fputc('\n', stream);
+        else if (text[at])
+            fputc(text[at], stream);
+        else if (at < end)
+            fputs("\\u0000", stream);
+    }
+}
+
+size_t text_width(const char *text)
+{
+    size_t width = 0;
+    for (; *text; text++)
+        width += !is_continuation(*text);
+    return width;
+}
+
+void show_progress(const char *text)
+{
+    if (progress_shown)
+        fputs("\r\033[K", stderr);
+    progress_shown = text && isatty(STDERR_FILENO) && !text_equal(getenv("TERM"), "dumb");
+    if (!progress_shown)
+        return;
+    /* A line that wraps could not be taken back. */
+    struct winsize window = {0};
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+    AUTO_FREE char *line = printable(text);
+    size_t length = MIN(strlen(line), window.ws_col > 0 ? window.ws_col - 1U : 79U);
+    while (is_continuation(line[length]))
+        length--;
+    fflush(stdout);
+    fprintf(stderr, "%.*s", (int)length, line);
+}
+
+/* Frees `text`. */
+static void print_line(FILE *stream, const char *prefix, char *text)
+{
+    AUTO_FREE char *line = printable(text);
+    free(text);
+    show_progress(NULL);
+    if (stream != stdout)
+        fflush(stdout);
+    fprintf(stream, "%s%s\n", prefix, line);
+}
+
+void say(const char *format, ...)
+{
+    print_line(stdout, "", FORMAT_ARGUMENTS(format));
+}
+
+void warning(const char *format, ...)
+{
+    print_line(stderr, "orlop: warning: ", FORMAT_ARGUMENTS(format));
+}
+
+int fail(const char *format, ...)
+{
+    print_line(stderr, "orlop: ", FORMAT_ARGUMENTS(format));
+    return EXIT_FAILURE;
+}
+
+void hint(const char *format, ...)
+{
+    print_line(stderr, "  ", FORMAT_ARGUMENTS(format));
+}
+
+/* Frees `text`. What printable() spells out lies between double quotes, so it reads back. */
+static void print_document(char *text)
+{
+    for (char *rest = text; !text_empty(rest);)
+        say("%s", strsep(&rest, "\n"));
+    free(text);
+}
+
+void print_json(json_t *value)
+{
+    print_document(must(json_dumps(value, JSON_INDENT(4) | JSON_SORT_KEYS | JSON_ENCODE_ANY)));
+}
+
+void print_yaml(json_t *value)
+{
+    print_document(must(document_emit(value)));
+}
+
+struct short_text suggestion(const struct nearest *nearest, const char *prefix)
+{
+    struct short_text result = {""};
+    if (nearest->best)
+        snprintf(result.text, sizeof(result.text), ": did you mean %s%s?", prefix, nearest->best);
+    return result;
+}
+
+struct short_text duration_text(int64_t duration)
+{
+    enum {
+        MINUTE = 60,
+        HOUR = 60 * MINUTE,
+        DAY = 24 * HOUR,
+        YEAR = 365 * DAY
+    };
+    /* Below each bound, a unit and perhaps the next smaller one. */
+    static const struct {
+        int below, unit, lesser;
+        char name, lesser_name;
+    } steps[] = {
+        {2 * MINUTE, 1, 0, 's'},    {10 * MINUTE, MINUTE, 1, 'm', 's'},
+        {3 * HOUR, MINUTE, 0, 'm'}, {8 * HOUR, HOUR, MINUTE, 'h', 'm'},
+        {2 * DAY, HOUR, 0, 'h'},    {8 * DAY, DAY, HOUR, 'd', 'h'},
+        {2 * YEAR, DAY, 0, 'd'},    {8 * YEAR, YEAR, DAY, 'y', 'd'},
+        {0, YEAR, 0, 'y'},
+    };
+    int64_t seconds = MAX(duration, 0) / ORLOP_SECOND;
+    size_t i = 0;
+    while (steps[i].below && seconds >= steps[i].below)
+        i++;
+    struct short_text result;
+    int64_t rest = steps[i].lesser ? seconds % steps[i].unit / steps[i].lesser : 0;
+    int length = sprintf(result.text, "%" PRId64 "%c", seconds / steps[i].unit, steps[i].name);
+    if (rest)
+        sprintf(result.text + length, "%" PRId64 "%c", rest, steps[i].lesser_name);
+    return result;
+}
