@@ -20,6 +20,20 @@
     ((type *)(void *)((uintptr_t)(pointer)-offsetof(type, member)))
 #define UNUSED __attribute__((unused))
 
+/* The C library's MIN and MAX evaluate an argument twice. MAX(deadline - clock(), 0) can then be
+ * negative, which timers and poll() take for "never". These evaluate each once. */
+#undef MIN
+#undef MAX
+#define MIN(a, b) PICK(a, <, b, __COUNTER__)
+#define MAX(a, b) PICK(a, >, b, __COUNTER__)
+/* The number keeps the variables of nested uses apart. */
+#define PICK(a, order, b, number) PICK_NUMBERED(a, order, b, number)
+#define PICK_NUMBERED(a, order, b, number)                                                         \
+    ({                                                                                             \
+        __typeof__((a) + (b)) pair_##number[] = {(a), (b)};                                        \
+        pair_##number[0] order pair_##number[1] ? pair_##number[0] : pair_##number[1];             \
+    })
+
 #define KIB (UINT64_C(1) << 10)
 #define MIB (UINT64_C(1) << 20)
 #define GIB (UINT64_C(1) << 30)

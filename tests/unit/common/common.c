@@ -117,6 +117,15 @@ START_TEST(text_and_paths)
 }
 END_TEST
 
-TEST_SUITE("common", quantities_agree_with_kubernetes, mistaken_sizes_get_the_likely_fix,
-           timestamps_and_durations, merge_patch_follows_the_rfc, map_allows_removal_while_walking,
-           text_and_paths)
+START_TEST(min_and_max_read_a_clock_once)
+{
+    int64_t now = 0;
+    ck_assert_int_eq(MAX(1 - now++, 0), 1);
+    ck_assert_int_eq(MIN(5, MAX(now++, -3)), 1);
+    ck_assert_int_eq(now, 2);
+}
+END_TEST
+
+TEST_SUITE("common", min_and_max_read_a_clock_once, quantities_agree_with_kubernetes,
+           mistaken_sizes_get_the_likely_fix, timestamps_and_durations, merge_patch_follows_the_rfc,
+           map_allows_removal_while_walking, text_and_paths)
