@@ -1,5 +1,5 @@
 # Helpers that know only the public headers. Each user links just the objects that it calls.
-file(GLOB sources CONFIGURE_DEPENDS base/*.c block/*.c kube/*.c time/*.c)
+file(GLOB sources CONFIGURE_DEPENDS base/*.c block/*.c kube/*.c schema/*.c time/*.c)
 add_library(orlop_support STATIC ${sources})
 target_include_directories(orlop_support PUBLIC ..)
 target_link_libraries(orlop_support PUBLIC Orlop::sdk PkgConfig::JANSSON Threads::Threads m)
@@ -8,3 +8,9 @@ target_link_libraries(orlop_support PUBLIC Orlop::sdk PkgConfig::JANSSON Threads
 pkg_check_modules(YAML REQUIRED IMPORTED_TARGET GLOBAL yaml-0.1)
 add_library(orlop_yaml STATIC yaml/documents.c yaml/emit.c yaml/scalar.c yaml/source.c)
 target_link_libraries(orlop_yaml PUBLIC orlop_support PkgConfig::YAML)
+
+# For commands: those of the orlop program, and those that plugins bring.
+file(GLOB sources CONFIGURE_DEPENDS cli/*.c)
+add_library(orlop_cli_support STATIC ${sources})
+target_include_directories(orlop_cli_support PRIVATE ../../core)
+target_link_libraries(orlop_cli_support PUBLIC orlop_yaml)

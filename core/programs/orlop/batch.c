@@ -1,6 +1,6 @@
 #include "programs/orlop/batch.h"
 
-#include "programs/orlop/names.h"
+#include "support/cli/names.h"
 
 static void explain_refusal(struct client *client, const struct http_reply *reply, size_t count,
                             batch_complaint *complain, void *context)

@@ -2,7 +2,7 @@
 #ifndef CLI_BATCH_H
 #define CLI_BATCH_H
 
-#include "programs/orlop/client.h"
+#include "support/cli/client.h"
 
 /* Prints why the agent refused the item at `index`. */
 typedef void batch_complaint(void *context, size_t index, const char *message);

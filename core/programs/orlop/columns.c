@@ -1,6 +1,6 @@
 #include "programs/orlop/columns.h"
 
-#include "programs/orlop/names.h"
+#include "support/cli/names.h"
 #include "support/time/clock.h"
 
 #include <inttypes.h>

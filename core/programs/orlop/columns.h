@@ -3,7 +3,7 @@
 #define CLI_COLUMNS_H
 
 #include "programs/orlop/remarks.h"
-#include "programs/orlop/table.h"
+#include "support/cli/table.h"
 #include "support/kube/object.h"
 
 struct view {

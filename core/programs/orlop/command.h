@@ -2,8 +2,8 @@
 #ifndef CLI_COMMAND_H
 #define CLI_COMMAND_H
 
-#include "programs/orlop/client.h"
-#include "programs/orlop/output.h"
+#include "support/cli/client.h"
+#include "support/cli/output.h"
 
 #define ANY_NUMBER SIZE_MAX
 

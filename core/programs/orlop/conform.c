@@ -1,6 +1,6 @@
 #include "programs/orlop/conform.h"
 
-#include "programs/orlop/output.h"
+#include "support/cli/output.h"
 #include "support/kube/quantity.h"
 #include "support/yaml/scalar.h"
 

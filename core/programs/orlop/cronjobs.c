@@ -1,6 +1,6 @@
 #include "programs/orlop/cronjobs.h"
 
-#include "programs/orlop/names.h"
+#include "support/cli/names.h"
 #include "support/time/clock.h"
 
 #include <time.h>

@@ -1,7 +1,7 @@
 #include "programs/orlop/help.h"
 
 #include "programs/orlop/arguments.h"
-#include "programs/orlop/table.h"
+#include "support/cli/table.h"
 
 static void add_options(struct table *table, const struct command_option *options)
 {

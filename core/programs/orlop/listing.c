@@ -1,7 +1,7 @@
 #include "programs/orlop/listing.h"
 
 #include "programs/orlop/columns.h"
-#include "programs/orlop/wait.h"
+#include "support/cli/wait.h"
 #include "support/time/clock.h"
 
 const struct command_option listing_format_options[] = {

@@ -2,7 +2,7 @@
 #ifndef CLI_LISTING_H
 #define CLI_LISTING_H
 
-#include "programs/orlop/names.h"
+#include "support/cli/names.h"
 
 /* The options that listing_print() obeys. */
 extern const struct command_option listing_format_options[];

@@ -1,7 +1,7 @@
 #include "programs/orlop/manifests.h"
 
 #include "programs/orlop/conform.h"
-#include "programs/orlop/names.h"
+#include "support/cli/names.h"
 
 #include <ctype.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "programs/orlop/remarks.h"
 
-#include "programs/orlop/names.h"
+#include "support/cli/names.h"
 
 /* A new object that holds each item, or its `member`, under its namespace and the text at
  * `name_key`. Of several with one key, the last is kept. */

@@ -2,7 +2,7 @@
 #ifndef CLI_REMARKS_H
 #define CLI_REMARKS_H
 
-#include "programs/orlop/client.h"
+#include "support/cli/client.h"
 
 /* Each member is an object, or NULL if the agent has no such route or the kind has no use for it.
  */

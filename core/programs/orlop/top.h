@@ -3,7 +3,7 @@
 #define CLI_TOP_H
 
 #include "programs/orlop/command.h"
-#include "programs/orlop/table.h"
+#include "support/cli/table.h"
 
 struct top_view {
     const char *name;

@@ -1,9 +1,9 @@
 /* Binds claims and volumes, keeps their phases and protects bound volumes. */
 #include "controllers.h"
 #include "links.h"
-#include "selector.h"
 #include "support/base/text.h"
 #include "support/kube/quantity.h"
+#include "support/schema/selector.h"
 
 #define ANNOTATION_BOUND_BY_CONTROLLER "pv.kubernetes.io/bound-by-controller"
 

@@ -1,8 +1,8 @@
 /* The store's side on the loop thread: it queues requests, hands them to a worker in batches, and
  * delivers the answers and the changes once they are durable. */
 #include "batch.h"
-#include "names.h"
 #include "support/base/text.h"
+#include "support/schema/names.h"
 #include "support/time/clock.h"
 #include "verbs.h"
 

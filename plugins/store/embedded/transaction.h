@@ -6,9 +6,6 @@
 #include "database.h"
 #include "support/base/map.h"
 
-#define FINALIZER_ORPHAN "orphan"
-#define FINALIZER_FOREGROUND "foregroundDeletion"
-
 struct transaction {
     struct database *database;
     const char *node_name;

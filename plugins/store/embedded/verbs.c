@@ -1,10 +1,10 @@
 #include "verbs.h"
 
 #include "admission.h"
-#include "names.h"
-#include "rules.h"
-#include "selector.h"
 #include "support/base/text.h"
+#include "support/schema/names.h"
+#include "support/schema/rules.h"
+#include "support/schema/selector.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

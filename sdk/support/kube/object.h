@@ -22,6 +22,8 @@
 /* On a PersistentVolume: the filesystem that its storage is to hold. */
 #define ANNOTATION_FS_UUID "orlop.io/fs-uuid"
 
+#define FINALIZER_ORPHAN "orphan"
+#define FINALIZER_FOREGROUND "foregroundDeletion"
 #define FINALIZER_CLAIM_PROTECTION "kubernetes.io/pvc-protection"
 #define FINALIZER_VOLUME_PROTECTION "kubernetes.io/pv-protection"
 

@@ -2,7 +2,7 @@
 #include "programs/orlop/arguments.h"
 #include "programs/orlop/columns.h"
 #include "programs/orlop/top.h"
-#include "programs/orlop/values.h"
+#include "support/cli/values.h"
 #include "support/time/clock.h"
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})

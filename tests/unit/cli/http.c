@@ -1,4 +1,4 @@
-#include "programs/orlop/http.h"
+#include "support/cli/http.h"
 #include "support/base/file.h"
 #include "support/testing.h"
 #include "support/time/clock.h"

@@ -1,8 +1,8 @@
 #include "programs/orlop/batch.h"
-#include "programs/orlop/claim.h"
 #include "programs/orlop/manifests.h"
-#include "programs/orlop/names.h"
-#include "programs/orlop/wait.h"
+#include "support/cli/claim.h"
+#include "support/cli/names.h"
+#include "support/cli/wait.h"
 
 #define ANNOTATION_BOUND_BY_CONTROLLER "pv.kubernetes.io/bound-by-controller"
 

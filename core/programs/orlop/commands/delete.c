@@ -1,5 +1,5 @@
-#include "programs/orlop/names.h"
-#include "programs/orlop/wait.h"
+#include "support/cli/names.h"
+#include "support/cli/wait.h"
 #include "support/time/clock.h"
 
 #include <poll.h>

@@ -1,6 +1,6 @@
 #include "programs/orlop/columns.h"
-#include "programs/orlop/names.h"
-#include "programs/orlop/wait.h"
+#include "support/cli/names.h"
+#include "support/cli/wait.h"
 #include "support/kube/quantity.h"
 #include "support/time/clock.h"
 

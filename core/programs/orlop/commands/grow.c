@@ -1,7 +1,7 @@
-#include "programs/orlop/claim.h"
-#include "programs/orlop/names.h"
-#include "programs/orlop/values.h"
-#include "programs/orlop/wait.h"
+#include "support/cli/claim.h"
+#include "support/cli/names.h"
+#include "support/cli/values.h"
+#include "support/cli/wait.h"
 #include "support/kube/quantity.h"
 
 #define MOST_ATTEMPTS 20

@@ -1,5 +1,5 @@
 #include "programs/orlop/cronjobs.h"
-#include "programs/orlop/names.h"
+#include "support/cli/names.h"
 #include "support/time/clock.h"
 
 #include <inttypes.h>

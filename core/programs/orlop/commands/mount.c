@@ -1,5 +1,5 @@
-#include "programs/orlop/claim.h"
-#include "programs/orlop/names.h"
+#include "support/cli/claim.h"
+#include "support/cli/names.h"
 
 static int run(struct invocation *call)
 {

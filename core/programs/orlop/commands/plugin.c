@@ -1,5 +1,5 @@
 #include "programs/orlop/command.h"
-#include "programs/orlop/table.h"
+#include "support/cli/table.h"
 
 #include <libgen.h>
 

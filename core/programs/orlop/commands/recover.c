@@ -1,5 +1,5 @@
-#include "programs/orlop/claim.h"
-#include "programs/orlop/table.h"
+#include "support/cli/claim.h"
+#include "support/cli/table.h"
 #include "support/kube/quantity.h"
 
 static void add_orphan(struct table *table, json_t *orphan, bool dry_run)

@@ -1,4 +1,4 @@
-#include "programs/orlop/claim.h"
+#include "support/cli/claim.h"
 
 static int run(struct invocation *call)
 {

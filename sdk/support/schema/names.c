@@ -1,4 +1,4 @@
-#include "names.h"
+#include "support/schema/names.h"
 
 #include "support/base/text.h"
 

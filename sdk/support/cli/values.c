@@ -1,4 +1,4 @@
-#include "programs/orlop/values.h"
+#include "support/cli/values.h"
 
 #include "support/base/path.h"
 #include "support/kube/quantity.h"

@@ -2,7 +2,7 @@
 #ifndef CLI_CLIENT_H
 #define CLI_CLIENT_H
 
-#include "programs/orlop/http.h"
+#include "support/cli/http.h"
 #include "support/kube/object.h"
 
 #define CLIENT_START_ADVICE "start it with \"sudo orlopd &\", or name its socket with --socket"

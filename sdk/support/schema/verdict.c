@@ -1,4 +1,4 @@
-#include "verdict.h"
+#include "support/schema/verdict.h"
 
 #include "support/base/text.h"
 

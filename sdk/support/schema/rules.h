@@ -1,8 +1,8 @@
 /* What Kubernetes asks of each kind. These are pure: admission.c has what needs other objects. */
-#ifndef EMBEDDED_RULES_H
-#define EMBEDDED_RULES_H
+#ifndef SUPPORT_SCHEMA_RULES_H
+#define SUPPORT_SCHEMA_RULES_H
 
-#include "schema.h"
+#include "support/schema/schema.h"
 
 struct kind_rules {
     const char *kind;

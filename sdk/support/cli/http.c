@@ -1,6 +1,6 @@
-#include "programs/orlop/http.h"
+#include "support/cli/http.h"
 
-#include "programs/orlop/output.h"
+#include "support/cli/output.h"
 #include "support/time/clock.h"
 
 #include <limits.h>

@@ -1,7 +1,7 @@
 /* StorageClass, PersistentVolume and PersistentVolumeClaim. */
-#include "names.h"
-#include "rules.h"
 #include "support/base/text.h"
+#include "support/schema/names.h"
+#include "support/schema/rules.h"
 
 #define ACCESS_MODES "ReadWriteOnce, ReadWriteOncePod, ReadOnlyMany, ReadWriteMany"
 #define ACCESS_MODES_FIELD                                                                         \

@@ -1,4 +1,4 @@
-#include "schema.h"
+#include "support/schema/schema.h"
 
 #include "support/base/text.h"
 #include "support/kube/quantity.h"

@@ -1,4 +1,4 @@
-#include "programs/orlop/names.h"
+#include "support/cli/names.h"
 
 #include <ctype.h>
 

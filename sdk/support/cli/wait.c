@@ -1,6 +1,6 @@
-#include "programs/orlop/wait.h"
+#include "support/cli/wait.h"
 
-#include "programs/orlop/names.h"
+#include "support/cli/names.h"
 
 bool progress_is(json_t *progress, const char *state)
 {

@@ -1,8 +1,7 @@
 /* Metadata, the parts that several kinds share, and Events. */
-#include "names.h"
-#include "rules.h"
 #include "support/base/text.h"
-#include "transaction.h"
+#include "support/schema/names.h"
+#include "support/schema/rules.h"
 
 #define MOST_ANNOTATION_BYTES (256 * KIB)
 

@@ -2,7 +2,7 @@
 #ifndef CLI_VALUES_H
 #define CLI_VALUES_H
 
-#include "programs/orlop/output.h"
+#include "support/cli/output.h"
 
 /* A size above zero. `what` names the argument. */
 bool size_argument(const char *what, const char *text, uint64_t *bytes);

@@ -1,4 +1,4 @@
-#include "programs/orlop/output.h"
+#include "support/cli/output.h"
 
 #include "support/yaml/emit.h"
 

@@ -1,4 +1,4 @@
-#include "programs/orlop/table.h"
+#include "support/cli/table.h"
 
 #include <assert.h>
 

@@ -1,7 +1,7 @@
-#include "selector.h"
+#include "support/schema/selector.h"
 
-#include "names.h"
 #include "support/base/text.h"
+#include "support/schema/names.h"
 
 #define WORD_ENDS " ,=!()<>"
 

@@ -1,8 +1,8 @@
 /* A Job's pod template: the fields that a pod needs to run on a host. */
-#include "names.h"
-#include "rules.h"
 #include "support/base/text.h"
 #include "support/kube/quantity.h"
+#include "support/schema/names.h"
+#include "support/schema/rules.h"
 
 static const char *const CONTAINER_LISTS[] = {"initContainers", "containers"};
 

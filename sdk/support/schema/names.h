@@ -1,6 +1,6 @@
 /* Kubernetes' rules for names. Each test is false for NULL. */
-#ifndef EMBEDDED_NAMES_H
-#define EMBEDDED_NAMES_H
+#ifndef SUPPORT_SCHEMA_NAMES_H
+#define SUPPORT_SCHEMA_NAMES_H
 
 #include "support/base/json.h"
 

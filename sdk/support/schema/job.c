@@ -1,7 +1,7 @@
 /* Job and CronJob. The core judges schedules and time zones, since plugins define them. */
-#include "rules.h"
-#include "selector.h"
 #include "support/base/text.h"
+#include "support/schema/rules.h"
+#include "support/schema/selector.h"
 
 #define LABEL_CONTROLLER_UID "batch.kubernetes.io/controller-uid"
 /* A Job's name is a label's value; a CronJob's leaves room for the suffix of its Jobs. */

@@ -1,6 +1,6 @@
 /* Label and field selectors. Each is held as a LabelSelector object. */
-#ifndef EMBEDDED_SELECTOR_H
-#define EMBEDDED_SELECTOR_H
+#ifndef SUPPORT_SCHEMA_SELECTOR_H
+#define SUPPORT_SCHEMA_SELECTOR_H
 
 #include "support/base/json.h"
 

@@ -1,8 +1,8 @@
 /* The shape of an object, as tables of fields. A field that no table names is left as it is. */
-#ifndef EMBEDDED_SCHEMA_H
-#define EMBEDDED_SCHEMA_H
+#ifndef SUPPORT_SCHEMA_SCHEMA_H
+#define SUPPORT_SCHEMA_SCHEMA_H
 
-#include "verdict.h"
+#include "support/schema/verdict.h"
 
 enum field_type {
     TYPE_TEXT,

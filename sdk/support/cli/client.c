@@ -1,6 +1,6 @@
-#include "programs/orlop/client.h"
+#include "support/cli/client.h"
 
-#include "programs/orlop/output.h"
+#include "support/cli/output.h"
 #include "support/time/clock.h"
 
 #include <ctype.h>

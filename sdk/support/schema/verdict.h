@@ -1,6 +1,6 @@
 /* What is wrong with an object, field by field, and the Status that says so. */
-#ifndef EMBEDDED_VERDICT_H
-#define EMBEDDED_VERDICT_H
+#ifndef SUPPORT_SCHEMA_VERDICT_H
+#define SUPPORT_SCHEMA_VERDICT_H
 
 #include "support/kube/object.h"
 

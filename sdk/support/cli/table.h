@@ -2,7 +2,7 @@
 #ifndef CLI_TABLE_H
 #define CLI_TABLE_H
 
-#include "programs/orlop/output.h"
+#include "support/cli/output.h"
 
 #define TABLE_MOST_COLUMNS 20
 
