@@ -77,8 +77,8 @@ struct orlop_agent *orlop_agent_new(orlop_log_fn *log, void *data)
     if (!agent)
         return NULL;
     log_init(&agent->runtime.log, log, data);
-    admission_init(&agent->admission, &agent->runtime, NULL);
-    agent->registry.runtime = &agent->runtime;
+    admission_init(&agent->admission, &agent->runtime, &agent->registry.additions);
+    registry_init(&agent->registry, &agent->runtime);
     agent->lock_fd = -1;
     agent->mirror = (struct mirror){-1, -1, -1};
     agent->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -208,9 +208,12 @@ static orlop_status open_instance(struct orlop_agent *agent, struct instance *in
     AUTO_CALL struct call call;
     call_init(&call, &agent->runtime);
     const struct plugin *plugin = instance->plugin;
-    orlop_status status = call_leave(
-        &call, (instance == agent->registry.store ? plugin->store.open : plugin->service.open)(
-                   instance->data, call_enter(&call, &instance->context), &client->public));
+    struct orlop_call *entered = call_enter(&call, &instance->context);
+    orlop_status status =
+        call_leave(&call, instance == agent->registry.store
+                              ? plugin->store.open(instance->data, entered, &client->public,
+                                                   agent->registry.additions.kinds)
+                              : plugin->service.open(instance->data, entered, &client->public));
     if (status != ORLOP_OK)
         return fail(&agent->error, status, "%s (%s) failed to start: %s", instance->context.name,
                     text_or(plugin->file, "compiled in"), call.error.text);
@@ -226,7 +229,7 @@ static orlop_status open_store(struct orlop_agent *agent)
                     "no store plugin is enabled: install one, or see plugin_dirs");
     if (store->state != INSTANCE_RUNNING)
         return fail(&agent->error, ORLOP_FINAL, "%s", text_or(store->message, "the store failed"));
-    agent->objects = objects_new(store);
+    agent->objects = objects_new(store, agent->registry.additions.kinds);
     agent->admission.objects = agent->objects;
     agent->recorder = (struct recorder){.runtime = &agent->runtime, .objects = agent->objects};
     return agent->objects ? open_instance(agent, store) : fail_memory(&agent->error);

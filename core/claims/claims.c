@@ -1,5 +1,6 @@
 /* Following the objects and the node, and waking the tasks that a change concerns. */
 #include "claims/facts.h"
+#include "claims/sources.h"
 
 static bool passes_volume(void *data, json_t *pv)
 {
@@ -261,6 +262,8 @@ void claims_free(struct claims *claims)
     json_decref(claims->inherited);
     json_decref(claims->spared);
     json_decref(claims->warned);
+    map_clear(&claims->explainers, free);
+    sources_clear(claims);
     own_node_clear(&claims->own_node);
     free(claims->topology_key);
     free(claims);

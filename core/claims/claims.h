@@ -29,6 +29,13 @@ orlop_status claims_open(const struct claims_setup *setup, struct claims **claim
 void claims_free(struct claims *claims);
 bool claims_synced(const struct claims *claims);
 
+/* As the agent API's add_explainer, add_source and fill_finish. */
+orlop_status claims_add_explainer(struct claims *claims, orlop_explain_fn *explain, void *data,
+                                  struct error *error);
+orlop_status claims_add_source(struct claims *claims, const struct orlop_kind *kind,
+                               orlop_fill_fn *fill, void *data, struct error *error);
+void claims_fill_finish(const struct orlop_fill *fill, orlop_status status, const char *message);
+
 /* New values, as docs/api.md has them under "Progress", but with no token. */
 json_t *claims_progress(const struct claims *claims, const char *namespace_name, const char *name);
 json_t *claims_volume_progress(const struct claims *claims, const char *name);

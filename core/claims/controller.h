@@ -48,6 +48,11 @@ struct claims {
     json_t *spared;
     /* By object_key(), what each claim was last told about fields that have no effect. */
     json_t *warned;
+    /* What services have added: struct explainer in their order; struct source by kind; and by
+     * volume, the fills that are under way. */
+    struct map explainers;
+    struct map sources;
+    struct map fillings;
     struct node_observer observer;
     struct timer *resync;
 };

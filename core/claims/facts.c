@@ -1,5 +1,6 @@
 #include "claims/facts.h"
 
+#include "claims/sources.h"
 #include "node/spec.h"
 #include "support/kube/quantity.h"
 
@@ -8,7 +9,7 @@ bool wants_block(json_t *object)
     return text_equal(json_text_at(object, "spec.volumeMode"), "Block");
 }
 
-orlop_status check_supported(json_t *object, struct error *error)
+orlop_status check_supported(const struct claims *claims, json_t *object, struct error *error)
 {
     json_t *modes = json_at(object, "spec.accessModes");
     for (size_t i = 0; i < json_array_size(modes); i++) {
@@ -19,11 +20,7 @@ orlop_status check_supported(json_t *object, struct error *error)
                         "ReadWriteOnce, which several consumers on a node can share",
                         mode);
     }
-    if (json_at(object, "spec.dataSource") || json_at(object, "spec.dataSourceRef"))
-        return fail(error, ORLOP_UNSUPPORTED,
-                    "orlop has no snapshots or clones, so a dataSource would give an empty volume: "
-                    "remove it, and copy the data in");
-    return ORLOP_OK;
+    return source_check(claims, object, error);
 }
 
 const char *claim_provisioner(json_t *claim)
@@ -32,10 +29,11 @@ const char *claim_provisioner(json_t *claim)
                    object_annotation(claim, ANNOTATION_BETA_PROVISIONER));
 }
 
-struct volume_request claim_request(json_t *claim, json_t *class)
+struct volume_request claim_request(const struct claims *claims, json_t *claim, json_t *class)
 {
+    const char *largest = largest_size_name(claims->node->registry->additions.annotations);
     json_auto_t *limit =
-        json_pack("{s:s?}", "size", object_annotation(claim, ANNOTATION_GROW_LIMIT));
+        json_pack("{s:s?}", "size", largest ? object_annotation(claim, largest) : NULL);
     return (struct volume_request){.creator = CLAIMS_CREATOR,
                                    .parameters = json_at(class, "parameters"),
                                    .block = wants_block(claim),

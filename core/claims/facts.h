@@ -7,11 +7,11 @@
 /* Of a claim or a PersistentVolume. */
 bool wants_block(json_t *object);
 /* Refuses what orlop cannot give, and says what to write instead. */
-orlop_status check_supported(json_t *object, struct error *error);
+orlop_status check_supported(const struct claims *claims, json_t *object, struct error *error);
 
 const char *claim_provisioner(json_t *claim);
 /* What provisioning the claim asks of the node. The result borrows from both objects. */
-struct volume_request claim_request(json_t *claim, json_t *class);
+struct volume_request claim_request(const struct claims *claims, json_t *claim, json_t *class);
 /* A new copy of the PersistentVolume that the claim is bound to, or NULL. */
 json_t *claim_bound_volume(const struct claims *claims, json_t *claim);
 /* Whether this node is the one to provision it, or may become that. */

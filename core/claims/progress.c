@@ -86,27 +86,62 @@ static bool explain_pending(const struct claims *claims, json_t *claim, struct p
     return say(progress, "Provisioning", NULL, "waiting for a PersistentVolume that matches it");
 }
 
-/* A host mount is the one consumer that a claim itself asks for. */
-static bool explain_mounts(const struct claims *claims, json_t *claim, const struct volume *volume,
-                           struct progress *progress)
+struct explainer {
+    orlop_explain_fn *explain;
+    void *data;
+};
+
+orlop_status claims_add_explainer(struct claims *claims, orlop_explain_fn *explain, void *data,
+                                  struct error *error)
+{
+    if (!explain)
+        return fail(error, ORLOP_INVALID, "an explainer needs a function");
+    char key[24];
+    snprintf(key, sizeof(key), "%zu", map_count(&claims->explainers));
+    struct explainer *explainer = malloc(sizeof(*explainer));
+    if (!explainer || !map_put(&claims->explainers, key, explainer)) {
+        free(explainer);
+        return fail_memory(error);
+    }
+    *explainer = (struct explainer){explain, data};
+    return ORLOP_OK;
+}
+
+static bool explain_services(const struct claims *claims, json_t *claim,
+                             const struct volume *volume, struct progress *progress)
+{
+    const char *json =
+        objects_text(claims->objects, KIND_CLAIM, object_namespace(claim), object_name(claim));
+    const struct explainer *explainer = NULL;
+    map_foreach (&claims->explainers, explainer) {
+        struct orlop_wait wait = {.size = sizeof(wait)};
+        explainer->explain(explainer->data, json, volume->record.id, &wait);
+        if (wait.state)
+            return say(progress, wait.state, wait.problem, "%s", text_or(wait.message, ""));
+    }
+    return false;
+}
+
+/* A persistent consumer, unlike a pod, is part of what the claim itself asks for. */
+static bool explain_consumers(const struct claims *claims, json_t *claim,
+                              const struct volume *volume, struct progress *progress)
 {
     const char *path =
         claims->shared ? NULL : text_or(object_annotation(claim, ANNOTATION_MOUNT_PATH), NULL);
-    bool read_only = text_equal(object_annotation(claim, ANNOTATION_MOUNT_READ_ONLY), "true");
     const struct consumer *consumer = NULL;
     TAILQ_FOREACH (consumer, &volume->consumers, link) {
-        const struct wish *wish = &consumer->wish;
-        bool host_mount = text_equal(wish->alias, ANNOTATION_MOUNT_PATH);
-        if (host_mount && !text_equal(wish->path, path))
-            return say(progress, "Unmounting", wish->released ? consumer_problem(consumer) : NULL,
-                       "waiting to unmount %s", wish->path);
+        if (consumer->wish.released && (consumer->wish.flags & ORLOP_CONSUMER_PERSISTENT) &&
+            !text_equal(consumer->wish.path, path))
+            return say(progress, "Unmounting", consumer_problem(consumer), "waiting to unmount %s",
+                       consumer->wish.path);
     }
+    if (explain_services(claims, claim, volume, progress))
+        return true;
     consumer = path ? volume_consumer(volume, path) : NULL;
-    if (path && (!consumer || consumer->wish.released))
-        return say(progress, "Mounting", volume->refusal,
-                   "waiting for the mounts service to mount %s", path);
-    if (consumer && (!consumer_is_served(consumer) || volume->dirty ||
-                     read_only != ((consumer->wish.flags & ORLOP_CONSUMER_READ_ONLY) != 0)))
+    if (path && !consumer)
+        return say(progress, "Mounting", NULL,
+                   "waiting for a service to mount %s; see \"orlop plugin list\"", path);
+    if (consumer && (!consumer_is_served(consumer) || volume->dirty))
         return say(progress, "Mounting",
                    text_or(volume->saving.message, consumer_problem(consumer)),
                    "waiting to mount %s", path);
@@ -185,7 +220,7 @@ static bool explain_claim(const struct claims *claims, json_t *claim, json_t *pv
         return say(progress, "Provisioning", task_problem(&claims->volume_tasks, pv),
                    "waiting to take over the storage of %s", object_name(pv));
     const char *path = object_annotation(claim, ANNOTATION_MOUNT_PATH);
-    if (explain_mounts(claims, claim, volume, progress))
+    if (explain_consumers(claims, claim, volume, progress))
         return true;
     bool grows = explain_growth(claims, claim, pv, volume, progress);
     if (grows && !text_equal(progress->state, "Resting"))

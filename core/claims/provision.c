@@ -1,6 +1,7 @@
 /* Making a volume, and then its PersistentVolume, for a claim that waits for one. */
 #include "claims/facts.h"
 #include "claims/label.h"
+#include "claims/sources.h"
 #include "claims/unsupported.h"
 #include "node/query.h"
 #include "support/kube/quantity.h"
@@ -91,8 +92,8 @@ static void hand_back(struct task *task, json_t *claim, const char *why)
     select_node(task, claim, NULL, on_handed_back);
 }
 
-static void on_volume_created(void *data, orlop_status status, const char *message,
-                              const struct volume *volume)
+static void on_volume_ready(void *data, orlop_status status, const char *message,
+                            const struct volume *volume)
 {
     struct task *task = data;
     struct claims *claims = task->claims;
@@ -113,6 +114,16 @@ static void on_volume_created(void *data, orlop_status status, const char *messa
         claims_wake_volume(claims, volume->record.id);
 }
 
+static void on_volume_created(void *data, orlop_status status, const char *message,
+                              const struct volume *volume)
+{
+    json_auto_t *claim = waiting_claim(data);
+    if (status == ORLOP_OK && claim_has_source(claim))
+        source_fill(data, claim, volume->record.id, on_volume_ready);
+    else
+        on_volume_ready(data, status, message, volume);
+}
+
 static char *volume_name_for(json_t *claim)
 {
     return text_format(VOLUME_NAME_PREFIX "%s", object_uid(claim));
@@ -128,7 +139,7 @@ static void create_volume(struct task *task, json_t *claim, json_t *class)
                            .pool = name};
     json_auto_t *pv = name ? build_pv(claims, claim, class, &draft) : NULL;
     AUTO_FREE char *label = pv ? label_first(claim, class, pv) : NULL;
-    struct volume_request request = claim_request(claim, class);
+    struct volume_request request = claim_request(task->claims, claim, class);
     request.id = name;
     request.label = label;
     if (task->failures == 0)
@@ -154,7 +165,7 @@ static void on_preflight(void *data, const struct answer *answer)
 /* No scheduler picks a node for such a claim, so the agents that have room race to name theirs. */
 static void volunteer(struct task *task, json_t *claim, json_t *class)
 {
-    const struct volume_request request = claim_request(claim, class);
+    const struct volume_request request = claim_request(task->claims, claim, class);
     struct error error;
     task->busy = true;
     task->waiting = true;
@@ -170,7 +181,7 @@ static orlop_status check(const struct claims *claims, json_t *claim, json_t *cl
         return fail(error, ORLOP_INVALID,
                     "there is no storage class \"%s\" with the provisioner %s: create it",
                     text_or(object_class(claim), ""), claims->runtime->driver_name);
-    return unsupported_refuse(claim, class, error);
+    return unsupported_refuse(claims, claim, class, error);
 }
 
 static bool is_unplaced(const struct claims *claims, json_t *claim)

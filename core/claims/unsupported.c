@@ -20,7 +20,8 @@ static bool is_reserved(const char *key)
            text_equal(key, PARAMETER_HANDLE) || text_starts(key, PARAMETER_ATTRIBUTE);
 }
 
-orlop_status unsupported_refuse(json_t *claim, json_t *class, struct error *error)
+orlop_status unsupported_refuse(const struct claims *claims, json_t *claim, json_t *class,
+                                struct error *error)
 {
     if (json_at(claim, "spec.selector"))
         return fail(error, ORLOP_INVALID,
@@ -39,7 +40,7 @@ orlop_status unsupported_refuse(json_t *claim, json_t *class, struct error *erro
                         "The one that chooses a filesystem is " PARAMETER_CSI_FS_TYPE,
                         object_name(class), key);
     }
-    return check_supported(claim, error);
+    return check_supported(claims, claim, error);
 }
 
 static void warn(const struct claims *claims, json_t *claim, const struct buffer *text)
@@ -91,8 +92,11 @@ void unsupported_warn_of_bound(struct claims *claims, json_t *claim, json_t *pv)
     AUTO_BUFFER struct buffer text = {0};
     if (!text_empty(json_text_at(claim, ATTRIBUTES_CLASS)))
         add(&text, "claim", "volumeAttributesClassName", "orlop has no such classes");
-    if (json_at(claim, "spec.resources.limits.storage"))
-        add(&text, "claim", "resources.limits", "to bound its growth, set " ANNOTATION_GROW_LIMIT);
+    if (json_at(claim, "spec.resources.limits.storage")) {
+        const char *largest = largest_size_name(claims->node->registry->additions.annotations);
+        AUTO_FREE char *why = largest ? text_format("to bound its growth, set %s", largest) : NULL;
+        add(&text, "claim", "resources.limits", text_or(why, "it grows only when it is asked to"));
+    }
     list_of_volume(&text, pv);
 
     struct object_key key = object_key(object_namespace(claim), object_name(claim));

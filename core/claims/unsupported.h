@@ -6,7 +6,8 @@
 #include "claims/controller.h"
 
 /* Before a volume is made for the claim. */
-orlop_status unsupported_refuse(json_t *claim, json_t *class, struct error *error);
+orlop_status unsupported_refuse(const struct claims *claims, json_t *claim, json_t *class,
+                                struct error *error);
 /* Once one has been made: warns the claim of what its class asks for in vain. */
 void unsupported_warn_of_class(const struct claims *claims, json_t *claim, json_t *class);
 /* The same for a bound claim and its volume. It is silent until that changes. */

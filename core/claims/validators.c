@@ -2,6 +2,7 @@
 #include "claims/exclusive.h"
 #include "claims/facts.h"
 #include "claims/offers.h"
+#include "config/settings.h"
 #include "node/query.h"
 #include "node/spec.h"
 #include "support/kube/annotations.h"
@@ -189,7 +190,7 @@ static void check_new_claim(struct claims *claims, const struct orlop_review *re
         conclude(review, status, &error);
         return;
     }
-    const struct volume_request request = claim_request(claim, class);
+    const struct volume_request request = claim_request(claims, claim, class);
     struct inquiry *inquiry = inquiry_new(claims, review, request.bytes);
     status =
         inquiry ? query_preflight(claims->node, &request, on_preflight, inquiry, &error) : ORLOP_OK;
@@ -246,12 +247,14 @@ static void validate_support(void *data, const struct orlop_review *review)
                        ? !claims->shared
                        : pv_has_our_driver(claims, object);
     struct error error;
-    conclude(review, is_ours ? check_supported(object, &error) : ORLOP_OK, &error);
+    conclude(review, is_ours ? check_supported(claims, object, &error) : ORLOP_OK, &error);
 }
 
 /* What is stored already passes, so that such a claim can still be edited. */
-static void validate_annotations(UNUSED void *data, const struct orlop_review *review)
+static void validate_annotations(void *data, const struct orlop_review *review)
 {
+    const struct claims *claims = data;
+    const struct orlop_setting *declared = claims->node->registry->additions.annotations;
     json_auto_t *claim = json_parse(review->json);
     json_auto_t *old = json_parse(review->old_json);
     AUTO_BUFFER struct buffer mistakes = {0};
@@ -260,9 +263,16 @@ static void validate_annotations(UNUSED void *data, const struct orlop_review *r
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach (json_at(claim, "metadata.annotations"), key, value) {
+        const struct orlop_setting *setting = setting_find(declared, key);
+        const char *text = json_string_value(value);
+        struct error error;
+        int64_t number = 0;
+        if (setting && !text_equal(text, object_annotation(old, key)) &&
+            setting_parse(setting, text_or(text, ""), &number, &error) != ORLOP_OK)
+            buffer_printf(&mistakes, "%s\n", error.text);
         if (object_annotation(old, key))
             continue;
-        if (annotation_is_misspelt(key, &advice))
+        if (annotation_is_misspelt(declared, key, &advice))
             buffer_printf(&mistakes, "%.64s: %s\n", key, advice.text);
         else if (advice.text[0])
             error_set(&warning, "%.64s: %s", key, advice.text);

@@ -63,6 +63,11 @@ static void api_set_unready(const struct orlop_client *public, const char *reaso
     agent_changed(client->agent);
 }
 
+static void api_explain_again(const struct orlop_client *client)
+{
+    agent_changed(client_of(client)->agent);
+}
+
 static orlop_status api_sample(const struct orlop_client *public,
                                const struct orlop_sample_request *given, orlop_sample_fn *sampled,
                                orlop_done_fn *done, void *data)
@@ -167,6 +172,11 @@ static const struct orlop_api api = {
     .add_metrics = api_add_metrics,
     .metric = metrics_add,
     .add_doctor = api_add_doctor,
+    .object_watch_some = api_object_watch_some,
+    .add_explainer = api_add_explainer,
+    .explain_again = api_explain_again,
+    .add_source = api_add_source,
+    .fill_finish = claims_fill_finish,
 };
 
 static struct client *client_new(struct orlop_agent *agent, const char *name,

@@ -21,6 +21,9 @@ struct hook {
         orlop_doctor_fn *examine;
     };
     void *data;
+    /* Of a watch with a filter. */
+    orlop_filter_fn *keep;
+    struct watcher *watcher;
     struct node_observer observer;
     TAILQ_ENTRY(hook) link;
 };
@@ -72,10 +75,13 @@ orlop_status callback_started(struct callback *callback, orlop_status status);
 #define API_SLOT(name) __typeof__(*((struct orlop_api *)NULL)->name) api_##name
 
 API_SLOT(object_watch);
+API_SLOT(object_watch_some);
 API_SLOT(object_get);
 API_SLOT(object_request);
 API_SLOT(event);
 API_SLOT(add_validator);
+API_SLOT(add_explainer);
+API_SLOT(add_source);
 
 API_SLOT(volume_create);
 API_SLOT(volume_grow);

@@ -1,4 +1,4 @@
-/* The API's objects, events and validators. */
+/* The API's objects and events, and the hooks on them. */
 #include "client/client.h"
 #include "objects/apply.h"
 
@@ -24,11 +24,42 @@ orlop_status api_object_watch(const struct orlop_client *public, const char *kin
                 : ORLOP_TRANSIENT;
 }
 
+static bool passes(void *data, json_t *object)
+{
+    const struct hook *hook = data;
+    AUTO_FREE char *json = json_print(object);
+    /* An object that is left out counts as deleted, so in doubt it stays. */
+    return !json || hook->keep(hook->data, json);
+}
+
+orlop_status api_object_watch_some(const struct orlop_client *public, const char *kind,
+                                   orlop_filter_fn *keep, orlop_change_fn *changed, void *data)
+{
+    struct client *client = client_of(public);
+    orlop_status status = keep && changed
+                              ? client_check(client, client->agent->claims)
+                              : fail(&client->error, ORLOP_INVALID, "a watch needs its functions");
+    if (status != ORLOP_OK)
+        return status;
+    struct hook *hook = client_add_hook(
+        client,
+        &(struct hook){.type = HOOK_OBJECTS, .changed = changed, .data = data, .keep = keep});
+    return hook ? objects_watch_some(client->agent->objects, kind, passes, on_change, hook,
+                                     &hook->watcher, &client->error)
+                : ORLOP_TRANSIENT;
+}
+
 const char *api_object_get(const struct orlop_client *client, const char *kind,
                            const char *namespace_name, const char *name)
 {
     const struct objects *objects = client_of(client)->agent->objects;
-    return objects ? objects_text(objects, kind, namespace_name, name) : NULL;
+    const char *text = objects ? objects_text(objects, kind, namespace_name, name) : NULL;
+    const struct hook *hook = NULL;
+    TAILQ_FOREACH (hook, &client_of(client)->hooks, link) {
+        if (!text && hook->watcher)
+            text = watcher_text(hook->watcher, kind, namespace_name, name);
+    }
+    return text;
 }
 
 static void on_reply(void *data, const struct reply *reply)
@@ -69,7 +100,9 @@ orlop_status api_object_request(const struct orlop_client *public,
                                          .kind = request.kind,
                                          .namespace_name = request.namespace_name,
                                          .name = request.name,
-                                         .body = body};
+                                         .body = body,
+                                         .field_selector = request.field_selector,
+                                         .label_selector = request.label_selector};
     return callback_started(
         callback, objects_request(agent->objects, &passed, on_reply, callback, &client->error));
 }
@@ -88,4 +121,25 @@ orlop_status api_add_validator(const struct orlop_client *public, const char *ki
 {
     struct client *client = client_of(public);
     return admission_add(&client->agent->admission, kind, validate, data, &client->error);
+}
+
+orlop_status api_add_explainer(const struct orlop_client *public, orlop_explain_fn *explain,
+                               void *data)
+{
+    struct client *client = client_of(public);
+    struct claims *claims = client->agent->claims;
+    orlop_status status = client_check(client, claims);
+    return status == ORLOP_OK ? claims_add_explainer(claims, explain, data, &client->error)
+                              : status;
+}
+
+orlop_status api_add_source(const struct orlop_client *public, const char *kind,
+                            orlop_fill_fn *fill, void *data)
+{
+    struct client *client = client_of(public);
+    struct orlop_agent *agent = client->agent;
+    orlop_status status = client_check(client, agent->claims);
+    return status == ORLOP_OK ? claims_add_source(agent->claims, objects_kind(agent->objects, kind),
+                                                  fill, data, &client->error)
+                              : status;
 }

@@ -4,7 +4,7 @@
 struct address {
     /* The path, cut into the parts below. */
     char *text;
-    const struct kind *kind;
+    const struct orlop_kind *kind;
     const char *namespace_name;
     const char *name;
     bool status;
@@ -31,7 +31,8 @@ static void address_clear(struct address *address)
     free(address->text);
 }
 
-static bool parse_address(const char *path, struct address *address)
+static bool parse_address(const struct orlop_kind *const *kinds, const char *path,
+                          struct address *address)
 {
     char *rest = address->text = strdup(path + 1);
     bool grouped = text_equal(strsep(&rest, "/"), "apis");
@@ -44,12 +45,12 @@ static bool parse_address(const char *path, struct address *address)
     }
     address->name = text_or(strsep(&rest, "/"), NULL);
     address->status = text_equal(rest, "status");
-    const struct kind *kind = address->kind = plural ? kind_from_word(plural) : NULL;
-    return kind && !kind->cluster_only && text_equal(kind->plural, plural) &&
+    const struct orlop_kind *kind = address->kind = plural ? kind_from_word(kinds, plural) : NULL;
+    return kind && kind->fields && text_equal(kind->plural, plural) &&
            text_equal(kind->api_version, object_key(group, version).text) &&
            (!rest || (address->status && address->name)) &&
-           (kind->namespaced ? !address->name || !text_empty(address->namespace_name)
-                             : !address->namespace_name);
+           (kind_is_namespaced(kind) ? !address->name || !text_empty(address->namespace_name)
+                                     : !address->namespace_name);
 }
 
 static void on_watched(void *data, const struct change *change)
@@ -204,7 +205,7 @@ void route_objects(void *data, const struct orlop_http_request *http)
 {
     struct orlop_agent *agent = data;
     CLEANUP(address_clear) struct address address = {0};
-    if (!parse_address(http->path, &address)) {
+    if (!parse_address(agent->registry.additions.kinds, http->path, &address)) {
         http_respond_failure(http, ORLOP_NOT_FOUND, "orlop serves no such resource");
         return;
     }

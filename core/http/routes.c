@@ -51,9 +51,10 @@ static void route_version(void *data, const struct orlop_http_request *request)
     if (!http_expect(request, "GET"))
         return;
     http_respond_json(request, 200,
-                      json_pack("{s:s, s:s, s:s, s:b}", "version", ORLOP_VERSION, "node",
+                      json_pack("{s:s, s:s, s:s, s:b, s:o}", "version", ORLOP_VERSION, "node",
                                 agent->runtime.node_name, "driver", agent->runtime.driver_name,
-                                "sharedStore", registry_store_is_shared(&agent->registry)));
+                                "sharedStore", registry_store_is_shared(&agent->registry),
+                                "commandFiles", registry_command_files(&agent->registry)));
 }
 
 static void route_plugins(void *data, const struct orlop_http_request *request)

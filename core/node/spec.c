@@ -3,13 +3,6 @@
 #include "config/settings.h"
 #include "plugin/routing.h"
 
-static const struct orlop_setting core_parameters[] = {
-    {"type", ORLOP_SETTING_TEXT},      {"pool", ORLOP_SETTING_TEXT},
-    {"fsType", ORLOP_SETTING_TEXT},    {"mkfsOptions", ORLOP_SETTING_TEXT},
-    {"growLimit", ORLOP_SETTING_SIZE}, {"growThreshold", ORLOP_SETTING_TEXT},
-    {"growStep", ORLOP_SETTING_TEXT},  {0},
-};
-
 /* Kubernetes' sidecars add keys of their own, and so does orlop to the volumes that it makes. */
 static bool is_bookkeeping(const char *key)
 {
@@ -23,20 +16,25 @@ static const char *parameter(json_t *parameters, const char *key)
 }
 
 /* Copies into `kept` the parameters that later calls need. */
-static orlop_status check_parameters(const struct instance *pool, json_t *parameters, json_t *kept,
+static orlop_status check_parameters(const struct orlop_setting *common,
+                                     const struct instance *pool, json_t *parameters, json_t *kept,
                                      struct error *error)
 {
+    static const struct orlop_setting any_text = {""};
     const struct orlop_setting *declared = pool->plugin->parameters;
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach (parameters, key, value) {
         if (is_bookkeeping(key))
             continue;
-        const struct orlop_setting *setting = setting_find(core_parameters, key);
+        const struct orlop_setting *setting = setting_find(common, key);
         if (!setting)
             setting = setting_find(declared, key);
+        /* A volume that orlop made stays within reach when a service's plugin is taken away. */
+        if (!setting && parameter(parameters, PARAMETER_HANDLE))
+            setting = &any_text;
         if (!setting)
-            return setting_unknown("parameter", key, core_parameters, declared, error);
+            return setting_unknown("parameter", key, common, declared, error);
         if (!json_is_string(value))
             return fail(error, ORLOP_INVALID, "the parameter %s must be text: put it in quotes",
                         key);
@@ -79,11 +77,12 @@ orlop_status spec_resolve(const struct registry *registry, json_t *parameters, b
         return fail_memory(error);
     const struct orlop_volume_spec spec = {sizeof(spec), block ? ORLOP_SPEC_BLOCK : 0,
                                            parameter(parameters, "type"), pairs};
+    const struct orlop_setting *common = registry->additions.parameters;
     struct instance *pool = NULL;
     orlop_status status =
         route_volume(registry, &spec, parameter(parameters, "pool"), &pool, error);
     if (status == ORLOP_OK)
-        status = check_parameters(pool, parameters, record->parameters, error);
+        status = check_parameters(common, pool, parameters, record->parameters, error);
     if (status != ORLOP_OK)
         return status;
     if (!text_replace(&record->pool, pool->context.name))
@@ -96,7 +95,8 @@ orlop_status spec_resolve(const struct registry *registry, json_t *parameters, b
                     "another class",
                     record->pool);
     record->form = directory ? FORM_DIRECTORY : block ? FORM_BLOCK : FORM_FILESYSTEM;
-    record->limit_bytes = (uint64_t)settings_number(core_parameters, parameters, "growLimit");
+    const char *largest = largest_size_name(common);
+    record->limit_bytes = largest ? (uint64_t)settings_number(common, parameters, largest) : 0;
     return choose_filesystem(registry, pool, parameters, record, error);
 }
 

@@ -8,7 +8,7 @@
 #define MOST_REPAIRS 3
 
 struct validator {
-    const struct kind *kind;
+    const struct orlop_kind *kind;
     orlop_review_fn *validate;
     void *data;
     TAILQ_ENTRY(validator) link;
@@ -18,7 +18,7 @@ struct review {
     struct orlop_review public;
     struct admission *admission;
     struct admission_case write;
-    const struct kind *kind;
+    const struct orlop_kind *kind;
     /* The one that is being asked. */
     const struct validator *validator;
     json_t *object;
@@ -36,21 +36,23 @@ struct review {
     LIST_ENTRY(review) link;
 };
 
-void admission_init(struct admission *admission, struct runtime *runtime, struct objects *objects)
+void admission_init(struct admission *admission, struct runtime *runtime,
+                    const struct additions *additions)
 {
-    *admission = (struct admission){.runtime = runtime, .objects = objects};
+    *admission = (struct admission){.runtime = runtime, .additions = additions};
     TAILQ_INIT(&admission->validators);
 }
 
 orlop_status admission_add(struct admission *admission, const char *kind, orlop_review_fn *validate,
                            void *data, struct error *error)
 {
-    if (!kind_named(kind) || !validate)
+    const struct orlop_kind *known = kind_named(admission->additions->kinds, kind);
+    if (!known || !validate)
         return fail(error, ORLOP_INVALID, "a validator needs a known kind and a function");
     struct validator *validator = malloc(sizeof(*validator));
     if (!validator)
         return fail_memory(error);
-    *validator = (struct validator){.kind = kind_named(kind), .validate = validate, .data = data};
+    *validator = (struct validator){.kind = known, .validate = validate, .data = data};
     TAILQ_INSERT_TAIL(&admission->validators, validator, link);
     return ORLOP_OK;
 }
@@ -189,8 +191,8 @@ json_t *review_notes(const struct orlop_review *public)
 static void add_slips(struct review *review)
 {
     json_auto_t *mistakes = json_array();
-    slips_find(review->kind->name, review->write.request.body, review->write.old, mistakes,
-               review->warnings);
+    slips_find(review->kind, review->admission->additions->annotations, review->write.request.body,
+               review->write.old, mistakes, review->warnings);
     for (size_t i = 0; i < json_array_size(mistakes); i++)
         add_cause(review, ORLOP_INVALID, json_string_value(json_array_get(mistakes, i)));
 }
@@ -222,7 +224,8 @@ static void try_repaired(struct review *review, json_t *causes)
     json_auto_t *last = TAKE(review->repaired);
     struct store_request refused = review->write.request;
     refused.body = last ? last : refused.body;
-    review->repaired = review->repairs++ < MOST_REPAIRS ? repair_body(&refused, causes) : NULL;
+    review->repaired =
+        review->repairs++ < MOST_REPAIRS ? repair_body(review->kind, &refused, causes) : NULL;
     struct error ignored;
     if (!review->repaired || try_write(review, &ignored) != ORLOP_OK)
         conclude(review);
@@ -271,7 +274,7 @@ orlop_status admission_check(struct admission *admission, const struct admission
     *review = (struct review){.public = write->setting,
                               .admission = admission,
                               .write = *write,
-                              .kind = kind_named(write->request.kind),
+                              .kind = kind_named(admission->additions->kinds, write->request.kind),
                               .warnings = json_array(),
                               .old_json = json_print(write->old),
                               .done = done,

@@ -4,6 +4,7 @@
 
 #include "objects/objects.h"
 #include "objects/submission.h"
+#include "plugin/additions.h"
 
 #define OBJECT_MOST_BYTES MIB
 #define OBJECT_TOO_LARGE "an object may take at most 1 MiB as JSON: keep bulky data elsewhere"
@@ -13,6 +14,7 @@ struct review;
 
 struct admission {
     struct runtime *runtime;
+    const struct additions *additions;
     struct objects *objects;
     TAILQ_HEAD(, validator) validators;
     LIST_HEAD(, review) reviews;
@@ -20,7 +22,8 @@ struct admission {
     struct reservations reservations;
 };
 
-void admission_init(struct admission *admission, struct runtime *runtime, struct objects *objects);
+void admission_init(struct admission *admission, struct runtime *runtime,
+                    const struct additions *additions);
 /* Refuses the writes that a validator still holds. */
 void admission_clear(struct admission *admission);
 

@@ -14,7 +14,7 @@ struct item {
     struct apply *apply;
     /* Its place in the request. */
     size_t index;
-    const struct kind *kind;
+    const struct orlop_kind *kind;
     const char *namespace_name;
     const char *name;
     const char *manifest;
@@ -150,7 +150,7 @@ static void on_written(void *data, const struct reply *reply)
 static void write_next_kind(struct apply *apply)
 {
     while (apply->writing == 0 && apply->next < apply->count && apply->status == ORLOP_OK) {
-        const struct kind *kind = apply->items[apply->next].kind;
+        const struct orlop_kind *kind = apply->items[apply->next].kind;
         for (; apply->next < apply->count && apply->items[apply->next].kind == kind &&
                apply->writing < MOST_WRITES_AT_ONCE;
              apply->next++) {
@@ -176,7 +176,7 @@ static void write_next_kind(struct apply *apply)
 static void check_next(struct apply *apply);
 
 /* Compared without the parts that the controllers may have moved on since it was read. */
-static bool is_same(json_t *live, json_t *applied, const struct kind *kind)
+static bool is_same(json_t *live, json_t *applied, const struct orlop_kind *kind)
 {
     json_auto_t *before = manifest_clean(live, kind);
     json_auto_t *after = manifest_clean(applied, kind);
@@ -185,9 +185,10 @@ static bool is_same(json_t *live, json_t *applied, const struct kind *kind)
                       object_annotation(applied, ANNOTATION_LAST_APPLIED));
 }
 
-static bool is_storage(const struct kind *kind)
+static bool is_storage(const struct orlop_kind *kind)
 {
-    return kind <= kind_named(KIND_CLAIM);
+    return text_equal(kind->name, KIND_CLASS) || text_equal(kind->name, KIND_VOLUME) ||
+           text_equal(kind->name, KIND_CLAIM);
 }
 
 static void add_earlier(struct item *item, json_t *object)
@@ -315,11 +316,11 @@ static orlop_status read_item(struct item *item, json_t *document, struct map *s
                               struct error *error)
 {
     const char *kind_name = json_text_at(document, "kind");
-    item->kind = kind_named(kind_name);
+    item->kind = objects_kind(item->apply->admission->objects, kind_name);
     if (text_empty(kind_name))
         return fail(error, ORLOP_INVALID, "items[%zu] needs a kind, such as " KIND_CLAIM,
                     item->index);
-    if (!item->kind || item->kind->cluster_only)
+    if (!item->kind || !item->kind->fields)
         return fail(error, ORLOP_INVALID, "orlop has no kind \"%s\"", kind_name);
     json_auto_t *manifest = manifest_clean(document, item->kind);
     item->manifest = keep(item->apply, manifest);
@@ -335,12 +336,19 @@ static orlop_status read_item(struct item *item, json_t *document, struct map *s
     return key && map_put(seen, key, item) ? ORLOP_OK : fail_memory(error);
 }
 
+static uint32_t place_of(const struct orlop_kind *kind)
+{
+    return kind->order ? kind->order : UINT32_MAX;
+}
+
 static int by_kind(const void *left_item, const void *right_item)
 {
     const struct item *left = left_item;
     const struct item *right = right_item;
+    if (place_of(left->kind) != place_of(right->kind))
+        return place_of(left->kind) < place_of(right->kind) ? -1 : 1;
     if (left->kind != right->kind)
-        return left->kind < right->kind ? -1 : 1;
+        return strcmp(left->kind->name, right->kind->name);
     return left->index < right->index ? -1 : 1;
 }
 

@@ -50,7 +50,7 @@ static struct series *continue_series(struct recorder *recorder, const struct or
 }
 
 static json_t *build_event(const struct recorder *recorder, const struct orlop_event *event,
-                           const struct kind *kind, const char *name, const char *time)
+                           const struct orlop_kind *kind, const char *name, const char *time)
 {
     const char *component = text_or(event->component, recorder->runtime->driver_name);
     const char *host = recorder->runtime->node_name;
@@ -82,7 +82,7 @@ static void on_written(void *data, const struct reply *reply)
 
 void recorder_add(struct recorder *recorder, const struct orlop_event *event)
 {
-    const struct kind *kind = kind_named(event->kind);
+    const struct orlop_kind *kind = objects_kind(recorder->objects, event->kind);
     const struct series *series = kind && event->name && event->reason && event->message
                                       ? continue_series(recorder, event)
                                       : NULL;

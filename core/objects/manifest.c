@@ -2,11 +2,11 @@
 
 #include "support/kube/quantity.h"
 
-json_t *manifest_clean(json_t *document, const struct kind *kind)
+json_t *manifest_clean(json_t *document, const struct orlop_kind *kind)
 {
     json_auto_t *manifest = json_deep_copy(document);
     object_drop_stored_fields(manifest);
-    if (!kind->namespaced)
+    if (!kind_is_namespaced(kind))
         json_remove_at(manifest, "metadata.namespace");
     else if (text_empty(object_namespace(manifest)) &&
              !json_put_at(manifest, "metadata.namespace", json_string("default")))

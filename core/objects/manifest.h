@@ -6,7 +6,7 @@
 #include "support/kube/object.h"
 
 /* A new copy without what the store sets, so that the output of `get` can be applied. */
-json_t *manifest_clean(json_t *document, const struct kind *kind);
+json_t *manifest_clean(json_t *document, const struct orlop_kind *kind);
 /* A new copy that carries itself as the last-applied annotation. */
 json_t *manifest_remembered(json_t *manifest);
 /* The new merge patch that brings the live object into line with a clean manifest: it sets what

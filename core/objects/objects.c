@@ -29,7 +29,7 @@ struct watcher {
 
 struct cache {
     struct objects *objects;
-    const struct kind *kind;
+    const struct orlop_kind *kind;
     struct map entries;
     objects_filter_fn *passes;
     void *filter_data;
@@ -49,6 +49,7 @@ struct cache {
 struct objects {
     struct runtime *runtime;
     struct instance *store;
+    /* By kind; and under other keys, those of watches with a filter of their own. */
     struct map caches;
     struct dropped dropped;
 };
@@ -273,33 +274,41 @@ static void cache_free(void *data)
     free(cache);
 }
 
-static bool add_cache(struct objects *objects, const struct kind *kind)
+/* NULL if memory ran out. */
+static struct cache *add_cache(struct objects *objects, const struct orlop_kind *kind,
+                               const char *key)
 {
     struct cache *cache = calloc(1, sizeof(*cache));
     if (!cache)
-        return false;
+        return NULL;
     cache->objects = objects;
     cache->kind = kind;
     TAILQ_INIT(&cache->watchers);
     cache->tending = timer_new(objects->runtime->loop, tend, cache);
-    if (cache->tending && map_put(&objects->caches, kind->name, cache))
-        return true;
+    if (cache->tending && map_put(&objects->caches, key, cache))
+        return cache;
     cache_free(cache);
-    return false;
+    return NULL;
 }
 
-struct objects *objects_new(struct instance *store)
+struct objects *objects_new(struct instance *store, const struct orlop_kind *const *kinds)
 {
     struct objects *objects = calloc(1, sizeof(*objects));
     if (!objects)
         return NULL;
     objects->runtime = store->context.runtime;
     objects->store = store;
-    for (const struct kind *kind = kinds; objects && kind->name; kind++) {
-        if (!add_cache(objects, kind))
+    for (; objects && *kinds; kinds++) {
+        if (!add_cache(objects, *kinds, (*kinds)->name))
             objects_free(TAKE(objects));
     }
     return objects;
+}
+
+const struct orlop_kind *objects_kind(const struct objects *objects, const char *kind)
+{
+    const struct cache *cache = map_get(&objects->caches, kind);
+    return cache ? cache->kind : NULL;
 }
 
 void objects_free(struct objects *objects)
@@ -330,18 +339,15 @@ static orlop_status find_cache(const struct objects *objects, const char *kind,
     return ORLOP_OK;
 }
 
-orlop_status objects_watch(struct objects *objects, const char *kind, objects_watch_fn *changed,
-                           void *data, struct watcher **watcher, struct error *error)
+static orlop_status watch_cache(struct cache *cache, objects_watch_fn *changed, void *data,
+                                struct watcher **watcher, struct error *error)
 {
-    struct cache *cache = NULL;
-    orlop_status status = find_cache(objects, kind, &cache, error);
-    if (status != ORLOP_OK)
-        return status;
+    const struct objects *objects = cache->objects;
     if (!cache->watching) {
-        status = objects->store->plugin->store.watch(objects->store->data, cache->kind->name,
-                                                     on_store_change, cache);
+        orlop_status status = objects->store->plugin->store.watch(
+            objects->store->data, cache->kind->name, on_store_change, cache);
         if (status != ORLOP_OK)
-            return fail(error, status, "the store cannot watch the kind %s", kind);
+            return fail(error, status, "the store cannot watch the kind %s", cache->kind->name);
         cache->watching = true;
     }
     struct watcher *added = malloc(sizeof(*added));
@@ -353,6 +359,32 @@ orlop_status objects_watch(struct objects *objects, const char *kind, objects_wa
     if (watcher)
         *watcher = added;
     return ORLOP_OK;
+}
+
+orlop_status objects_watch(struct objects *objects, const char *kind, objects_watch_fn *changed,
+                           void *data, struct watcher **watcher, struct error *error)
+{
+    struct cache *cache = NULL;
+    orlop_status status = find_cache(objects, kind, &cache, error);
+    return status == ORLOP_OK ? watch_cache(cache, changed, data, watcher, error) : status;
+}
+
+orlop_status objects_watch_some(struct objects *objects, const char *kind,
+                                objects_filter_fn *passes, objects_watch_fn *changed, void *data,
+                                struct watcher **watcher, struct error *error)
+{
+    struct cache *common = NULL;
+    orlop_status status = find_cache(objects, kind, &common, error);
+    if (status != ORLOP_OK)
+        return status;
+    char key[32];
+    snprintf(key, sizeof(key), " %zu", map_count(&objects->caches));
+    struct cache *own = add_cache(objects, common->kind, key);
+    if (!own)
+        return fail_memory(error);
+    own->passes = passes;
+    own->filter_data = data;
+    return watch_cache(own, changed, data, watcher, error);
 }
 
 void objects_unwatch(struct watcher *watcher)
@@ -372,7 +404,8 @@ static const struct cached *find_entry(const struct cache *cache, const char *na
 {
     if (!cache || !name)
         return NULL;
-    struct object_key key = object_key(cache->kind->namespaced ? namespace_name : NULL, name);
+    struct object_key key =
+        object_key(kind_is_namespaced(cache->kind) ? namespace_name : NULL, name);
     return map_get(&cache->entries, key.text);
 }
 
@@ -380,6 +413,15 @@ const char *objects_text(const struct objects *objects, const char *kind,
                          const char *namespace_name, const char *name)
 {
     const struct cached *entry = find_entry(map_get(&objects->caches, kind), namespace_name, name);
+    return entry ? entry->text : NULL;
+}
+
+const char *watcher_text(const struct watcher *watcher, const char *kind,
+                         const char *namespace_name, const char *name)
+{
+    const struct cached *entry = text_equal(watcher->cache->kind->name, kind)
+                                     ? find_entry(watcher->cache, namespace_name, name)
+                                     : NULL;
     return entry ? entry->text : NULL;
 }
 
@@ -474,7 +516,7 @@ orlop_status objects_request(struct objects *objects, const struct store_request
 
     struct store_request passed = *request;
     passed.kind = cache->kind->name;
-    if (!cache->kind->namespaced)
+    if (!kind_is_namespaced(cache->kind))
         passed.namespace_name = NULL;
     else if (verb != ORLOP_VERB_LIST)
         passed.namespace_name =

@@ -32,9 +32,12 @@ typedef void objects_watch_fn(void *data, const struct change *change);
 typedef void objects_done_fn(void *data, const struct reply *reply);
 typedef bool objects_filter_fn(void *data, json_t *object);
 
-struct objects *objects_new(struct instance *store);
+struct objects *objects_new(struct instance *store, const struct orlop_kind *const *kinds);
 /* Once the store is closed. Takes NULL. */
 void objects_free(struct objects *objects);
+
+/* NULL if there is no such kind. */
+const struct orlop_kind *objects_kind(const struct objects *objects, const char *kind);
 
 /* Only objects that pass are cached and delivered. Set it before the kind is first watched. */
 void objects_filter(struct objects *objects, const char *kind, objects_filter_fn *passes,
@@ -42,6 +45,14 @@ void objects_filter(struct objects *objects, const char *kind, objects_filter_fn
 /* As orlop_api.object_watch. `watcher` may be NULL. */
 orlop_status objects_watch(struct objects *objects, const char *kind, objects_watch_fn *changed,
                            void *data, struct watcher **watcher, struct error *error);
+/* The same with a cache of its own, of just the objects that pass. It lasts as long as `objects`.
+ */
+orlop_status objects_watch_some(struct objects *objects, const char *kind,
+                                objects_filter_fn *passes, objects_watch_fn *changed, void *data,
+                                struct watcher **watcher, struct error *error);
+/* From the cache that a watcher follows, or NULL. */
+const char *watcher_text(const struct watcher *watcher, const char *kind,
+                         const char *namespace_name, const char *name);
 /* May be called from any callback. */
 void objects_unwatch(struct watcher *watcher);
 bool objects_synced(const struct objects *objects, const char *kind);

@@ -1,28 +1,18 @@
 #include "objects/repair.h"
 
-#define JOB_POD "spec.template.spec"
-#define CRONJOB_POD "spec.jobTemplate." JOB_POD
-#define CONTAINERS "[{\"name\": \"main\", \"image\": \"host\", \"command\": [\"true\"]}]"
+#include "support/schema/schema.h"
 
-/* Values that no validator objects to. A NULL kind is any. */
-static const struct {
-    const char *kind;
-    const char *path;
-    const char *json;
-} STAND_INS[] = {
-    {NULL, "metadata.name", "\"unnamed\""},
-    {KIND_VOLUME, "spec.accessModes", "[\"ReadWriteOnce\"]"},
-    {KIND_VOLUME, VOLUME_CAPACITY, "\"1\""},
-    {KIND_CLAIM, "spec.accessModes", "[\"ReadWriteOnce\"]"},
-    {KIND_CLAIM, CLAIM_REQUEST, "\"1\""},
-    {KIND_JOB, JOB_POD ".restartPolicy", "\"Never\""},
-    {KIND_JOB, JOB_POD ".containers", CONTAINERS},
-    {KIND_CRONJOB, "spec.schedule", "\"0 0 * * *\""},
-    {KIND_CRONJOB, CRONJOB_POD ".restartPolicy", "\"Never\""},
-    {KIND_CRONJOB, CRONJOB_POD ".containers", CONTAINERS},
-};
+static void fill_in(json_t *body, const struct orlop_pair *stand_ins)
+{
+    for (; stand_ins && stand_ins->key; stand_ins++) {
+        json_t *present = json_at(body, stand_ins->key);
+        if (!present || json_is_null(present))
+            json_put_at(body, stand_ins->key, json_parse_any(stand_ins->value));
+    }
+}
 
-json_t *repair_body(const struct store_request *request, json_t *causes)
+json_t *repair_body(const struct orlop_kind *kind, const struct store_request *request,
+                    json_t *causes)
 {
     json_t *body = json_deep_copy(request->body);
     size_t index = 0;
@@ -35,12 +25,9 @@ json_t *repair_body(const struct store_request *request, json_t *causes)
             json_remove_at(body, path);
     }
     /* What a patch leaves out stays as it is stored. */
-    for (size_t i = 0; request->verb != ORLOP_VERB_PATCH && i < ARRAY_SIZE(STAND_INS); i++) {
-        json_t *present = json_at(body, STAND_INS[i].path);
-        if (text_equal(text_or(STAND_INS[i].kind, request->kind), request->kind) &&
-            (!present || json_is_null(present)))
-            json_put_at(body, STAND_INS[i].path,
-                        json_loads(STAND_INS[i].json, JSON_DECODE_ANY, NULL));
+    if (request->verb != ORLOP_VERB_PATCH) {
+        fill_in(body, (const struct orlop_pair[]){{"metadata.name", "\"unnamed\""}, {0}});
+        fill_in(body, kind->rules ? kind->rules->stand_ins : NULL);
     }
     return body;
 }

@@ -7,7 +7,8 @@
 
 /* A new copy of the request's body without the fields that a Status's `causes` name, and with a
  * stand-in for each required one that is then missing. NULL if memory ran out. */
-json_t *repair_body(const struct store_request *request, json_t *causes);
+json_t *repair_body(const struct orlop_kind *kind, const struct store_request *request,
+                    json_t *causes);
 /* Whether a cause may come of a field that a repair took out, and so be no mistake of the writer's.
  */
 bool repair_may_explain(json_t *cause);

@@ -1,88 +1,66 @@
 #include "objects/slips.h"
 
-#include "objects/schema.h"
-#include "support/base/text.h"
-#include "support/kube/annotations.h"
+#include "config/settings.h"
 #include "support/kube/quantity.h"
+#include "support/schema/schema.h"
 
 #define MOST_WARNINGS 20
 
-struct findings {
+struct search {
+    struct walker walker;
     json_t *mistakes;
     json_t *warnings;
 };
 
-static void add(json_t *list, const char *path, const char *what)
+static void add(json_t *list, const struct place *place, const char *what)
 {
-    AUTO_FREE char *text = text_format("%.300s: %s", path, what);
+    AUTO_BUFFER struct buffer path = {0};
+    place_write(&path, place);
+    AUTO_FREE char *text = text_format("%.300s: %s", buffer_text(&path), what);
     if (text)
         json_array_append_new(list, json_from_text(text));
 }
 
-static void warn(const struct findings *findings, const char *path, const char *what)
+static void warn(const struct search *search, const struct place *place, const char *what)
 {
-    if (json_array_size(findings->warnings) < MOST_WARNINGS)
-        add(findings->warnings, path, what);
+    if (json_array_size(search->warnings) < MOST_WARNINGS)
+        add(search->warnings, place, what);
 }
 
-static void search(const struct findings *findings, const struct field *fields, const char *path,
-                   json_t *object, json_t *old);
-
-static void search_value(const struct findings *findings, const struct field *field,
-                         const char *path, json_t *value, json_t *old)
+static bool examine(struct walker *walker, const struct visit *visit)
 {
-    if (field->type == FIELD_OBJECT)
-        search(findings, field->fields, path, value, old);
-    const char *text = json_string_value(value);
+    const struct search *search = CONTAINER_OF(walker, struct search, walker);
+    if (!visit->field) {
+        if (!visit->old)
+            warn(search, visit->place, "unknown field, which has no effect: check its spelling");
+        return false;
+    }
+    const char *text = json_string_value(visit->value);
     int64_t amount = 0;
     uint64_t bytes = 0;
     struct size_problem problem;
     /* The store itself refuses what is negative, or no quantity at all. */
-    if (field->type == FIELD_SIZE && quantity_parse(text, &amount) && amount > 0 &&
-        !size_parse(text, &bytes, &problem) && !json_equal(value, old))
-        add(findings->mistakes, path, problem.text);
+    if (visit->field->type == TYPE_SIZE && quantity_parse(text, &amount) && amount > 0 &&
+        !size_parse(text, &bytes, &problem) && !json_equal(visit->value, visit->old))
+        add(search->mistakes, visit->place, problem.text);
+    return schema_is_complete(visit->field);
 }
 
-static void search(const struct findings *findings, const struct field *fields, const char *path,
-                   json_t *object, json_t *old)
+void slips_find(const struct orlop_kind *kind, const struct orlop_setting *claim_annotations,
+                json_t *written, json_t *old, json_t *mistakes, json_t *warnings)
 {
+    struct search search = {{examine}, mistakes, warnings};
+    /* Programs write Events, and the table has only some of their fields. */
+    if (kind->fields && !text_equal(kind->name, KIND_EVENT))
+        schema_walk(&search.walker, NULL, schema_of(kind).fields, written, old);
+    if (text_equal(kind->name, KIND_CLAIM))
+        return;
     const char *key = NULL;
     json_t *value = NULL;
-    json_object_foreach (object, key, value) {
-        json_t *before = json_object_get(old, key);
-        AUTO_FREE char *below = text_format("%s%s%s", path, *path ? "." : "", key);
-        const struct field *field = schema_field(fields, key);
-        if (!field)
-            field = schema_field(fields, FIELD_OTHERS);
-        if (!below || json_is_null(value))
-            continue;
-        if (!field && !before)
-            warn(findings, below, "unknown field, which has no effect: check its spelling");
-        if (field && !field->list)
-            search_value(findings, field, below, value, before);
-        for (size_t i = 0; field && field->list && i < json_array_size(value); i++) {
-            AUTO_FREE char *item = text_format("%s[%zu]", below, i);
-            search_value(findings, field, text_or(item, below), json_array_get(value, i),
-                         json_array_get(before, i));
-        }
+    json_object_foreach (json_at(written, "metadata.annotations"), key, value) {
+        const struct orlop_setting *declared = setting_find(claim_annotations, key);
+        if (declared && !(declared->flags & ORLOP_SETTING_INTERNAL) && json_is_string(value) &&
+            !object_annotation(old, key))
+            warn(&search, FIELD(key), "it has no effect here: put it on the claim");
     }
-}
-
-static void search_annotations(const struct findings *findings, json_t *object, json_t *old)
-{
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_object_foreach (json_at(object, "metadata.annotations"), key, value) {
-        if (annotation_is_for_claims(key) && json_is_string(value) && !object_annotation(old, key))
-            warn(findings, key, "it has no effect here: put it on the claim");
-    }
-}
-
-void slips_find(const char *kind, json_t *written, json_t *old, json_t *mistakes, json_t *warnings)
-{
-    const struct findings findings = {mistakes, warnings};
-    if (schema_of(kind))
-        search(&findings, schema_of(kind), "", written, old);
-    if (!text_equal(kind, KIND_CLAIM))
-        search_annotations(&findings, written, old);
 }

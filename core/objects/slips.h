@@ -4,8 +4,11 @@
 
 #include "support/kube/object.h"
 
+#include <orlop/plugin.h>
+
 /* Looks at what an object or a patch adds to `old`, which may be NULL. Appends a text to
  * `mistakes` for each size such as "512m", and to `warnings` for each field that has no effect. */
-void slips_find(const char *kind, json_t *written, json_t *old, json_t *mistakes, json_t *warnings);
+void slips_find(const struct orlop_kind *kind, const struct orlop_setting *claim_annotations,
+                json_t *written, json_t *old, json_t *mistakes, json_t *warnings);
 
 #endif

@@ -22,6 +22,8 @@ void plugin_free(struct plugin *plugin)
     free(plugin->file);
     free(plugin->settings);
     free(plugin->parameters);
+    free(plugin->service_parameters);
+    free(plugin->annotations);
     free(plugin);
 }
 
@@ -137,6 +139,13 @@ static orlop_status take_over(struct plugin *plugin, const struct orlop_plugin *
     orlop_status status = copy_settings(about->settings, stride, &plugin->settings, error);
     if (status == ORLOP_OK)
         status = copy_settings(plugin->volume.parameters, stride, &plugin->parameters, error);
+    if (status == ORLOP_OK)
+        status =
+            copy_settings(plugin->service.parameters, stride, &plugin->service_parameters, error);
+    if (status == ORLOP_OK)
+        status = copy_settings(plugin->service.annotations, stride, &plugin->annotations, error);
+    plugin->service.parameters = plugin->service_parameters;
+    plugin->service.annotations = plugin->annotations;
     about->settings = plugin->settings;
     plugin->volume.parameters = plugin->parameters;
     return status;

@@ -22,7 +22,10 @@ struct plugin {
     struct orlop_service_ops service;
     struct orlop_store_ops store;
     struct orlop_setting *settings;
+    /* Of its volumes. */
     struct orlop_setting *parameters;
+    struct orlop_setting *service_parameters;
+    struct orlop_setting *annotations;
 };
 
 /* A failure's message names the file. */

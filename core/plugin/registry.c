@@ -21,6 +21,12 @@ static void release_plugin(void *plugin)
     plugin_free(plugin);
 }
 
+void registry_init(struct registry *registry, struct runtime *runtime)
+{
+    *registry = (struct registry){.runtime = runtime};
+    additions_init(&registry->additions);
+}
+
 void registry_clear(struct registry *registry)
 {
     map_clear(&registry->instances, release_instance);
@@ -36,6 +42,8 @@ static orlop_status keep_plugin(struct registry *registry, struct plugin *plugin
         status = fail(error, ORLOP_EXISTS, "there is a plugin %s already", plugin->about.name);
     else if (!map_put(&registry->plugins, plugin->about.name, plugin))
         status = fail_memory(error);
+    else if ((status = additions_take(&registry->additions, plugin, error)) != ORLOP_OK)
+        map_remove(&registry->plugins, plugin->about.name);
     if (status != ORLOP_OK)
         plugin_free(plugin);
     return status;
@@ -112,6 +120,10 @@ static orlop_status set_up(const struct loading *loading, struct instance *insta
         if (!known && explain_missing(loading, plugin_name, error) != ORLOP_OK)
             log_write(&loading->registry->runtime->log, ORLOP_LOG_WARNING, "plugins", "%s: %s",
                       origin, error->text);
+        /* Classes and objects that use what it declares must go on working. */
+        struct plugin *idle = NULL;
+        if (file && !json_true_at(file, "optional"))
+            get_plugin(loading, plugin_name, &idle, error);
         instance_retire(instance, INSTANCE_DISABLED, "the configuration turns it off");
         return ORLOP_OK;
     }
@@ -264,6 +276,17 @@ static json_t *describe_kinds(const struct orlop_plugin *about)
             json_array_append_new(names, json_string(interfaces[i].name));
     }
     return names;
+}
+
+json_t *registry_command_files(const struct registry *registry)
+{
+    json_t *files = json_array();
+    const struct plugin *plugin = NULL;
+    map_foreach (&registry->plugins, plugin) {
+        if (plugin->file && plugin_extends_command(plugin))
+            json_array_append_new(files, json_string(plugin->file));
+    }
+    return files;
 }
 
 json_t *registry_describe(const struct registry *registry)

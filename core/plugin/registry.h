@@ -2,6 +2,7 @@
 #ifndef PLUGIN_REGISTRY_H
 #define PLUGIN_REGISTRY_H
 
+#include "plugin/additions.h"
 #include "plugin/instance.h"
 
 struct registry {
@@ -11,8 +12,11 @@ struct registry {
     struct map instances;
     /* The one enabled store, or NULL. */
     struct instance *store;
+    /* Of every plugin that was loaded, whether or not it runs. */
+    struct additions additions;
 };
 
+void registry_init(struct registry *registry, struct runtime *runtime);
 void registry_clear(struct registry *registry);
 orlop_status registry_add(struct registry *registry, const struct orlop_plugin *descriptor,
                           struct error *error);
@@ -29,6 +33,8 @@ void registry_start(struct registry *registry);
 orlop_status registry_find(const struct registry *registry, const char *name,
                            struct instance **instance, struct error *error);
 bool registry_store_is_shared(const struct registry *registry);
+/* A new array of the files that add something to the orlop command. */
+json_t *registry_command_files(const struct registry *registry);
 /* A new array, for `orlop plugin list`. */
 json_t *registry_describe(const struct registry *registry);
 

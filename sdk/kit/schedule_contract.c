@@ -52,7 +52,8 @@ static orlop_status claims_its_own(struct trial *trial)
     STEP(start_with_samples(trial));
     const struct instance *own = trial->schedule->instance;
     const struct config none = {0};
-    CLEANUP(registry_clear) struct registry shipped = {.runtime = &trial->schedule->runtime};
+    CLEANUP(registry_clear) struct registry shipped = {0};
+    registry_init(&shipped, &trial->schedule->runtime);
     STEP(registry_load(&shipped, &none, trial->terms->shipped_dir, &trial->error));
     for (const char *const *sample = trial->terms->expressions; *sample; sample++) {
         REQUIRE(trial, claims(trial, own, *sample), "it does not claim \"%s\"", *sample);

@@ -1,5 +1,5 @@
 # Helpers that know only the public headers. Each user links just the objects that it calls.
-file(GLOB sources CONFIGURE_DEPENDS base/*.c block/*.c kube/*.c schema/*.c time/*.c)
+file(GLOB sources CONFIGURE_DEPENDS base/*.c batch/*.c block/*.c kube/*.c schema/*.c time/*.c)
 add_library(orlop_support STATIC ${sources})
 target_include_directories(orlop_support PUBLIC ..)
 target_link_libraries(orlop_support PUBLIC Orlop::sdk PkgConfig::JANSSON Threads::Threads m)
@@ -12,5 +12,4 @@ target_link_libraries(orlop_yaml PUBLIC orlop_support PkgConfig::YAML)
 # For commands: those of the orlop program, and those that plugins bring.
 file(GLOB sources CONFIGURE_DEPENDS cli/*.c)
 add_library(orlop_cli_support STATIC ${sources})
-target_include_directories(orlop_cli_support PRIVATE ../../core)
 target_link_libraries(orlop_cli_support PUBLIC orlop_yaml)

@@ -21,7 +21,7 @@ plugin_from() {
 
 # As a later release would: each struct that may grow gains a field.
 grow_headers() {
-  sed -Ei '/^struct orlop_(pair|figure) /,/^\};/!{/^struct .*\{/,/^\};/s/^\};/uint64_t later;\n&/}
+  sed -Ei '/^struct orlop_(pair|figure|field|option|column) /,/^\};/!{/^struct .*\{/,/^\};/s/^\};/uint64_t later;\n&/}
     s/(define ORLOP_LEVEL) .*/\1 1000U/' changed/orlop/*.h
   grep -q 'uint64_t later' changed/orlop/volume.h
 }

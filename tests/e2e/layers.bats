@@ -36,7 +36,7 @@ includes_only() {
   includes_only core/client "${below[@]}"
   includes_only core/http "${below[@]}"
   includes_only core/programs/orlopd nothing
-  includes_only core/programs/orlop support base plugin objects programs/orlop
+  includes_only core/programs/orlop support config plugin programs/orlop
   includes_only core/programs/orlop-plugin support base plugin kit
 }
 

@@ -13,7 +13,8 @@ if(ORLOP_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth)
   set_source_files_properties(${support}/base/map.c PROPERTIES
                               COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
-  file(GLOB helpers ${support}/base/*.c ${support}/kube/*.c ${support}/time/*.c)
+  file(GLOB helpers ${support}/base/*.c ${support}/batch/job_cgroup.c ${support}/kube/*.c
+       ${support}/time/*.c)
   add_library(fuzzed_support STATIC ${helpers})
 endif()
 

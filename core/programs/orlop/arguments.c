@@ -2,13 +2,16 @@
 #include "programs/orlop/arguments.h"
 
 #include "plugin/installation.h"
+#include "programs/orlop/plugins.h"
+#include "support/schema/rules.h"
 #include "support/time/clock.h"
 
 #include <ctype.h>
 
 #define DEFAULT_TIMEOUT (300 * ORLOP_SECOND)
+#define HELP_TIMEOUT (2 * ORLOP_SECOND)
 
-const struct command_option global_options[] = {
+const struct orlop_option global_options[] = {
     {"socket", "PATH", "where orlopd listens (default: $ORLOP_SOCKET, or its default)"},
     {"namespace", "NAME", "the namespace to work in (default: default)", 'n'},
     {"timeout", "TIME", "how long to wait, such as 30s or 2m; 0 is for ever (default: 5m)"},
@@ -17,24 +20,24 @@ const struct command_option global_options[] = {
     {0},
 };
 
-const struct command_option listing_options[] = {
+const struct orlop_option listing_options[] = {
     {"all-namespaces", NULL, "show every namespace", 'A'},
     {0},
 };
 
-const struct command_option waiting_options[] = {
+const struct orlop_option waiting_options[] = {
     {"no-wait", NULL, "return once the request is recorded"},
     {0},
 };
 
 /* By name, or else by letter. */
-static const struct command_option *find_option(const struct invocation *call, struct nearest *name,
-                                                char letter)
+static const struct orlop_option *find_option(const struct invocation *call, struct nearest *name,
+                                              char letter)
 {
-    const struct command_option *lists[] = {call->command ? call->command->options : NULL,
-                                            global_options, listing_options, waiting_options};
+    const struct orlop_option *lists[] = {call->command ? command_options(call->command) : NULL,
+                                          global_options, listing_options, waiting_options};
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
-        for (const struct command_option *option = lists[i]; option && option->name; option++) {
+        for (const struct orlop_option *option = lists[i]; option && option->name; option++) {
             if (name ? text_equal(option->name, name->word) : option->letter == letter)
                 return option;
             if (name)
@@ -45,7 +48,7 @@ static const struct command_option *find_option(const struct invocation *call, s
 }
 
 /* `joined` is a value in the option's own word. Otherwise it is the next word, and `*at` moves. */
-static int take_option(struct invocation *call, const struct command_option *option,
+static int take_option(struct invocation *call, const struct orlop_option *option,
                        const char *joined, const char *const **at)
 {
     const char *value = joined;
@@ -57,13 +60,9 @@ static int take_option(struct invocation *call, const struct command_option *opt
         return usage_error(call, "--%s needs a value: --%s %s", option->name, option->name,
                            option->value);
     const char *earlier = option_text(call, option->name);
-    if (earlier && value && !option->repeats && !text_equal(earlier, value))
+    if (earlier && value && !(option->flags & ORLOP_OPTION_REPEATS) && !text_equal(earlier, value))
         return usage_error(call, "--%s is given twice", option->name);
-    if (!earlier)
-        json_object_set_new(call->options, option->name, json_array());
-    /* A path need not be UTF-8. */
-    json_array_append_new(json_object_get(call->options, option->name),
-                          json_string_nocheck(text_or(value, "")));
+    options_add(call->options, option->name, text_or(value, ""));
     return EXIT_SUCCESS;
 }
 
@@ -73,7 +72,7 @@ static int take_long_option(struct invocation *call, const char *const **at)
     const char *equals = strchr(word, '=');
     AUTO_FREE char *name = must(strndup(word, strcspn(word, "=")));
     struct nearest nearest = {.word = name};
-    const struct command_option *option = find_option(call, &nearest, 0);
+    const struct orlop_option *option = find_option(call, &nearest, 0);
     if (!option)
         return usage_error(call, "there is no option --%s%s%s", name,
                            call->command ? "" : " before the command",
@@ -84,7 +83,7 @@ static int take_long_option(struct invocation *call, const char *const **at)
 static int take_short_options(struct invocation *call, const char *const **at)
 {
     for (const char *letter = **at + 1; *letter; letter++) {
-        const struct command_option *option = find_option(call, NULL, *letter);
+        const struct orlop_option *option = find_option(call, NULL, *letter);
         if (!option)
             return usage_error(call, "there is no option -%c%s", *letter,
                                call->command ? "" : " before the command");
@@ -94,6 +93,56 @@ static int take_short_options(struct invocation *call, const char *const **at)
         take_option(call, option, NULL, at);
     }
     return EXIT_SUCCESS;
+}
+
+static const char *socket_or_default(const char *given)
+{
+    static char *installed;
+    const char *socket = text_or(given, getenv("ORLOP_SOCKET"));
+    if (text_empty(socket) && !installed)
+        installed = installation_path(INSTALLATION_SOCKET);
+    return text_or(socket, installed);
+}
+
+/* The value of a global option, before the words can be parsed; or NULL. */
+static const char *look_ahead(const char *const *words, const char *option)
+{
+    size_t length = strlen(option);
+    for (; *words && !text_equal(*words, "--"); words++) {
+        if (text_starts(*words, option) && strchr("=", (*words)[length]))
+            return (*words)[length] ? *words + length + 1 : text_or(words[1], "");
+    }
+    return NULL;
+}
+
+/* Which commands and options there are depends on the agent's plugins. Help waits for it only a
+ * moment. False if it hangs, having said so. */
+static bool load_plugins(const char *const *words, bool for_help)
+{
+    struct client client = {socket_or_default(look_ahead(words, "--socket")), DEFAULT_TIMEOUT};
+    const char *timeout = look_ahead(words, "--timeout");
+    for_help |= look_ahead(words, "--help") || look_ahead(words, "-h");
+    if (for_help)
+        client.timeout = HELP_TIMEOUT;
+    else if (timeout && (!duration_parse(timeout, &client.timeout) || client.timeout < 0))
+        client.timeout = HELP_TIMEOUT;
+    client.socket = text_or(client.socket, "");
+    plugins_load(&client);
+    if (for_help || client.error != ETIMEDOUT)
+        return true;
+    client_explain(&client, NULL);
+    return false;
+}
+
+static int take_command(struct invocation *call, const char *const *words, const char *name)
+{
+    if (command_needs_plugins(command_find(name, NULL)) &&
+        !load_plugins(words, text_equal(name, "help")))
+        return EXIT_FAILURE;
+    call->command = command_find(name, NULL);
+    if (!call->command)
+        command_explain_unknown(name);
+    return call->command ? EXIT_SUCCESS : EXIT_USAGE;
 }
 
 static int take_words(struct invocation *call, const char *const *words)
@@ -111,8 +160,7 @@ static int take_words(struct invocation *call, const char *const *words)
         } else if (call->command) {
             call->operands[call->operand_count++] = word;
         } else {
-            call->command = command_named(word);
-            status = call->command ? EXIT_SUCCESS : EXIT_USAGE;
+            status = take_command(call, words, word);
         }
     }
     return status;
@@ -120,9 +168,7 @@ static int take_words(struct invocation *call, const char *const *words)
 
 static int read_global_options(struct invocation *call)
 {
-    call->client.socket = text_or(option_text(call, "socket"), getenv("ORLOP_SOCKET"));
-    if (text_empty(call->client.socket))
-        call->client.socket = call->installed_socket = installation_path(INSTALLATION_SOCKET);
+    call->client.socket = socket_or_default(option_text(call, "socket"));
     if (!call->client.socket)
         return fail(INSTALLATION_UNREADABLE);
     if (!option_given(call, "all-namespaces"))
@@ -138,10 +184,10 @@ static int read_global_options(struct invocation *call)
 
 static int check_against_command(const struct invocation *call)
 {
-    const struct command *command = call->command;
-    if (option_given(call, "all-namespaces") && !command->lists)
+    const struct orlop_command *command = call->command;
+    if (option_given(call, "all-namespaces") && !(command->flags & ORLOP_COMMAND_LISTS))
         return usage_error(call, "%s does not take -A: name one namespace with -n", command->name);
-    if (option_given(call, "no-wait") && !command->waits)
+    if (option_given(call, "no-wait") && !(command->flags & ORLOP_COMMAND_WAITS))
         return usage_error(call, "%s does not take --no-wait", command->name);
     if (call->operand_count < command->least_operands)
         return usage_error(call, "%s needs more arguments", command->name);
@@ -158,7 +204,13 @@ int arguments_parse(struct invocation *call, const char *const *words)
         count++;
     *call = (struct invocation){.operands = must(calloc(count + 1, sizeof(*call->operands))),
                                 .options = json_object()};
+    if (!known_kinds)
+        known_kinds = CORE_KINDS;
     int status = take_words(call, words);
+    if (status == EXIT_SUCCESS && call->command)
+        call->command = command_find(call->command->name, call->operands[0]);
+    else if (status == EXIT_SUCCESS && !option_given(call, "version"))
+        load_plugins(words, true);
     if (status == EXIT_SUCCESS)
         status = read_global_options(call);
     if (status == EXIT_SUCCESS && call->command && !option_given(call, "help"))
@@ -169,6 +221,5 @@ int arguments_parse(struct invocation *call, const char *const *words)
 void invocation_clear(struct invocation *call)
 {
     free(call->operands);
-    free(call->installed_socket);
     json_decref(call->options);
 }

@@ -5,12 +5,12 @@
 #include "programs/orlop/command.h"
 
 /* Those that any command takes, before or after its name. */
-extern const struct command_option global_options[];
-extern const struct command_option listing_options[];
-extern const struct command_option waiting_options[];
+extern const struct orlop_option global_options[];
+extern const struct orlop_option listing_options[];
+extern const struct orlop_option waiting_options[];
 
 /* `words` follow the program's name and end with NULL. With no command among them, `command` stays
- * NULL. Returns EXIT_SUCCESS, or EXIT_USAGE having said why. */
+ * NULL. Returns an exit status, having said why it fails. */
 int arguments_parse(struct invocation *call, const char *const *words);
 void invocation_clear(struct invocation *call);
 

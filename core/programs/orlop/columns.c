@@ -1,5 +1,6 @@
 #include "programs/orlop/columns.h"
 
+#include "programs/orlop/details.h"
 #include "support/cli/names.h"
 #include "support/time/clock.h"
 
@@ -32,24 +33,9 @@ struct short_text age_text(const char *timestamp, int64_t now)
                                              : (struct short_text){NONE};
 }
 
-static bool condition_holds(json_t *object, const char *type)
-{
-    return text_equal(json_text_of(object_condition(object, type), "status"), "True");
-}
-
 const char *status_text(json_t *object)
 {
-    static const char *const outcomes[] = {"Complete", "Failed", "Suspended", "FailureTarget",
-                                           "SuccessCriteriaMet"};
-    if (object_is_deleting(object))
-        return "Terminating";
-    if (!object_is(object, KIND_JOB))
-        return json_text_at(object, "status.phase");
-    for (size_t i = 0; i < ARRAY_SIZE(outcomes); i++) {
-        if (condition_holds(object, outcomes[i]))
-            return outcomes[i];
-    }
-    return "Running";
+    return object_is_deleting(object) ? "Terminating" : json_text_at(object, "status.phase");
 }
 
 /* When it was last seen, in RFC 3339; or NULL. */
@@ -98,17 +84,16 @@ struct short_text event_age_text(json_t *event, int64_t now)
     return result;
 }
 
-CELL(value)
+static void add_value(struct table *table, json_t *found, const char *absent)
 {
-    json_t *found = json_at(object, column->path);
     AUTO_FREE char *printed = json_is_string(found) ? NULL : json_print(found);
     table_cell(table, "%s",
-               text_or(printed ? printed : json_string_value(found), text_or(column->absent, "")));
+               text_or(printed ? printed : json_string_value(found), text_or(absent, "")));
 }
 
-CELL(annotation)
+CELL(value)
 {
-    table_cell(table, "%s", text_or(object_annotation(object, column->path), NONE));
+    add_value(table, json_at(object, column->path), column->absent);
 }
 
 CELL(age)
@@ -146,81 +131,12 @@ CELL(storage_class)
     table_cell(table, "%s", text_or(object_class(object), ""));
 }
 
-CELL(health)
-{
-    json_t *ailment = remarks_ailment(&view->remarks, object);
-    table_cell(table, "%s", text_or(json_text_of(ailment, "reason"), "OK"));
-}
-
-CELL(problem)
-{
-    json_t *found = remarks_problem(&view->remarks, object);
-    if (found)
-        table_cell(table, "%s: %s", text_or(json_text_of(found, "reason"), ""),
-                   text_or(json_text_of(found, "advice"), ""));
-    else
-        table_cell(table, NONE);
-}
-
 CELL(bound_claim)
 {
     table_cell(table, "%s",
                object_key(json_text_at(object, "spec.claimRef.namespace"),
                           json_text_at(object, "spec.claimRef.name"))
                    .text);
-}
-
-CELL(suspended)
-{
-    table_cell(table, "%s", json_true_at(object, "spec.suspend") ? "True" : "False");
-}
-
-CELL(active_jobs)
-{
-    table_cell(table, "%zu", json_array_size(json_at(object, "status.active")));
-}
-
-CELL(next_run)
-{
-    int64_t time = 0;
-    if (timestamp_parse(remarks_next_run(&view->remarks, object), &time))
-        table_cell(table, "in %s", duration_text(time - view->now).text);
-    else
-        table_cell(table, NONE);
-}
-
-/* One field of each container. */
-CELL(containers)
-{
-    json_t *job = object_is(object, KIND_JOB) ? object : json_at(object, "spec.jobTemplate");
-    AUTO_BUFFER struct buffer text = {0};
-    size_t index = 0;
-    json_t *container = NULL;
-    json_array_foreach (json_at(job, "spec.template.spec.containers"), index, container)
-        buffer_join(&text, ",", text_or(json_text_of(container, column->path), ""));
-    table_cell(table, "%s", buffer_text(&text));
-}
-
-CELL(completions)
-{
-    int64_t succeeded = json_integer_at(object, "status.succeeded", 0);
-    int64_t parallelism = json_integer_at(object, "spec.parallelism", 1);
-    if (!json_at(object, "spec.completions") && parallelism > 1)
-        table_cell(table, "%" PRId64 "/1 of %" PRId64, succeeded, parallelism);
-    else
-        table_cell(table, "%" PRId64 "/%" PRId64, succeeded,
-                   json_integer_at(object, "spec.completions", 1));
-}
-
-CELL(job_duration)
-{
-    const char *started = json_text_at(object, "status.startTime");
-    int64_t end = view->now;
-    if (!timestamp_parse(json_text_at(object, "status.completionTime"), &end) &&
-        condition_holds(object, "Failed"))
-        timestamp_parse(json_text_of(object_condition(object, "Failed"), "lastTransitionTime"),
-                        &end);
-    table_cell(table, "%s", started ? age_text(started, end).text : "");
 }
 
 CELL(last_seen)
@@ -259,7 +175,6 @@ static const struct column volume_columns[] = {
     {"REASON", value, "status.reason"},
     {"AGE", age, "metadata.creationTimestamp"},
     {"VOLUMEMODE", value, "spec.volumeMode", UNSET, .wide = true},
-    {"HEALTH", health},
     {0},
 };
 
@@ -273,36 +188,6 @@ static const struct column claim_columns[] = {
     {"VOLUMEATTRIBUTESCLASS", value, "spec.volumeAttributesClassName", UNSET},
     {"AGE", age, "metadata.creationTimestamp"},
     {"VOLUMEMODE", value, "spec.volumeMode", UNSET, .wide = true},
-    {"LIMIT", annotation, ANNOTATION_GROW_LIMIT, .wide = true},
-    {"MOUNT", annotation, ANNOTATION_MOUNT_PATH, .wide = true},
-    {"HEALTH", health},
-    {0},
-};
-
-static const struct column cronjob_columns[] = {
-    {"NAME", value, "metadata.name"},
-    {"SCHEDULE", value, "spec.schedule"},
-    {"TIMEZONE", value, "spec.timeZone", NONE},
-    {"SUSPEND", suspended},
-    {"ACTIVE", active_jobs},
-    {"LAST SCHEDULE", age, "status.lastScheduleTime"},
-    {"NEXT RUN", next_run},
-    {"AGE", age, "metadata.creationTimestamp"},
-    {"CONTAINERS", containers, "name", .wide = true},
-    {"IMAGES", containers, "image", .wide = true},
-    {"PROBLEM", problem},
-    {0},
-};
-
-static const struct column job_columns[] = {
-    {"NAME", value, "metadata.name"},
-    {"STATUS", status},
-    {"COMPLETIONS", completions},
-    {"DURATION", job_duration},
-    {"AGE", age, "metadata.creationTimestamp"},
-    {"CONTAINERS", containers, "name", .wide = true},
-    {"IMAGES", containers, "image", .wide = true},
-    {"PROBLEM", problem},
     {0},
 };
 
@@ -317,37 +202,59 @@ static const struct column event_columns[] = {
     {0},
 };
 
-static const struct column *columns_of(const struct kind *kind)
+/* The core's columns of a kind; an empty list for a plugin's kind. */
+static const struct column *columns_of(const struct orlop_kind *kind)
 {
+    static const struct column none[] = {{0}};
     static const struct {
         const char *kind;
         const struct column *columns;
     } sets[] = {{KIND_CLASS, class_columns},
                 {KIND_VOLUME, volume_columns},
                 {KIND_CLAIM, claim_columns},
-                {KIND_CRONJOB, cronjob_columns},
-                {KIND_JOB, job_columns}};
+                {KIND_EVENT, event_columns}};
     for (size_t i = 0; i < ARRAY_SIZE(sets); i++) {
         if (text_equal(sets[i].kind, kind->name))
             return sets[i].columns;
     }
-    return event_columns;
+    return none;
 }
 
-static bool is_shown(const struct column *column, const struct view *view)
+static void add_columns(struct view *view, const struct orlop_column *column)
 {
-    if (column->write == health || column->write == problem)
-        return view->shows_trouble;
-    return (view->wide || !column->wide) && (column->write != next_run || view->remarks.schedules);
+    for (; column && column->title && view->added_count < ARRAY_SIZE(view->added); column++) {
+        if (view->wide || !(column->flags & ORLOP_COLUMN_WIDE))
+            view->added[view->added_count++] =
+                (struct added_column){column, !(column->flags & ORLOP_COLUMN_IF_ANY)};
+    }
 }
 
-void columns_fit(struct view *view, json_t *objects)
+struct view view_of(const struct orlop_kind *kind, bool wide, bool shows_namespace)
 {
-    size_t index = 0;
-    json_t *object = NULL;
-    json_array_foreach (objects, index, object) {
-        if (remarks_problem(&view->remarks, object) || remarks_ailment(&view->remarks, object))
-            view->shows_trouble = true;
+    static const struct orlop_column plain[] = {
+        {"NAME", "metadata.name"},
+        {"AGE", "metadata.creationTimestamp", .flags = ORLOP_COLUMN_AGE},
+        {0}};
+    static const struct orlop_column health[] = {
+        {"HEALTH", "health.reason", "OK", ORLOP_COLUMN_DETAIL | ORLOP_COLUMN_IF_ANY}, {0}};
+    struct view view = {kind, wide, shows_namespace};
+    for (const struct orlop_view *const *added = plugins.views; *added; added++) {
+        if (text_equal((*added)->kind, kind->name))
+            add_columns(&view, (*added)->columns);
+    }
+    if (view.added_count == 0 && !columns_of(kind)->title)
+        add_columns(&view, plain);
+    add_columns(&view, health);
+    return view;
+}
+
+void columns_fit(struct view *view, json_t *objects, json_t *details)
+{
+    for (struct added_column *added = view->added; added < view->added + view->added_count;
+         added++) {
+        for (size_t i = 0; !added->shown && i < json_array_size(objects); i++)
+            added->shown =
+                column_value(added->column, json_array_get(objects, i), json_array_get(details, i));
     }
 }
 
@@ -357,18 +264,30 @@ void columns_titles(struct table *table, const struct view *view)
     if (view->shows_namespace)
         table_cell(table, "NAMESPACE");
     for (const struct column *column = columns_of(view->kind); column->title; column++) {
-        if (is_shown(column, view))
+        if (view->wide || !column->wide)
             table_cell(table, "%s", column->title);
+    }
+    for (size_t i = 0; i < view->added_count; i++) {
+        if (view->added[i].shown)
+            table_cell(table, "%s", view->added[i].column->title);
     }
 }
 
-void columns_row(struct table *table, const struct view *view, json_t *object)
+void columns_row(struct table *table, const struct view *view, json_t *object, json_t *details)
 {
     table_row(table);
     if (view->shows_namespace)
         table_cell(table, "%s", text_or(object_namespace(object), ""));
     for (const struct column *column = columns_of(view->kind); column->title; column++) {
-        if (is_shown(column, view))
+        if (view->wide || !column->wide)
             column->write(table, column, view, object);
+    }
+    for (size_t i = 0; i < view->added_count; i++) {
+        const struct orlop_column *column = view->added[i].column;
+        json_t *found = column_value(column, object, details);
+        if (view->added[i].shown && (column->flags & ORLOP_COLUMN_AGE))
+            table_cell(table, "%s", age_text(json_string_value(found), view->now).text);
+        else if (view->added[i].shown)
+            add_value(table, found, column->absent);
     }
 }

@@ -1,49 +1,76 @@
 #include "programs/orlop/command.h"
 
-#define COMMAND(name) extern const struct command command_##name;
+#include "programs/orlop/plugins.h"
+
+#define COMMAND(name) extern const struct orlop_command command_##name;
 #include "commands.inc"
 #undef COMMAND
 
 #define COMMAND(name) &command_##name,
-const struct command *const commands[] = {
+const struct orlop_command *const core_commands[] = {
 #include "commands.inc"
     NULL,
 };
 
-const struct command *command_named(const char *name)
+const struct orlop_command *command_find(const char *name, const char *topic)
 {
     /* Fingers know umount(8), and the nearest word would be its opposite. */
     if (text_equal(name, "umount"))
         name = "unmount";
+    const struct orlop_command *const *lists[] = {core_commands, plugins.commands};
+    const struct orlop_command *first = NULL;
+    for (size_t i = 0; !first && i < ARRAY_SIZE(lists); i++) {
+        for (const struct orlop_command *const *command = lists[i]; *command; command++) {
+            if (!text_equal((*command)->name, name))
+                continue;
+            if (!text_empty(topic) && text_starts((*command)->topic, topic))
+                return *command;
+            first = first ? first : *command;
+        }
+    }
+    return first;
+}
+
+void command_explain_unknown(const char *name)
+{
     struct nearest nearest = {.word = name};
-    for (const struct command *const *command = commands; *command; command++) {
-        if (text_equal((*command)->name, name))
-            return *command;
-        nearest_offer(&nearest, (*command)->name);
+    const struct orlop_command *const *lists[] = {core_commands, plugins.commands};
+    for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+        for (const struct orlop_command *const *command = lists[i]; *command; command++)
+            nearest_offer(&nearest, (*command)->name);
     }
     fail("there is no command \"%s\"%s", name, suggestion(&nearest, "").text);
     hint("\"orlop help\" lists the commands");
-    return NULL;
 }
 
-const char *option_text(const struct invocation *call, const char *name)
+uint32_t command_claim_options(const struct orlop_command *command)
 {
-    json_t *values = json_object_get(call->options, name);
-    return json_string_value(json_array_get(values, json_array_size(values) - 1));
+    if (command == &command_create)
+        return ORLOP_CLAIM_OPTION_CREATE;
+    return command == &command_set ? ORLOP_CLAIM_OPTION_SET : 0;
 }
 
-bool option_given(const struct invocation *call, const char *name)
+bool command_needs_plugins(const struct orlop_command *command)
 {
-    return option_text(call, name);
+    return !command || command == &command_help || command_claim_options(command) ||
+           text_equal(command->group, GROUP_OBJECTS);
 }
 
-int usage_error(const struct invocation *call, const char *format, ...)
+const struct orlop_option *command_options(const struct orlop_command *command)
 {
-    AUTO_FREE char *message = FORMAT_ARGUMENTS(format);
-    fail("%s", message);
-    if (call->command)
-        hint("usage: orlop %s %s", call->command->name, text_or(call->command->usage, ""));
-    hint("\"orlop help%s%s\" says more", call->command ? " " : "",
-         call->command ? call->command->name : "");
-    return EXIT_USAGE;
+    static struct orlop_option all[2 * MOST_ADDED + 1];
+    uint32_t flag = command_claim_options(command);
+    if (!flag)
+        return command->options;
+    size_t count = 0;
+    for (; command->options[count].name; count++)
+        all[count] = command->options[count];
+    for (const struct orlop_claim_option *const *option = plugins.claim_options; *option;
+         option++) {
+        if ((*option)->flags & flag)
+            all[count++] =
+                (struct orlop_option){(*option)->name, (*option)->value, (*option)->help};
+    }
+    all[count] = (struct orlop_option){0};
+    return all;
 }

@@ -4,6 +4,6 @@
 #include "programs/orlop/command.h"
 
 /* One command's page, or for NULL the list of them all. */
-void help_print(const struct command *command);
+void help_print(const struct orlop_command *command);
 
 #endif

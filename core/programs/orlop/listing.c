@@ -1,10 +1,11 @@
 #include "programs/orlop/listing.h"
 
 #include "programs/orlop/columns.h"
+#include "programs/orlop/details.h"
 #include "support/cli/wait.h"
 #include "support/time/clock.h"
 
-const struct command_option listing_format_options[] = {
+const struct orlop_option listing_format_options[] = {
     {"output", "FORMAT", "json, yaml, wide or name", 'o'},
     {"watch", NULL, "go on to print each change", 'w'},
     {"no-headers", NULL, "leave out the line of titles"},
@@ -37,9 +38,10 @@ static void print_document(const char *format, json_t *value)
 static void print_rows(struct listing *listing, json_t *objects)
 {
     struct view *view = &listing->view;
-    if (!text_equal(listing->format, "name"))
-        view->remarks = remarks_fetch(&listing->call->client, view->kind, objects);
-    columns_fit(view, objects);
+    json_auto_t *details = text_equal(listing->format, "name")
+                               ? NULL
+                               : details_fetch(listing->call, view->kind, objects);
+    columns_fit(view, objects, details);
     view->now = clock_wall();
     size_t index = 0;
     json_t *object = NULL;
@@ -51,17 +53,16 @@ static void print_rows(struct listing *listing, json_t *objects)
         if (!listing->titled)
             columns_titles(&listing->table, view);
         listing->titled = true;
-        columns_row(&listing->table, view, object);
+        columns_row(&listing->table, view, object, json_array_get(details, index));
     }
     table_print(&listing->table);
-    remarks_clear(&view->remarks);
 }
 
-static struct listing listing_of(struct invocation *call, const struct kind *kind)
+static struct listing listing_of(struct invocation *call, const struct orlop_kind *kind)
 {
     const char *format = option_text(call, "output");
-    struct view view = {kind, text_equal(format, "wide"),
-                        kind->namespaced && !call->namespace_name};
+    struct view view = view_of(kind, text_equal(format, "wide"),
+                               kind_is_namespaced(kind) && !call->namespace_name);
     return (struct listing){call, format, view, .titled = option_given(call, "no-headers")};
 }
 

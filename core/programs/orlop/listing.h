@@ -5,7 +5,7 @@
 #include "support/cli/names.h"
 
 /* The options that listing_print() obeys. */
-extern const struct command_option listing_format_options[];
+extern const struct orlop_option listing_format_options[];
 
 /* Prints the objects of each selection, and under --watch their changes. Returns the exit status.
  */

@@ -1,6 +1,7 @@
 /* orlop: the command-line client of orlopd. */
 #include "programs/orlop/arguments.h"
 #include "programs/orlop/help.h"
+#include "programs/orlop/plugins.h"
 
 static void *allocate(size_t size)
 {
@@ -14,9 +15,9 @@ static int dispatch(struct invocation *call)
         return EXIT_SUCCESS;
     }
     if (option_given(call, "version"))
-        return command_named("version")->run(call);
+        return command_find("version", NULL)->run(plugins_invocation(call));
     if (call->command)
-        return call->command->run(call);
+        return call->command->run(plugins_invocation(call));
     help_print(NULL);
     return EXIT_USAGE;
 }

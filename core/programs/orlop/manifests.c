@@ -49,10 +49,11 @@ void manifest_warn(const struct manifest *manifest, const char *message)
 }
 
 /* Other projects have a Job or a StorageClass too, in API groups under their own domains. */
-static bool is_kubernetes_group(const char *version)
+static bool is_group_of(const struct orlop_kind *kind, const char *version)
 {
     AUTO_FREE char *group = must(strndup(version, strcspn(version, "/")));
-    return !strchr(group, '.') || text_ends(group, ".k8s.io");
+    return strncmp(kind->api_version, version, strlen(group) + 1) == 0 || !strchr(group, '.') ||
+           text_ends(group, ".k8s.io");
 }
 
 static bool is_identifier(const char *word)
@@ -63,18 +64,23 @@ static bool is_identifier(const char *word)
     return length > 0 && !word[length];
 }
 
-/* The kind that a word is, or is a slip for; or NULL. */
-static const struct kind *kind_meant(const char *word, const char *version)
+static bool is_applied(const struct orlop_kind *kind)
 {
-    const struct kind *kind = kind_from_word(word);
+    return kind->fields && !text_equal(kind->name, KIND_EVENT);
+}
+
+/* The kind that a word is, or is a slip for; or NULL. */
+static const struct orlop_kind *kind_meant(const char *word, const char *version)
+{
+    const struct orlop_kind *kind = kind_from_word(known_kinds, word);
     if (kind)
-        return schema_of(kind->name) && is_kubernetes_group(version) ? kind : NULL;
+        return is_applied(kind) && is_group_of(kind, version) ? kind : NULL;
     struct nearest nearest = {.word = word};
-    for (kind = kinds; kind->name; kind++) {
-        if (schema_of(kind->name) && text_equal(kind->api_version, version))
-            nearest_offer(&nearest, kind->name);
+    for (const struct orlop_kind *const *known = known_kinds; *known; known++) {
+        if (is_applied(*known) && text_equal((*known)->api_version, version))
+            nearest_offer(&nearest, (*known)->name);
     }
-    return nearest.best && nearest.distance <= 2 ? kind_named(nearest.best) : NULL;
+    return nearest.best && nearest.distance <= 2 ? kind_named(known_kinds, nearest.best) : NULL;
 }
 
 static void report_missing(struct manifests *manifests, const struct manifest *manifest,
@@ -96,12 +102,12 @@ static void report_missing(struct manifests *manifests, const struct manifest *m
 }
 
 static void add_checked(struct manifests *manifests, const struct manifest *manifest,
-                        const struct kind *kind)
+                        const struct orlop_kind *kind)
 {
     const struct manifest_file *file = manifest->file;
     json_auto_t *problems = json_array();
     size_t mistakes_before = manifests->mistakes;
-    conform(&file->documents, manifest->object, schema_of(kind->name), problems);
+    conform(&file->documents, manifest->object, kind, problems);
     size_t index = 0;
     json_t *problem = NULL;
     json_array_foreach (problems, index, problem)
@@ -144,7 +150,7 @@ static void add_object(struct manifests *manifests, const struct manifest *manif
         report_missing(manifests, manifest, word ? "apiVersion" : "kind");
         return;
     }
-    const struct kind *kind = kind_meant(word, version);
+    const struct orlop_kind *kind = kind_meant(word, version);
     if (text_ends(word, "List") && json_is_array(json_at(object, "items"))) {
         add_list(manifests, manifest, word);
     } else if (text_equal(word, "List")) {

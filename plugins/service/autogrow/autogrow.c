@@ -1,6 +1,7 @@
 /* The service's life cycle, and its view of the claims and volumes. */
 #include "autogrow.h"
 
+#include "commands.h"
 #include "support/base/text.h"
 #include "support/kube/quantity.h"
 #include "support/time/clock.h"
@@ -307,6 +308,11 @@ static const struct orlop_setting autogrow_settings[] = {
 static const struct orlop_service_ops autogrow_ops = {
     .size = sizeof(autogrow_ops),
     .open = autogrow_open,
+    .parameters = policy_parameters,
+    .annotations = policy_annotations,
+    .commands = (const struct orlop_command *const[]){&command_top_volumes, NULL},
+    .claim_options = autogrow_options,
+    .views = autogrow_views,
 };
 
 ORLOP_PLUGIN(.name = "autogrow", .summary = "grows volumes before they fill",

@@ -6,9 +6,28 @@
 
 #include <stdarg.h>
 
-#define GROW_PREFIX "orlop.io/grow"
 #define AUTORESIZER "resize.topolvm.io/"
 #define AUTORESIZER_LIMIT "resize.topolvm.io/storage_limit"
+
+#define LIMIT_HELP "the size up to which the volume grows by itself"
+#define THRESHOLD_HELP "the share in use, or the space left, at which it grows"
+#define STEP_HELP "the least that one growth adds, as a share or a size"
+
+const struct orlop_setting policy_parameters[] = {
+    {"growLimit", ORLOP_SETTING_SIZE, ORLOP_SETTING_LARGEST_SIZE, .help = LIMIT_HELP},
+    {"growThreshold", .help = THRESHOLD_HELP},
+    {"growStep", .help = STEP_HELP},
+    {0},
+};
+
+const struct orlop_setting policy_annotations[] = {
+    {ANNOTATION_GROW_LIMIT, .flags = ORLOP_SETTING_LARGEST_SIZE, .help = LIMIT_HELP},
+    {ANNOTATION_GROW_THRESHOLD, .help = THRESHOLD_HELP},
+    {ANNOTATION_GROW_STEP, .help = STEP_HELP},
+    {ANNOTATION_FOLLOW_DISK, .help = "\"true\" grows it whenever its disk is enlarged"},
+    {ANNOTATION_AUTO_REQUEST, .flags = ORLOP_SETTING_INTERNAL},
+    {0},
+};
 
 static const struct policy NATIVE_DEFAULTS = {
     .free_space.share = 0.2, .free_inodes.share = 0.2, .step.share = 0.15};
@@ -169,9 +188,8 @@ static void find_misspelt(json_t *annotations, struct policy_problem *problem)
             nearest_offer(&nearest, AUTORESIZER_LIMIT);
             if (nearest.best && nearest.distance <= 3 && !text_equal(key, AUTORESIZER_LIMIT))
                 complain(field, POLICY_ERROR, "no such annotation: did you mean %s?", nearest.best);
-        } else if (text_starts(key, ANNOTATION_PREFIX) && annotation_is_misspelt(key, &advice) &&
-                   (text_starts(key, GROW_PREFIX) || strstr(advice.text, GROW_PREFIX) ||
-                    strstr(advice.text, ANNOTATION_FOLLOW_DISK))) {
+        } else if (text_starts(key, ANNOTATION_PREFIX) &&
+                   annotation_is_misspelt(policy_annotations, key, &advice)) {
             complain(field, POLICY_ERROR, "%s", advice.text);
         }
     }

@@ -4,8 +4,17 @@
 
 #include "support/kube/object.h"
 
+#include <orlop/plugin.h>
+
+#define ANNOTATION_GROW_LIMIT "orlop.io/grow-limit"
+#define ANNOTATION_GROW_THRESHOLD "orlop.io/grow-threshold"
+#define ANNOTATION_GROW_STEP "orlop.io/grow-step"
+#define ANNOTATION_FOLLOW_DISK "orlop.io/follow-disk"
 /* Written with each request that the service makes, to tell it from a user's. */
 #define ANNOTATION_AUTO_REQUEST "orlop.io/automatic-request"
+
+extern const struct orlop_setting policy_parameters[];
+extern const struct orlop_setting policy_annotations[];
 
 /* A share of some whole, or a number of bytes. One of the two is zero. */
 struct amount {

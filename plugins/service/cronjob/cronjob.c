@@ -1,7 +1,9 @@
 /* The service that makes Jobs from CronJobs. */
 #include "lease.h"
 
+#include "commands.h"
 #include "support/base/text.h"
+#include "support/batch/schema.h"
 #include "support/time/clock.h"
 
 #include <orlop/service.h>
@@ -90,8 +92,14 @@ static const struct orlop_setting settings[] = {
      "how long the holder may be silent before another agent takes over"},
     {0}};
 
-static const struct orlop_service_ops service_ops = {.size = sizeof(service_ops),
-                                                     .open = service_open};
+static const struct orlop_service_ops service_ops = {
+    .size = sizeof(service_ops),
+    .open = service_open,
+    .kinds = (const struct orlop_kind *const[]){&CRONJOB_KIND, &JOB_KIND, NULL},
+    .commands = (const struct orlop_command *const[]){&command_resume, &command_run,
+                                                      &command_suspend, NULL},
+    .views = cronjob_views,
+};
 
 ORLOP_PLUGIN(.name = "cronjob", .summary = "makes Jobs from CronJobs, on schedule",
              .version = ORLOP_VERSION, .flags = ORLOP_PLUGIN_STANDALONE, .settings = settings,

@@ -84,11 +84,10 @@ static char *print_claim(const struct lease *lease)
     const char *self = lease->controller->client->context->node_name;
     json_auto_t *now = micro_time(clock_wall());
     json_auto_t *claim = json_pack(
-        "{ss ss s{ss ss ss*} s{ss sI sO}}", "apiVersion", kind_named(KIND_LEASE)->api_version,
-        "kind", KIND_LEASE, "metadata", "namespace", lease->namespace_name, "name", lease->name,
-        "resourceVersion", object_version(lease->seen), "spec", "holderIdentity", self,
-        "leaseDurationSeconds", (json_int_t)howmany(lease->duration, ORLOP_SECOND), "renewTime",
-        now);
+        "{ss ss s{ss ss ss*} s{ss sI sO}}", "apiVersion", API_COORDINATION, "kind", KIND_LEASE,
+        "metadata", "namespace", lease->namespace_name, "name", lease->name, "resourceVersion",
+        object_version(lease->seen), "spec", "holderIdentity", self, "leaseDurationSeconds",
+        (json_int_t)howmany(lease->duration, ORLOP_SECOND), "renewTime", now);
     int64_t transitions =
         lease->seen ? json_integer_at(lease->seen, "spec.leaseTransitions", 0) : -1;
     if (claim && !text_equal(holder_of(lease->seen), self) &&

@@ -4,7 +4,7 @@
 
 #include "slots.h"
 
-#include "support/kube/job.h"
+#include "support/batch/job.h"
 
 #define ANNOTATION_SLOT "batch.kubernetes.io/cronjob-scheduled-timestamp"
 /* "TIME HASH": when the schedule and zone with this hash were first seen. */

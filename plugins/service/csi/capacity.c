@@ -101,10 +101,9 @@ static json_t *new_figures(const struct offer *offer)
 static json_t *new_object(const struct offer *offer, json_t *node)
 {
     const struct csi *csi = offer->capacity->csi;
-    json_auto_t *object =
-        json_pack("{ss ss ss s{s{ss}}}", "apiVersion", kind_named(KIND_CAPACITY)->api_version,
-                  "kind", KIND_CAPACITY, "storageClassName", offer->class_name, "nodeTopology",
-                  "matchLabels", csi->segment.key, csi->segment.value);
+    json_auto_t *object = json_pack(
+        "{ss ss ss s{s{ss}}}", "apiVersion", API_STORAGE, "kind", KIND_CAPACITY, "storageClassName",
+        offer->class_name, "nodeTopology", "matchLabels", csi->segment.key, csi->segment.value);
     json_t *metadata = json_pack(
         "{ss ss s{ss ss} s[{ss ss ss ss}]}", "name", offer->object_name, "namespace",
         offer->capacity->namespace_name, "labels", "csi.storage.k8s.io/drivername",

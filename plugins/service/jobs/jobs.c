@@ -1,5 +1,7 @@
 #include "jobs.h"
 
+#include "commands.h"
+#include "support/batch/schema.h"
 #include "template.h"
 
 #include "support/base/file.h"
@@ -107,8 +109,10 @@ static orlop_status jobs_open(void *instance, struct orlop_call *call,
     if (!agenda_open(&jobs->agenda, client, run_visit))
         return orlop_fail(call, ORLOP_FINAL, "cannot make a timer: %m");
     api->set_unready(client, "Jobs are being read");
-    if (api->add_validator(client, KIND_JOB, validate, jobs) != ORLOP_OK ||
-        api->add_validator(client, KIND_CRONJOB, validate, jobs) != ORLOP_OK ||
+    /* ORLOP_INVALID means that no plugin declares CronJobs. */
+    orlop_status cronjobs = api->add_validator(client, KIND_CRONJOB, validate, jobs);
+    if ((cronjobs != ORLOP_OK && cronjobs != ORLOP_INVALID) ||
+        api->add_validator(client, KIND_JOB, validate, jobs) != ORLOP_OK ||
         routes_open(jobs) != ORLOP_OK ||
         api->add_doctor(client, problems_examine, jobs) != ORLOP_OK ||
         api->volume_watch(client, volume_changed, jobs) != ORLOP_OK ||
@@ -211,7 +215,13 @@ static const struct orlop_setting settings[] = {
     {0}};
 
 static const struct orlop_service_ops service_ops = {
-    .size = sizeof(service_ops), .open = jobs_open, .close = jobs_close};
+    .size = sizeof(service_ops),
+    .open = jobs_open,
+    .close = jobs_close,
+    .kinds = (const struct orlop_kind *const[]){&JOB_KIND, NULL},
+    .commands = (const struct orlop_command *const[]){&command_logs, NULL},
+    .views = jobs_views,
+};
 
 ORLOP_PLUGIN(.name = "jobs", .summary = "runs Jobs as processes of the host, on their volumes",
              .version = ORLOP_VERSION, .threads = ORLOP_THREADS_CONCURRENT,

@@ -4,7 +4,7 @@
 
 #include "record.h"
 
-#include "support/kube/job.h"
+#include "support/batch/job.h"
 #include "support/time/agenda.h"
 
 struct tally {
@@ -29,14 +29,14 @@ struct tally {
 /* Give the pods in the order in which they were made. */
 void tally_add(struct tally *tally, const struct pod_status *pod, bool told_to_stop);
 
-enum verdict {
+enum job_verdict {
     VERDICT_NONE,
     VERDICT_SUCCESS,
     VERDICT_FAILURE
 };
 
 struct job_plan {
-    enum verdict verdict;
+    enum job_verdict verdict;
     /* Of a failure. */
     const char *reason;
     char message[1024];

@@ -2,7 +2,7 @@
  * a supervisor, and at last a record of how it ended. */
 #include "jobs.h"
 
-#include "support/kube/job_cgroup.h"
+#include "support/batch/job_cgroup.h"
 #include "support/time/clock.h"
 
 #include <inttypes.h>

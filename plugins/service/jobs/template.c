@@ -3,6 +3,7 @@
 
 #include "field.h"
 
+#include "support/batch/schema.h"
 #include "support/kube/quantity.h"
 
 #include <stdarg.h>
@@ -10,43 +11,16 @@
 #define NO_SANDBOX "jobs run as processes of the host, which cannot enforce it"
 #define NO_OBJECTS "there are no Secrets or ConfigMaps here; read a file in the command"
 
-enum type {
-    /* Taken as it is: it is checked elsewhere, or is of no consequence on one host. */
-    ANY,
-    TEXT,
-    TEXTS,
-    BOOLEAN,
-    /* A user or a group; and a list of them. */
-    ID,
-    IDS,
-    COUNT,
-    AMOUNT,
-    OBJECT,
-    OBJECTS,
-    /* Allowed only if it is false or empty. */
-    REFUSED
-};
-
 struct checker {
+    struct walker walker;
     json_t *pod;
     const char *node_name;
     struct buffer *problems;
-    char path[512];
-};
-
-struct shape;
-
-struct field {
-    const char *name;
-    enum type type;
-    const struct shape *shape;
-    const char *advice;
-};
-
-struct shape {
-    const struct field *fields;
-    /* Optional. Runs if the fields are sound. */
-    void (*check)(struct checker *checker, json_t *object);
+    /* Of the value that is being checked. */
+    const struct place *place;
+    /* For each value that was entered and not yet left, the length that the problems had. */
+    size_t lengths[16];
+    size_t depth;
 };
 
 static void ORLOP_PRINTF(3, 4)
@@ -57,8 +31,10 @@ static void ORLOP_PRINTF(3, 4)
     va_start(arguments, format);
     vsnprintf(why, sizeof(why), format, arguments);
     va_end(arguments);
-    buffer_printf(checker->problems, "%s%s%s%s: %s", checker->problems->length ? "; " : "",
-                  checker->path, *key ? "." : "", key, why);
+    AUTO_BUFFER struct buffer path = {0};
+    place_write(&path, *key ? PLACE(checker->place, key) : checker->place);
+    buffer_join(checker->problems, "; ", buffer_text(&path));
+    buffer_printf(checker->problems, ": %s", why);
 }
 
 /* Such names become those of files. */
@@ -201,85 +177,91 @@ static void check_pod(struct checker *checker, json_t *pod)
         refuse(checker, "hostUsers", NO_SANDBOX);
 }
 
-#define SHAPE(check, ...)                                                                          \
-    {                                                                                              \
-        (const struct field[]){__VA_ARGS__, {0}}, check                                            \
+/* What becomes of the fields of one part of a Job on a host. Each list has spaces around its names.
+ * A field that is in neither would be ignored, and is refused. */
+struct part {
+    /* The keys that such a part stands under. */
+    const char *keys;
+    const char *honoured;
+    /* Of no consequence on one host, or checked by the store. */
+    const char *harmless;
+    /* Optional. Runs if the part's fields are sound. */
+    void (*check)(struct checker *checker, json_t *object);
+};
+
+static const struct part job_part = {
+    .honoured = " template parallelism completions completionMode backoffLimit"
+                " activeDeadlineSeconds ttlSecondsAfterFinished suspend ",
+    .harmless = " selector manualSelector podReplacementPolicy managedBy "};
+
+static const struct part other_part = {0};
+
+static const struct part parts[] = {
+    {" template ", " spec ", " metadata "},
+    {" spec ",
+     " containers initContainers volumes securityContext resources restartPolicy"
+     " terminationGracePeriodSeconds activeDeadlineSeconds nodeName hostUsers ",
+     " hostNetwork hostPID hostIPC shareProcessNamespace dnsPolicy schedulerName tolerations"
+     " priority priorityClassName preemptionPolicy imagePullSecrets enableServiceLinks"
+     " automountServiceAccountToken serviceAccountName serviceAccount os ",
+     check_pod},
+    {" containers initContainers ",
+     " name image command args workingDir env resources volumeMounts securityContext ",
+     " imagePullPolicy terminationMessagePath terminationMessagePolicy ports resizePolicy ",
+     check_container},
+    {" securityContext ",
+     " runAsUser runAsGroup runAsNonRoot allowPrivilegeEscalation privileged fsGroup"
+     " fsGroupChangePolicy supplementalGroups supplementalGroupsPolicy "},
+    {" resources ", " limits ", " requests "},
+    {" limits ", " cpu memory ", .check = check_limits},
+    {" env ", " name value valueFrom ", .check = check_variable},
+    {" valueFrom ", " fieldRef "},
+    {" volumeMounts ", " name mountPath subPath readOnly mountPropagation ", .check = check_mount},
+    {" volumes ", " name persistentVolumeClaim emptyDir hostPath ", .check = check_volume},
+    {" persistentVolumeClaim emptyDir hostPath ",
+     " claimName readOnly medium sizeLimit path type "},
+};
+
+/* For the fields that people are likeliest to miss. */
+static const struct orlop_pair advice[] = {
+    {"ephemeral-storage", NO_SANDBOX "; write to a claim"},
+    {"readOnlyRootFilesystem", NO_SANDBOX},
+    {"capabilities", NO_SANDBOX "; use runAsUser"},
+    {"seccompProfile", NO_SANDBOX},
+    {"secretKeyRef", NO_OBJECTS},
+    {"configMapKeyRef", NO_OBJECTS},
+    {"envFrom", NO_OBJECTS},
+    {"secret", NO_OBJECTS},
+    {"configMap", NO_OBJECTS},
+    {"volumeDevices", "a job takes only claims that have a filesystem"},
+    {"livenessProbe", "nothing is probed here; use activeDeadlineSeconds"},
+    {"lifecycle", "no hook is run here; trap SIGTERM in the command"},
+    {"restartPolicy", "there are no sidecars here; remove it"},
+    {"nodeSelector", "it would run on this host regardless; remove it"},
+    {"affinity", "it would run on this host regardless; remove it"},
+    {"podFailurePolicy", "every failure counts against backoffLimit here"},
+    {0},
+};
+
+static bool is_listed(const char *list, const char *name)
+{
+    char word[64];
+    return list && !strchr(name, ' ') &&
+           snprintf(word, sizeof(word), " %s ", name) < (int)sizeof(word) && strstr(list, word);
+}
+
+/* Of the object at a place, which may be an item of a list. */
+static const struct part *part_at(const struct place *place)
+{
+    if (!place->parent)
+        return &job_part;
+    const char *key = place->name ? place->name : place->parent->name;
+    for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+        if (is_listed(parts[i].keys, key))
+            return &parts[i];
     }
-
-static const struct shape limits_shape =
-    SHAPE(check_limits, {"cpu", AMOUNT}, {"memory", AMOUNT},
-          {"ephemeral-storage", REFUSED, .advice = NO_SANDBOX "; write to a claim"});
-
-static const struct shape resources_shape =
-    SHAPE(NULL, {"limits", OBJECT, &limits_shape}, {"requests", ANY});
-
-static const struct shape source_shape =
-    SHAPE(NULL, {"fieldRef", ANY}, {"secretKeyRef", REFUSED, .advice = NO_OBJECTS},
-          {"configMapKeyRef", REFUSED, .advice = NO_OBJECTS});
-
-static const struct shape variable_shape =
-    SHAPE(check_variable, {"name", TEXT}, {"value", TEXT}, {"valueFrom", OBJECT, &source_shape});
-
-static const struct shape mount_shape =
-    SHAPE(check_mount, {"name", TEXT}, {"mountPath", TEXT}, {"subPath", TEXT},
-          {"readOnly", BOOLEAN}, {"mountPropagation", TEXT});
-
-static const struct shape container_security_shape =
-    SHAPE(NULL, {"runAsUser", ID}, {"runAsGroup", ID}, {"runAsNonRoot", BOOLEAN},
-          {"allowPrivilegeEscalation", BOOLEAN}, {"privileged", BOOLEAN},
-          {"readOnlyRootFilesystem", REFUSED, .advice = NO_SANDBOX},
-          {"capabilities", REFUSED, .advice = NO_SANDBOX "; use runAsUser"},
-          {"seccompProfile", REFUSED, .advice = NO_SANDBOX});
-
-static const struct shape container_shape =
-    SHAPE(check_container, {"name", TEXT}, {"image", TEXT}, {"command", TEXTS}, {"args", TEXTS},
-          {"workingDir", TEXT}, {"env", OBJECTS, &variable_shape},
-          {"resources", OBJECT, &resources_shape}, {"volumeMounts", OBJECTS, &mount_shape},
-          {"securityContext", OBJECT, &container_security_shape}, {"imagePullPolicy", ANY},
-          {"terminationMessagePath", ANY}, {"terminationMessagePolicy", ANY}, {"ports", ANY},
-          {"resizePolicy", ANY}, {"envFrom", REFUSED, .advice = NO_OBJECTS},
-          {"volumeDevices", REFUSED, .advice = "a job takes only claims that have a filesystem"},
-          {"livenessProbe", REFUSED, .advice = "nothing is probed here; use activeDeadlineSeconds"},
-          {"lifecycle", REFUSED, .advice = "no hook is run here; trap SIGTERM in the command"},
-          {"restartPolicy", REFUSED, .advice = "there are no sidecars here; remove it"});
-
-static const struct shape claim_shape = SHAPE(NULL, {"claimName", TEXT}, {"readOnly", BOOLEAN});
-static const struct shape empty_dir_shape = SHAPE(NULL, {"medium", TEXT}, {"sizeLimit", AMOUNT});
-static const struct shape host_path_shape = SHAPE(NULL, {"path", TEXT}, {"type", TEXT});
-
-static const struct shape volume_shape =
-    SHAPE(check_volume, {"name", TEXT}, {"persistentVolumeClaim", OBJECT, &claim_shape},
-          {"emptyDir", OBJECT, &empty_dir_shape}, {"hostPath", OBJECT, &host_path_shape},
-          {"secret", REFUSED, .advice = NO_OBJECTS}, {"configMap", REFUSED, .advice = NO_OBJECTS});
-
-static const struct shape pod_security_shape =
-    SHAPE(NULL, {"runAsUser", ID}, {"runAsGroup", ID}, {"runAsNonRoot", BOOLEAN}, {"fsGroup", ID},
-          {"fsGroupChangePolicy", TEXT}, {"supplementalGroups", IDS},
-          {"supplementalGroupsPolicy", TEXT}, {"seccompProfile", REFUSED, .advice = NO_SANDBOX});
-
-static const struct shape pod_shape =
-    SHAPE(check_pod, {"containers", OBJECTS, &container_shape},
-          {"initContainers", OBJECTS, &container_shape}, {"volumes", OBJECTS, &volume_shape},
-          {"securityContext", OBJECT, &pod_security_shape}, {"resources", OBJECT, &resources_shape},
-          {"restartPolicy", TEXT}, {"terminationGracePeriodSeconds", COUNT},
-          {"activeDeadlineSeconds", COUNT}, {"nodeName", TEXT}, {"hostUsers", BOOLEAN},
-          {"hostNetwork", ANY}, {"hostPID", ANY}, {"hostIPC", ANY}, {"shareProcessNamespace", ANY},
-          {"dnsPolicy", ANY}, {"schedulerName", ANY}, {"tolerations", ANY}, {"priority", ANY},
-          {"priorityClassName", ANY}, {"preemptionPolicy", ANY}, {"imagePullSecrets", ANY},
-          {"enableServiceLinks", ANY}, {"automountServiceAccountToken", ANY},
-          {"serviceAccountName", ANY}, {"serviceAccount", ANY}, {"os", ANY},
-          {"nodeSelector", REFUSED, .advice = "it would run on this host regardless; remove it"},
-          {"affinity", REFUSED, .advice = "it would run on this host regardless; remove it"});
-
-static const struct shape template_shape =
-    SHAPE(NULL, {"metadata", ANY}, {"spec", OBJECT, &pod_shape});
-
-static const struct shape job_shape = SHAPE(
-    NULL, {"template", OBJECT, &template_shape}, {"parallelism", COUNT}, {"completions", COUNT},
-    {"completionMode", TEXT}, {"backoffLimit", COUNT}, {"activeDeadlineSeconds", COUNT},
-    {"ttlSecondsAfterFinished", COUNT}, {"suspend", BOOLEAN}, {"selector", ANY},
-    {"manualSelector", ANY}, {"podReplacementPolicy", ANY}, {"managedBy", ANY},
-    {"podFailurePolicy", REFUSED, .advice = "every failure counts against backoffLimit here"});
+    return &other_part;
+}
 
 static bool is_unset(json_t *value)
 {
@@ -288,100 +270,63 @@ static bool is_unset(json_t *value)
            (json_is_string(value) && json_string_length(value) == 0);
 }
 
-static bool is_amount(json_t *value)
+static void refuse_field(struct checker *checker, const struct visit *visit)
 {
-    int64_t number = 0;
-    if (json_is_number(value))
-        return json_number_value(value) >= 0;
-    return json_is_string(value) && quantity_parse(json_string_value(value), &number) &&
-           number >= 0;
-}
-
-/* What a value of this type must be, if this one is not; otherwise NULL. */
-static const char *expectation(enum type type, json_t *value)
-{
-    bool counts = json_is_integer(value) && json_integer_value(value) >= 0;
-    switch (type) {
-    case TEXT:
-        return json_is_string(value) ? NULL : "text; put it in quotes";
-    case BOOLEAN:
-        return json_is_boolean(value) ? NULL : "true or false";
-    case ID:
-        return counts && json_integer_value(value) <= INT32_MAX ? NULL
-                                                                : "a number, as id(1) prints it";
-    case COUNT:
-        return counts ? NULL : "a whole number, 0 or more";
-    case AMOUNT:
-        return is_amount(value) ? NULL : "a quantity such as 500m or 256Mi";
-    case OBJECT:
-        return json_is_object(value) ? NULL : "a mapping";
-    case TEXTS:
-    case IDS:
-    case OBJECTS:
-        return json_is_array(value) ? NULL : "a list";
-    default:
-        return NULL;
-    }
-}
-
-static void check_object(struct checker *checker, const struct shape *shape, json_t *object);
-
-/* `step` leads from the checker's path to the value. */
-static void check_value(struct checker *checker, const struct field *field, const char *step,
-                        json_t *value)
-{
-    size_t length = strlen(checker->path);
-    snprintf(checker->path + length, sizeof(checker->path) - length, "%s%s",
-             *step == '[' ? "" : ".", step);
-    const char *expected = expectation(field->type, value);
-    if (expected)
-        refuse(checker, "", "must be %s", expected);
-    else if (field->type == REFUSED && !is_unset(value))
-        refuse(checker, "", "%s", field->advice);
-    else if (field->type == OBJECT)
-        check_object(checker, field->shape, value);
-
-    const struct field item = {.type = field->type == TEXTS     ? TEXT
-                                       : field->type == IDS     ? ID
-                                       : field->type == OBJECTS ? OBJECT
-                                                                : ANY,
-                               .shape = field->shape};
-    for (size_t i = 0; item.type != ANY && i < json_array_size(value); i++) {
-        char index[24];
-        snprintf(index, sizeof(index), "[%zu]", i);
-        check_value(checker, &item, index, json_array_get(value, i));
-    }
-    checker->path[length] = '\0';
-}
-
-static void refuse_unknown(struct checker *checker, const struct shape *shape, const char *key)
-{
-    struct nearest nearest = {.word = key};
-    for (const struct field *field = shape->fields; field->name; field++)
+    struct nearest nearest = {.word = visit->key};
+    for (const struct orlop_field *field = visit->table; !visit->field && field->name; field++)
         nearest_offer(&nearest, field->name);
     if (nearest.best && nearest.distance <= 2)
-        refuse(checker, key, "no such field; did you mean %s?", nearest.best);
+        refuse(checker, "", "no such field; did you mean %s?", nearest.best);
     else
-        refuse(checker, key, "jobs on the host would ignore it; remove it");
+        refuse(checker, "", "%s",
+               text_or(visit->field ? orlop_pair_get(advice, visit->key) : NULL,
+                       "jobs on the host would ignore it; remove it"));
 }
 
-static void check_object(struct checker *checker, const struct shape *shape, json_t *object)
+/* A store need not have checked any of this, and numbers become ids and limits. */
+static const char *expected_of(const struct orlop_field *field, json_t *value)
 {
-    size_t known_problems = checker->problems->length;
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_object_foreach (object, key, value) {
-        const struct field *field = shape->fields;
-        while (field->name && !text_equal(field->name, key))
-            field++;
-        if (field->name && !json_is_null(value))
-            check_value(checker, field, key, value);
-        else if (!json_is_null(value) && !is_unset(value))
-            refuse_unknown(checker, shape, key);
+    const char *expected = schema_expected(field, value);
+    int64_t amount = 0;
+    if (expected)
+        return expected;
+    if (json_is_number(value) && json_number_value(value) < 0)
+        return "0 or more";
+    if (field->rule && json_integer_value(value) > INT32_MAX)
+        return "a number, as id(1) prints it";
+    if ((field->type == TYPE_QUANTITY || field->type == TYPE_SIZE) && json_is_string(value) &&
+        (!quantity_parse(json_string_value(value), &amount) || amount < 0))
+        return "a quantity such as 500m or 256Mi";
+    return NULL;
+}
+
+static bool enter(struct walker *walker, const struct visit *visit)
+{
+    struct checker *checker = CONTAINER_OF(walker, struct checker, walker);
+    const struct part *part = visit->key ? part_at(visit->place->parent) : NULL;
+    checker->place = visit->place;
+    if (part && (!visit->field || !is_listed(part->honoured, visit->key))) {
+        if (!is_listed(part->harmless, visit->key) && !is_unset(visit->value))
+            refuse_field(checker, visit);
+        return false;
     }
+    const char *expected = expected_of(visit->field, visit->value);
+    if (expected)
+        refuse(checker, "", "must be %s", expected);
+    else
+        checker->lengths[checker->depth++] = checker->problems->length;
+    return !expected;
+}
+
+static void leave(struct walker *walker, const struct visit *visit)
+{
+    struct checker *checker = CONTAINER_OF(walker, struct checker, walker);
+    bool sound = checker->lengths[--checker->depth] == checker->problems->length;
+    const struct part *part = json_is_object(visit->value) ? part_at(visit->place) : NULL;
+    checker->place = visit->place;
     /* A wrong image is the first thing to know of a container, whatever else is wrong. */
-    if (shape->check && (checker->problems->length == known_problems || shape == &container_shape))
-        shape->check(checker, object);
+    if (part && part->check && (sound || part->check == check_container))
+        part->check(checker, visit->value);
 }
 
 bool job_is_anothers(json_t *job_spec)
@@ -393,11 +338,14 @@ bool job_is_anothers(json_t *job_spec)
 bool template_check(json_t *job_spec, const char *path, const char *node_name,
                     struct buffer *problems)
 {
-    struct checker checker = {
-        .pod = json_at(job_spec, "template.spec"), .node_name = node_name, .problems = problems};
-    snprintf(checker.path, sizeof(checker.path), "%s", path);
+    const struct place *place = FIELD(path);
+    struct checker checker = {.walker = {enter, leave},
+                              .pod = json_at(job_spec, "template.spec"),
+                              .node_name = node_name,
+                              .problems = problems,
+                              .place = place};
     if (json_is_object(checker.pod))
-        check_object(&checker, &job_shape, job_spec);
+        schema_walk(&checker.walker, place, JOB_SPEC_FIELDS, job_spec, NULL);
     else
         refuse(&checker, "template.spec", "must be given");
     return problems->length == 0 && !problems->failed;

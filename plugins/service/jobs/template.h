@@ -3,7 +3,7 @@
 #define JOBS_TEMPLATE_H
 
 #include "support/base/text.h"
-#include "support/kube/object.h"
+#include "support/batch/job.h"
 
 /* Whether spec.managedBy leaves the Job to another program. */
 bool job_is_anothers(json_t *job_spec);

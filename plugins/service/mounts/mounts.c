@@ -1,6 +1,8 @@
 /* Host mounts: keeps one consumer for each claim that has a mount path. */
 #include "mounts.h"
 
+#include "commands.h"
+
 #define RETRY_DELAY (2 * ORLOP_SECOND)
 
 struct comparison {
@@ -73,15 +75,59 @@ static void sync_volume(void *data, const struct orlop_volume_info *volume)
         return;
     }
     wanted.volume = volume->id;
+    orlop_status status = ORLOP_OK;
     client->api->consumer_list(client, volume->id, compare, &comparison);
     if (wanted.path && !comparison.declared &&
-        client->api->consumer_mount(client, &wanted, NULL, NULL) != ORLOP_OK) {
+        (status = client->api->consumer_mount(client, &wanted, NULL, NULL)) != ORLOP_OK) {
         snprintf(comparison.problem.text, sizeof(comparison.problem.text), "%s",
                  client->api->error(client));
-        json_object_set_new(mounts->refused, volume->id, json_true());
+        json_object_set_new(
+            mounts->refused, volume->id,
+            json_from_text(status == ORLOP_TRANSIENT ? NULL : comparison.problem.text));
+        client->api->explain_again(client);
         client->api->timer_set(mounts->retry, RETRY_DELAY);
     }
     report(mounts, volume, wanted.path ? "FailedMount" : "FailedUnmount", comparison.problem.text);
+}
+
+struct survey {
+    struct mounts *mounts;
+    const struct orlop_consumer *wanted;
+    struct orlop_wait *wait;
+    /* The agent has the wanted mount on record. */
+    bool declared;
+};
+
+static void survey_consumer(void *data, const struct orlop_consumer *present)
+{
+    struct survey *survey = data;
+    uint32_t differing = present->flags ^ survey->wanted->flags;
+    if (text_equal(present->path, survey->wanted->path)) {
+        survey->declared = !(differing & (ORLOP_CONSUMER_READ_ONLY | ORLOP_CONSUMER_RELEASED));
+        return;
+    }
+    survey->wait->state = "Unmounting";
+    snprintf(survey->mounts->waiting, sizeof(survey->mounts->waiting), "waiting to unmount %s",
+             present->path);
+}
+
+/* Once the agent has a mount on record, it says itself how that stands. */
+static void explain(void *data, const char *claim_json, const char *volume, struct orlop_wait *wait)
+{
+    struct mounts *mounts = data;
+    json_auto_t *claim = json_parse(claim_json);
+    struct orlop_consumer wanted;
+    struct complaint ignored;
+    annotations_read(claim, &wanted, &ignored);
+    struct survey survey = {mounts, &wanted, wait};
+    wait->message = mounts->waiting;
+    mounts->client->api->consumer_list(mounts->client, volume, survey_consumer, &survey);
+    if (wait->state || !wanted.path || survey.declared)
+        return;
+    wait->state = "Mounting";
+    wait->problem = json_text_of(mounts->refused, volume);
+    snprintf(mounts->waiting, sizeof(mounts->waiting), "waiting for the mounts service to mount %s",
+             wanted.path);
 }
 
 static void retry_refused(void *data)
@@ -147,14 +193,29 @@ static orlop_status mounts_open(void *instance, struct orlop_call *call,
     mounts->retry = api->timer_new(client, retry_refused, mounts);
     api->set_unready(client, "host mounts have not been compared with their claims yet");
     if (!mounts->retry || api->object_watch(client, KIND_CLAIM, on_claim, mounts) != ORLOP_OK ||
+        api->add_explainer(client, explain, mounts) != ORLOP_OK ||
         api->volume_watch(client, sync_volume, mounts) != ORLOP_OK ||
         api->add_validator(client, KIND_CLAIM, mounts_validate, mounts) != ORLOP_OK)
         return orlop_fail(call, ORLOP_FINAL, "%s", api->error(client));
     return ORLOP_OK;
 }
 
-static const struct orlop_service_ops mounts_service = {.size = sizeof(mounts_service),
-                                                        .open = mounts_open};
+static const struct orlop_setting annotations[] = {
+    {ANNOTATION_MOUNT_PATH, .help = "where on the host to mount the volume"},
+    {ANNOTATION_MOUNT_READ_ONLY, .help = "\"true\" allows no writes there"},
+    {ANNOTATION_MOUNT_OWNER, .help = "UID or UID:GID of the volume's top folder"},
+    {ANNOTATION_MOUNT_MODE, .help = "that folder's permissions, in octal"},
+    {0},
+};
+
+static const struct orlop_service_ops mounts_service = {
+    .size = sizeof(mounts_service),
+    .open = mounts_open,
+    .annotations = annotations,
+    .commands = mounts_commands,
+    .claim_options = mounts_options,
+    .views = mounts_views,
+};
 
 ORLOP_PLUGIN(.name = "mounts", .summary = "mounts claims at paths on the host",
              .version = ORLOP_VERSION, .flags = ORLOP_PLUGIN_STANDALONE, .create = mounts_create,

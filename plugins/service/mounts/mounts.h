@@ -6,13 +6,19 @@
 
 #include <orlop/service.h>
 
+#define ANNOTATION_MOUNT_OWNER "orlop.io/mount-owner"
+#define ANNOTATION_MOUNT_MODE "orlop.io/mount-mode"
+
 struct mounts {
     const struct orlop_client *client;
     bool synced;
-    /* The volumes to try again, as keys; and what was last reported of each, by id. */
+    /* By volume: why the agent refused its mount, which is tried again; and what was last reported.
+     */
     json_t *refused;
     json_t *reported;
     struct orlop_timer *retry;
+    /* What a claim was last said to wait for. */
+    char waiting[PATH_MAX + 64];
 };
 
 struct complaint {

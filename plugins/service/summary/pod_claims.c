@@ -1,7 +1,7 @@
 #include "pod_claims.h"
 
 #include "freshness.h"
-#include "support/kube/object.h"
+#include "support/batch/job.h"
 
 #define RETRY_DELAY (60 * ORLOP_SECOND)
 

@@ -1,4 +1,5 @@
 /* The summary service: the kubelet's /stats/summary and /metrics/resource. */
+#include "commands.h"
 #include "pod_claims.h"
 #include "sampler.h"
 #include "support/time/clock.h"
@@ -205,6 +206,7 @@ static const struct orlop_service_ops summary_service = {
     .size = sizeof(summary_service),
     .open = summary_open,
     .close = summary_close,
+    .commands = (const struct orlop_command *const[]){&command_stats, &command_top_pods, NULL},
 };
 
 ORLOP_PLUGIN(.name = "summary", .summary = "the kubelet's Summary API and resource metrics",

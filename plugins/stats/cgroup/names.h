@@ -2,7 +2,7 @@
 #ifndef CGROUP_NAMES_H
 #define CGROUP_NAMES_H
 
-#include "support/kube/job_cgroup.h"
+#include "support/batch/job_cgroup.h"
 
 /* The cgroup that holds all the kubelet's pods. */
 bool name_is_kubepods(const char *name);

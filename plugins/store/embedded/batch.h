@@ -25,14 +25,15 @@ struct request {
     uint32_t verb;
     uint32_t flags;
     /* NULL if the store does not hold the kind that was asked for. */
-    const struct kind *kind;
+    const struct orlop_kind *kind;
     char *namespace_name;
     char *name;
     /* As text, which is small, and shares nothing with the loop thread. */
     char *body;
     char *field_selector;
     char *label_selector;
-    /* For VERB_PAGE: the last object of the page before, or NULL. */
+    /* For VERB_PAGE: who is listing, and the last object of the page before, or NULL. */
+    struct watcher *watcher;
     json_t *after;
     store_done_fn *done;
     void *data;

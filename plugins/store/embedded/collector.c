@@ -26,12 +26,13 @@ static enum owner_state state_of(json_t *owner)
 /* An owner that this store cannot hold, such as a StatefulSet, is never taken for gone. */
 static enum owner_state look_up(struct transaction *transaction, json_t *object, json_t *reference)
 {
-    const struct kind *kind = database_kind(json_text_of(reference, "kind"));
-    if (!kind || (kind->namespaced && !object_namespace(object)) ||
+    const struct orlop_kind *kind =
+        database_kind(transaction->database, json_text_of(reference, "kind"));
+    if (!kind || (kind_is_namespaced(kind) && !object_namespace(object)) ||
         !text_equal(kind->api_version, json_text_of(reference, "apiVersion")))
         return OWNER_PRESENT;
     json_auto_t *owner = database_get(transaction->database, kind->name,
-                                      kind->namespaced ? object_namespace(object) : NULL,
+                                      kind_is_namespaced(kind) ? object_namespace(object) : NULL,
                                       json_text_of(reference, "name"));
     if (!owner || !text_equal(object_uid(owner), json_text_of(reference, "uid")))
         return OWNER_GONE;

@@ -48,10 +48,10 @@ static const char *const STATEMENTS[DATABASE_STATEMENTS] = {
                      " ORDER BY event_time",
 };
 
-const struct kind *database_kind(const char *name)
+const struct orlop_kind *database_kind(const struct database *database, const char *name)
 {
-    const struct kind *kind = kind_named(name);
-    return kind && !kind->cluster_only ? kind : NULL;
+    const struct orlop_kind *kind = kind_named(database->kinds, name);
+    return kind && kind->fields ? kind : NULL;
 }
 
 static void describe_failure(struct database *database, int result)
@@ -182,7 +182,7 @@ static json_t *next_object(struct database *database, sqlite3_stmt *statement)
     while (next_row(database, statement)) {
         const char *body = (const char *)sqlite3_column_text(statement, 0);
         const char *kind = (const char *)sqlite3_column_text(statement, 1);
-        if (!database_allocated(database, body && kind) || !database_kind(kind))
+        if (!database_allocated(database, body && kind) || !database_kind(database, kind))
             continue;
         json_t *object = json_parse(body);
         if (object_name(object) && text_equal(json_text_of(object, "kind"), kind))

@@ -28,6 +28,8 @@ struct database_counters {
 };
 
 struct database {
+    /* Set before it is opened. */
+    const struct orlop_kind *const *kinds;
     sqlite3 *sql;
     const char *folder;
     sqlite3_stmt *statements[DATABASE_STATEMENTS];
@@ -44,7 +46,7 @@ struct database {
 typedef bool database_visit_fn(void *data, json_t *object);
 
 /* NULL unless the store holds this kind. Rows of other kinds are never read or changed. */
-const struct kind *database_kind(const char *name);
+const struct orlop_kind *database_kind(const struct database *database, const char *name);
 
 /* A new database starts with `seed`, which may be NULL. `folder` must outlive it. */
 orlop_status database_open(struct database *database, struct orlop_call *call, const char *folder,

@@ -152,8 +152,8 @@ static orlop_status open_file(struct database *database, struct orlop_call *call
     if (!database->failure.code && !text_equal(verdict.text, "ok"))
         database_set_damaged(database, verdict.text);
     /* SQLite checks its own structure, but not the text in it. */
-    for (const struct kind *kind = kinds; kind->name; kind++)
-        database_visit_kind(database, kind->name, NULL, read_on, NULL);
+    for (const struct orlop_kind *const *kind = database->kinds; *kind; kind++)
+        database_visit_kind(database, (*kind)->name, NULL, read_on, NULL);
     database_read_counters(database);
     if (!run(database, BEFORE_WRITING))
         return report(database, call);
@@ -191,7 +191,7 @@ orlop_status database_open(struct database *database, struct orlop_call *call, c
     orlop_status status = ORLOP_OK;
     /* Opening makes the log's file, and nothing can be deleted until that has worked. */
     do {
-        *database = (struct database){.folder = folder};
+        *database = (struct database){.kinds = database->kinds, .folder = folder};
         status = make_or_open(database, call, path, seed);
     } while (status == ORLOP_NO_SPACE && spare_give(folder));
     if (status == ORLOP_OK)

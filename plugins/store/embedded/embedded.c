@@ -3,19 +3,21 @@
 #include "batch.h"
 #include "support/base/text.h"
 #include "support/schema/names.h"
+#include "support/schema/schema.h"
 #include "support/time/clock.h"
 #include "verbs.h"
 
 #define RETRY_DELAY (2 * ORLOP_SECOND)
 
 struct watcher {
-    const struct kind *kind;
+    const struct orlop_kind *kind;
     store_watch_fn *changed;
     void *data;
     /* STORE_LISTING was delivered. */
     bool begun;
     /* Its listing failed, and starts over at the next tidying. */
     bool stalled;
+    SLIST_ENTRY(watcher) link;
 };
 
 struct store {
@@ -32,8 +34,7 @@ struct store {
     struct orlop_timer *tidy_timer;
     /* When that fires, on the monotonic clock; 0 if it is not set. */
     int64_t tidy_time;
-    /* Struct watcher, by kind. */
-    struct map watchers;
+    SLIST_HEAD(, watcher) watchers;
     /* Why the last write failed, until one succeeds. */
     struct database_failure trouble;
     /* Made beforehand, for when nothing else can be. */
@@ -61,12 +62,15 @@ static void enqueue(struct store *store, struct request *request)
     STAILQ_INSERT_TAIL(&store->queue, request, next);
 }
 
-static bool enqueue_own(struct store *store, uint32_t verb, const struct kind *kind, json_t *after)
+static bool enqueue_own(struct store *store, uint32_t verb, struct watcher *watcher, json_t *after)
 {
     struct request *request = store->closed ? NULL : calloc(1, sizeof(*request));
     if (!request)
         return false;
-    *request = (struct request){.verb = verb, .kind = kind, .after = json_incref(after)};
+    *request = (struct request){.verb = verb,
+                                .kind = watcher ? watcher->kind : NULL,
+                                .watcher = watcher,
+                                .after = json_incref(after)};
     enqueue(store, request);
     return true;
 }
@@ -86,9 +90,9 @@ static void tidy(void *data)
     store->tidy_time = 0;
     bool queued = enqueue_own(store, store->resumed ? VERB_TIDY : VERB_RESUME, NULL, NULL);
     struct watcher *watcher = NULL;
-    map_foreach (&store->watchers, watcher) {
+    SLIST_FOREACH (watcher, &store->watchers, link) {
         if (watcher->stalled)
-            watcher->stalled = !enqueue_own(store, VERB_PAGE, watcher->kind, NULL);
+            watcher->stalled = !enqueue_own(store, VERB_PAGE, watcher, NULL);
         queued &= !watcher->stalled;
     }
     if (!queued)
@@ -98,14 +102,14 @@ static void tidy(void *data)
 static void tell(struct store *store, struct watcher *watcher, enum store_change change,
                  json_t *object)
 {
-    if (watcher && watcher->begun && !store->closed)
+    if (watcher->begun && !store->closed)
         watcher->changed(watcher->data, change, object);
 }
 
 /* Pages and changes are delivered in the order of the database, so writes may come between. */
 static void deliver_page(struct store *store, struct request *request)
 {
-    struct watcher *watcher = map_get(&store->watchers, request->kind->name);
+    struct watcher *watcher = request->watcher;
     if (request->code != 200) {
         watcher->stalled = true;
     } else {
@@ -118,8 +122,8 @@ static void deliver_page(struct store *store, struct request *request)
         if (count < BATCH_SIZE)
             tell(store, watcher, STORE_SYNCED, NULL);
         else
-            watcher->stalled = !enqueue_own(store, VERB_PAGE, request->kind,
-                                            json_array_get(request->reply, count - 1));
+            watcher->stalled =
+                !enqueue_own(store, VERB_PAGE, watcher, json_array_get(request->reply, count - 1));
     }
     if (watcher->stalled)
         tidy_within(store, RETRY_DELAY);
@@ -131,8 +135,11 @@ static void deliver(struct store *store, struct request *request)
         json_t *change = json_array_get(request->changes, i);
         json_t *last = json_object_get(change, "last");
         json_t *object = last ? last : json_object_get(change, "new");
-        tell(store, map_get(&store->watchers, json_text_of(object, "kind")),
-             last ? STORE_DELETED : STORE_PUT, object);
+        struct watcher *watcher = NULL;
+        SLIST_FOREACH (watcher, &store->watchers, link) {
+            if (text_equal(watcher->kind->name, json_text_of(object, "kind")))
+                tell(store, watcher, last ? STORE_DELETED : STORE_PUT, object);
+        }
     }
     if (request->verb == VERB_PAGE)
         deliver_page(store, request);
@@ -226,7 +233,7 @@ static orlop_status embedded_request(void *instance, const struct store_request 
         return ORLOP_TRANSIENT;
     *request = (struct request){.verb = asked->verb,
                                 .flags = asked->flags,
-                                .kind = database_kind(asked->kind),
+                                .kind = database_kind(&store->database, asked->kind),
                                 .body = json_print(asked->body),
                                 .done = done,
                                 .data = data};
@@ -246,18 +253,18 @@ static orlop_status embedded_watch(void *instance, const char *kind, store_watch
                                    void *data)
 {
     struct store *store = instance;
-    if (!kind_named(kind) || map_get(&store->watchers, kind))
+    const struct orlop_kind *watched = kind_named(store->database.kinds, kind);
+    if (!watched)
         return ORLOP_INVALID;
-    struct watcher *watcher = malloc(sizeof(*watcher));
-    if (!watcher || !map_put(&store->watchers, kind, watcher)) {
-        free(watcher);
+    AUTO_FREE struct watcher *watcher = malloc(sizeof(*watcher));
+    if (!watcher)
         return ORLOP_TRANSIENT;
-    }
-    *watcher = (struct watcher){.kind = kind_named(kind), .changed = changed, .data = data};
-    if (enqueue_own(store, VERB_PAGE, watcher->kind, NULL))
-        return ORLOP_OK;
-    free(map_remove(&store->watchers, kind));
-    return ORLOP_TRANSIENT;
+    *watcher = (struct watcher){.kind = watched, .changed = changed, .data = data};
+    if (!enqueue_own(store, VERB_PAGE, watcher, NULL))
+        return ORLOP_TRANSIENT;
+    SLIST_INSERT_HEAD(&store->watchers, watcher, link);
+    watcher = NULL;
+    return ORLOP_OK;
 }
 
 static void examine(void *data, struct orlop_call *call)
@@ -284,11 +291,11 @@ static json_t *first_class(const struct orlop_context *context)
 {
     json_auto_t *class = json_pack(
         "{s:s, s:s, s:{s:s, s:o, s:o, s:{s:s}}, s:s, s:{}, s:s, s:b, s:s}", "apiVersion",
-        kind_named(KIND_CLASS)->api_version, "kind", KIND_CLASS, "metadata", "name",
-        setting(context, "default_class"), "uid", uid_new(), "creationTimestamp",
-        json_string(timestamp_format(clock_wall()).text), "annotations", ANNOTATION_DEFAULT_CLASS,
-        "true", "provisioner", context->driver_name, "parameters", "reclaimPolicy", "Delete",
-        "allowVolumeExpansion", true, "volumeBindingMode", "Immediate");
+        API_STORAGE, "kind", KIND_CLASS, "metadata", "name", setting(context, "default_class"),
+        "uid", uid_new(), "creationTimestamp", json_string(timestamp_format(clock_wall()).text),
+        "annotations", ANNOTATION_DEFAULT_CLASS, "true", "provisioner", context->driver_name,
+        "parameters", "reclaimPolicy", "Delete", "allowVolumeExpansion", true, "volumeBindingMode",
+        "Immediate");
     /* Not with "s*", which would leave out a parameter that there was no memory for. */
     bool whole =
         set_parameter(class, "parameters.type", setting(context, "default_class_type")) &&
@@ -308,9 +315,18 @@ static void embedded_close(void *instance)
 }
 
 static orlop_status embedded_open(void *instance, struct orlop_call *call,
-                                  const struct orlop_client *client)
+                                  const struct orlop_client *client,
+                                  const struct orlop_kind *const *kinds)
 {
     struct store *store = instance;
+    store->database.kinds = kinds;
+    for (; *kinds; kinds++) {
+        if ((*kinds)->rules && !text_equal((*kinds)->rules->release, ORLOP_VERSION))
+            return orlop_fail(
+                call, ORLOP_INVALID,
+                "the kind %s is from a plugin of orlop %s: install that of " ORLOP_VERSION,
+                (*kinds)->name, (*kinds)->rules->release);
+    }
     bool wants_class = setting(store->context, "default_class");
     json_auto_t *class = wants_class ? first_class(store->context) : NULL;
     if (wants_class && !class)
@@ -367,7 +383,10 @@ static void embedded_destroy(void *instance)
     /* A worker that hangs on the disk still has it. */
     if (store->busy)
         return;
-    map_clear(&store->watchers, free);
+    for (struct watcher *watcher; (watcher = SLIST_FIRST(&store->watchers));) {
+        SLIST_REMOVE_HEAD(&store->watchers, link);
+        free(watcher);
+    }
     json_decref(store->no_memory);
     free(store);
 }

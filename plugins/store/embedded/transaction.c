@@ -119,11 +119,11 @@ static struct tag key_of(const struct mark *mark)
 void transaction_mark(struct transaction *transaction, const char *kind, const char *namespace_name,
                       const char *name)
 {
-    struct mark wanted = {.kind = kind_named(kind)};
+    struct mark wanted = {.kind = database_kind(transaction->database, kind)};
     if (!wanted.kind || !name)
         return;
     snprintf(wanted.namespace_name, sizeof(wanted.namespace_name), "%s",
-             wanted.kind->namespaced ? text_or(namespace_name, "") : "");
+             kind_is_namespaced(wanted.kind) ? text_or(namespace_name, "") : "");
     snprintf(wanted.name, sizeof(wanted.name), "%s", name);
     struct tag key = key_of(&wanted);
     if (map_get(&transaction->marks, key.text))

@@ -20,7 +20,7 @@ struct transaction {
 };
 
 struct mark {
-    const struct kind *kind;
+    const struct orlop_kind *kind;
     char namespace_name[64];
     char name[254];
 };

@@ -17,8 +17,9 @@
 struct exchange {
     struct transaction *transaction;
     struct request *request;
-    const struct kind *kind;
-    const struct kind_rules *rules;
+    const struct orlop_kind *kind;
+    const struct orlop_kind_rules *rules;
+    struct schema schema;
     /* NULL for a kind that has none. */
     const char *namespace_name;
     json_t *body;
@@ -26,15 +27,9 @@ struct exchange {
     struct verdict *verdict;
 };
 
-static const struct kind_rules *rules_of(const struct kind *kind)
+static bool has_status(const struct exchange *exchange)
 {
-    static const struct kind_rules *const all[] = {&CLASS_RULES,   &VOLUME_RULES, &CLAIM_RULES,
-                                                   &CRONJOB_RULES, &JOB_RULES,    &EVENT_RULES};
-    for (size_t i = 0; kind && i < ARRAY_SIZE(all); i++) {
-        if (text_equal(all[i]->kind, kind->name))
-            return all[i];
-    }
-    return NULL;
+    return schema_field(exchange->kind->fields, "status");
 }
 
 /* Steals `reply`. */
@@ -133,8 +128,7 @@ static bool decode(struct exchange *exchange, json_t *object)
     if (!json_is_object(object))
         return refuse(exchange, 400, "BadRequest", "the body must be a JSON object");
     struct verdict *verdict = exchange->verdict;
-    schema_normalize(verdict, NULL, METADATA, object);
-    schema_normalize(verdict, NULL, exchange->rules->fields, object);
+    schema_normalize(verdict, NULL, exchange->schema.fields, object);
     if (!database_allocated(exchange->transaction->database, !verdict->out_of_memory))
         return false;
     verdict->undecoded = json_array_size(verdict->causes);
@@ -149,7 +143,7 @@ static bool decode(struct exchange *exchange, json_t *object)
 
 static void complete(struct exchange *exchange, json_t *object, json_t *old, bool copied)
 {
-    const struct kind_rules *rules = exchange->rules;
+    const struct orlop_kind_rules *rules = exchange->rules;
     AUTO_VERDICT struct verdict defaults = {0};
     errno = 0;
     if (rules->complete)
@@ -161,7 +155,7 @@ static void complete(struct exchange *exchange, json_t *object, json_t *old, boo
     }
     verdict_allocated(exchange->verdict, !defaults.out_of_memory);
     admission_complete(exchange->transaction, object, old, copied);
-    if (rules->has_generation && !same_value(json_at(object, "spec"), json_at(old, "spec")))
+    if (!rules->has_no_generation && !same_value(json_at(object, "spec"), json_at(old, "spec")))
         edit_set(exchange->transaction, object, "metadata.generation",
                  json_integer(json_integer_at(old, "metadata.generation", 0) + 1));
 }
@@ -174,9 +168,9 @@ static bool admit(struct exchange *exchange, json_t *object, json_t *old, bool c
         return false;
 
     check_identity(verdict, NULL, object, old);
-    schema_validate(verdict, NULL, METADATA, object, old);
-    schema_validate(verdict, NULL, exchange->rules->fields, object, old);
-    exchange->rules->rule(verdict, NULL, object, old);
+    schema_validate(verdict, NULL, exchange->schema.fields, object, old);
+    if (exchange->rules->check)
+        exchange->rules->check(verdict, NULL, object, old);
     bool bad_request = verdict->undecoded && exchange->request->verb != ORLOP_VERB_PATCH;
     if (!passes(exchange, verdict, bad_request ? 400 : 422, object))
         return false;
@@ -210,7 +204,7 @@ static void create(struct exchange *exchange)
 {
     json_t *object = exchange->body;
     bool copied = object_uid(object) || json_at(object, "status.phase");
-    if (exchange->rules->has_status)
+    if (has_status(exchange))
         json_object_del(object, "status");
     if (!decode(exchange, object))
         return;
@@ -277,7 +271,7 @@ static void update(struct exchange *exchange)
         keep(exchange, object, old, "metadata.deletionTimestamp");
         keep(exchange, object, old, "metadata.deletionGracePeriodSeconds");
     }
-    if (exchange->rules->has_status)
+    if (has_status(exchange))
         keep(exchange, object, old, request->flags & ORLOP_OBJECT_STATUS ? "spec" : "status");
     if (!admit(exchange, object, old, false) || !stays_small(exchange, object, old))
         return;
@@ -286,13 +280,13 @@ static void update(struct exchange *exchange)
     answer(exchange, 200, json_incref(object));
 }
 
-static const struct field PRECONDITION_FIELDS[] = {
+static const struct orlop_field PRECONDITION_FIELDS[] = {
     {"uid", TYPE_TEXT, KEEP_EMPTY},
     {"resourceVersion", TYPE_TEXT, KEEP_EMPTY},
     {0},
 };
 
-static const struct field DELETE_OPTIONS[] = {
+static const struct orlop_field DELETE_OPTIONS[] = {
     {"preconditions", TYPE_OBJECT, .fields = PRECONDITION_FIELDS},
     {"propagationPolicy", TYPE_TEXT, KEEP_EMPTY, .choices = "Background, Foreground, Orphan"},
     {"orphanDependents", TYPE_BOOLEAN},
@@ -402,7 +396,7 @@ static void list(struct exchange *exchange)
         return;
     struct database *database = exchange->transaction->database;
     struct listing listing = {database, labels, fields, items};
-    if (exchange->kind->namespaced && request->namespace_name)
+    if (kind_is_namespaced(exchange->kind) && request->namespace_name)
         database_visit_namespace(database, exchange->kind->name, request->namespace_name,
                                  add_if_selected, &listing);
     else
@@ -448,19 +442,23 @@ void verb_answer(struct transaction *transaction, struct request *request)
     struct exchange exchange = {.transaction = transaction,
                                 .request = request,
                                 .kind = request->kind,
-                                .rules = rules_of(request->kind),
                                 .body = body,
                                 .verdict = &verdict};
+    static const struct orlop_kind_rules custom_resource = {0};
+    if (request->kind) {
+        exchange.rules = request->kind->rules ? request->kind->rules : &custom_resource;
+        exchange.schema = schema_of(request->kind);
+    }
     /* A copy, since the body's own is replaced on the way. */
     char namespace_name[128];
     snprintf(namespace_name, sizeof(namespace_name), "%s",
              text_or(request->namespace_name, text_or(object_namespace(body), "default")));
-    if (exchange.rules && request->kind->namespaced)
+    if (exchange.rules && kind_is_namespaced(request->kind))
         exchange.namespace_name = namespace_name;
 
     if (!exchange.rules)
         refuse(&exchange, 404, "NotFound", "the embedded store does not hold this kind");
-    else if ((request->flags & ORLOP_OBJECT_STATUS) && !exchange.rules->has_status)
+    else if ((request->flags & ORLOP_OBJECT_STATUS) && !has_status(&exchange))
         refuse(&exchange, 404, "NotFound", "a %s has no status", request->kind->name);
     else if (request->body && strlen(request->body) > LARGEST_BODY)
         refuse_size(&exchange);

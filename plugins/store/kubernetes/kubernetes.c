@@ -6,7 +6,7 @@
 struct store {
     struct transport transport;
     struct requests requests;
-    /* Struct watch, by kind. */
+    /* Struct watch: the first of a kind by its name, and later ones by a number. */
     struct map watches;
     int64_t watch_period;
     int64_t connections;
@@ -66,6 +66,8 @@ static void collect(void *data, struct orlop_metrics *metrics)
            store->requests.throttled);
     struct watch *watch = NULL;
     map_foreach (&store->watches, watch) {
+        if (watch != map_get(&store->watches, watch->kind->name))
+            continue;
         report(store, metrics, "orlop_kubernetes_watch_up",
                "Whether changes of a kind are coming in.", watch, watch_is_live(watch));
         report(store, metrics, "orlop_kubernetes_lists_total",
@@ -87,9 +89,11 @@ static void kubernetes_close(void *instance)
 }
 
 static orlop_status kubernetes_open(void *instance, struct orlop_call *call,
-                                    const struct orlop_client *client)
+                                    const struct orlop_client *client,
+                                    const struct orlop_kind *const *kinds)
 {
     struct store *store = instance;
+    store->requests.kinds = kinds;
     store->transport.client = client;
     orlop_status status = transport_open(&store->transport, call);
     if (status == ORLOP_OK &&
@@ -106,11 +110,14 @@ static orlop_status kubernetes_watch(void *instance, const char *kind, store_wat
                                      void *data)
 {
     struct store *store = instance;
-    if (!kind_named(kind) || map_get(&store->watches, kind) || !store->transport.multi)
+    const struct orlop_kind *watched = kind_named(store->requests.kinds, kind);
+    char number[24];
+    snprintf(number, sizeof(number), "%zu", map_count(&store->watches));
+    if (!watched || !store->transport.multi)
         return ORLOP_INVALID;
-    struct watch *watch = watch_new(
-        &(struct watch){&store->transport, kind_named(kind), changed, data, store->watch_period});
-    if (watch && map_put(&store->watches, kind, watch))
+    struct watch *watch =
+        watch_new(&(struct watch){&store->transport, watched, changed, data, store->watch_period});
+    if (watch && map_put(&store->watches, map_get(&store->watches, kind) ? number : kind, watch))
         return ORLOP_OK;
     if (watch)
         watch_free(watch);

@@ -54,7 +54,7 @@ json_t *reader_parse(struct buffer *text)
     return json_loadb(text->text, text->length, 0, NULL);
 }
 
-bool reader_complete(json_t *object, const struct kind *kind)
+bool reader_complete(json_t *object, const struct orlop_kind *kind)
 {
     json_remove_at(object, "metadata.managedFields");
     return object_name(object) && json_put_at(object, "kind", json_string(kind->name)) &&

@@ -42,6 +42,6 @@ void reader_reset(struct reader *reader);
 json_t *reader_parse(struct buffer *text);
 /* Gives an object its kind, which a list's items lack, and drops its bulky managedFields. False if
  * it is no object with a name, or memory ran out. */
-bool reader_complete(json_t *object, const struct kind *kind);
+bool reader_complete(json_t *object, const struct orlop_kind *kind);
 
 #endif

@@ -17,7 +17,7 @@ struct request {
     struct requests *requests;
     struct lane *lane;
     struct transfer transfer;
-    const struct kind *kind;
+    const struct orlop_kind *kind;
     store_done_fn *done;
     void *data;
     unsigned tries;
@@ -267,8 +267,10 @@ orlop_status requests_add(struct requests *requests, const struct store_request 
     struct request *request = malloc(sizeof(*request));
     if (!request)
         return ORLOP_TRANSIENT;
-    *request = (struct request){
-        .requests = requests, .kind = kind_named(asked->kind), .done = done, .data = data};
+    *request = (struct request){.requests = requests,
+                                .kind = kind_named(requests->kinds, asked->kind),
+                                .done = done,
+                                .data = data};
     if (!describe(request, asked)) {
         request_free(request);
         return ORLOP_TRANSIENT;

@@ -27,6 +27,7 @@ enum {
 
 struct requests {
     struct transport *transport;
+    const struct orlop_kind *const *kinds;
     /* The answer when no other can be made. */
     json_t *no_memory;
 

@@ -25,8 +25,8 @@ void transfer_query(struct transfer *transfer, const char *name, const char *val
                       (unsigned char)*value);
 }
 
-void transfer_aim(struct transfer *transfer, const struct kind *kind, const char *namespace_name,
-                  const char *name)
+void transfer_aim(struct transfer *transfer, const struct orlop_kind *kind,
+                  const char *namespace_name, const char *name)
 {
     AUTO_FREE char *path = kind_path(kind, namespace_name, name);
     buffer_clear(&transfer->path);

@@ -49,8 +49,8 @@ struct transfer {
 /* Appends ?NAME=VALUE or &NAME=VALUE to the path, unless the value is NULL or empty. */
 void transfer_query(struct transfer *transfer, const char *name, const char *value);
 /* Starts the path anew. */
-void transfer_aim(struct transfer *transfer, const struct kind *kind, const char *namespace_name,
-                  const char *name);
+void transfer_aim(struct transfer *transfer, const struct orlop_kind *kind,
+                  const char *namespace_name, const char *name);
 bool transfer_succeeded(const struct transfer *transfer);
 /* Replaces the outcome by a failure. */
 void transfer_fail(struct transfer *transfer, int code, const char *format, ...) ORLOP_PRINTF(3, 4);

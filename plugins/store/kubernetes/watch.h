@@ -8,7 +8,7 @@
 
 struct watch {
     struct transport *transport;
-    const struct kind *kind;
+    const struct orlop_kind *kind;
     store_watch_fn *changed;
     void *data;
     /* The longest that one watch request lasts. */

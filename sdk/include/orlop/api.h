@@ -83,6 +83,9 @@ struct orlop_object_request {
     const char *namespace_name;
     const char *name;
     const char *json;
+    /* Since level 2, for a list: as kubectl's, such as "app=db,tier!=cache"; or NULL. */
+    const char *label_selector;
+    const char *field_selector;
 };
 
 enum {
@@ -156,7 +159,8 @@ struct orlop_volume_request {
     uint64_t bytes;
     /* ORLOP_INFEASIBLE if the filesystem's minimum is larger; 0 for no bound. */
     uint64_t most_bytes;
-    /* As in a StorageClass. */
+    /* As in a StorageClass. An embedder cannot give those of a service, such as growLimit: a
+     * service acts on claims, and this volume has none. */
     const struct orlop_pair *parameters;
     const struct orlop_pair *secrets;
 };
@@ -226,6 +230,31 @@ struct orlop_sample_request {
     const struct orlop_pair *hints;
     /* How long `done` may wait for a slow source; 0 for a default. */
     int64_t timeout;
+};
+
+/* ---- Claims. Since level 2. ---- */
+
+/* Why a claim is not Ready yet. `describe` shows it, and commands wait while there is one. */
+struct orlop_wait {
+    uint32_t size;
+    uint32_t reserved;
+    /* One word in CamelCase, such as "Mounting". NULL if the claim waits for nothing. */
+    const char *state;
+    /* Such as "waiting for its first backup". */
+    const char *message;
+    /* What has failed, or NULL. Commands stop waiting then. */
+    const char *problem;
+};
+
+/* A new volume that is to be filled from its claim's dataSource. Valid until `fill_finish`. */
+struct orlop_fill {
+    uint32_t size;
+    uint32_t reserved;
+    const char *volume;
+    const char *claim_json;
+    /* The source. It lies in the claim's namespace. */
+    const char *namespace_name;
+    const char *name;
 };
 
 /* ---- Validators, routes and metrics ---- */
@@ -306,6 +335,10 @@ typedef void orlop_review_fn(void *data, const struct orlop_review *review);
 typedef void orlop_route_fn(void *data, const struct orlop_http_request *request);
 typedef void orlop_metrics_fn(void *data, struct orlop_metrics *metrics);
 typedef void orlop_doctor_fn(void *data, struct orlop_call *call);
+typedef int32_t orlop_filter_fn(void *data, const char *json);
+typedef void orlop_explain_fn(void *data, const char *claim_json, const char *volume,
+                              struct orlop_wait *wait);
+typedef void orlop_fill_fn(void *data, const struct orlop_fill *fill);
 
 struct orlop_api {
     uint32_t size;
@@ -418,6 +451,27 @@ struct orlop_api {
     /* As the plugin's `doctor` slot, but on the loop thread. */
     orlop_status (*add_doctor)(const struct orlop_client *client, orlop_doctor_fn *examine,
                                void *data);
+
+    /* Since level 2. */
+
+    /* As `object_watch`, but of just the objects for which `keep` returns non-zero, and no other
+     * is held in memory for it. One that stops passing is ORLOP_OBJECT_GONE. Other watches of the
+     * kind see what they did. */
+    orlop_status (*object_watch_some)(const struct orlop_client *client, const char *kind,
+                                      orlop_filter_fn *keep, orlop_change_fn *changed, void *data);
+    /* `explain` is asked about a bound claim of this node whenever its state is worked out. It
+     * answers at once, in `wait`, with text that lasts until it is next called. It is asked again
+     * when the claim or its volume changes, and after `explain_again`. */
+    orlop_status (*add_explainer)(const struct orlop_client *client, orlop_explain_fn *explain,
+                                  void *data);
+    void (*explain_again)(const struct orlop_client *client);
+    /* Lets claims name a declared kind as their dataSource. `fill` gets each such claim's volume,
+     * which it may mount as a consumer and must release. It must call `fill_finish` once, then or
+     * later. The claim is bound only after ORLOP_OK. After a failure or a crash, `fill` is called
+     * again, and finds what it left. */
+    orlop_status (*add_source)(const struct orlop_client *client, const char *kind,
+                               orlop_fill_fn *fill, void *data);
+    void (*fill_finish)(const struct orlop_fill *fill, orlop_status status, const char *message);
 };
 
 #endif

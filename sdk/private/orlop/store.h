@@ -8,6 +8,7 @@
 
 #include <jansson.h>
 #include <orlop/api.h>
+#include <orlop/kind.h>
 
 enum {
     /* Other agents and tenants write to it, and a controller manager knows who uses a claim. */
@@ -54,13 +55,14 @@ struct orlop_store_ops {
     /* Must equal the core's ORLOP_VERSION. */
     const char *release;
 
-    /* Of the client, only timers, descriptors, tasks, metrics and doctor checks may be used. */
-    orlop_status (*open)(void *instance, struct orlop_call *call,
-                         const struct orlop_client *client);
+    /* Of the client, only timers, descriptors, tasks, metrics and doctor checks may be used.
+     * `kinds` ends with NULL, and lasts as long as the instance. */
+    orlop_status (*open)(void *instance, struct orlop_call *call, const struct orlop_client *client,
+                         const struct orlop_kind *const *kinds);
     /* Answers every request that is still open before it returns, or from the `done` of a task
      * that is running. Timers and descriptors no longer fire. */
     void (*close)(void *instance);
-    /* At most once for a kind. It lasts until `close`, and lists again whenever it must. Numeric
+    /* It lasts until `close`, and lists again whenever it must. Numeric
      * resource versions rise with each write. */
     orlop_status (*watch)(void *instance, const char *kind, store_watch_fn *changed, void *data);
     /* Calls `done` exactly once, unless it fails at once for lack of memory. Neither the reply nor

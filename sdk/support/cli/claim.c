@@ -1,7 +1,6 @@
 #include "support/cli/claim.h"
 
 #include "support/cli/names.h"
-#include "support/cli/values.h"
 #include "support/cli/wait.h"
 #include "support/kube/quantity.h"
 
@@ -14,28 +13,6 @@ json_t *claim_from_operand(struct invocation *call)
 {
     return client_get(&call->client, KIND_CLAIM, call->namespace_name,
                       claim_name(call->operands[0]));
-}
-
-bool claim_mount_annotations(const struct invocation *call, const char *path, json_t *annotations)
-{
-    AUTO_FREE char *resolved = path_argument(path);
-    if (!resolved)
-        return false;
-    json_object_set_new(annotations, ANNOTATION_MOUNT_PATH, json_string(resolved));
-
-    if (option_given(call, "owner")) {
-        AUTO_FREE char *owner = owner_argument(option_text(call, "owner"));
-        if (!owner)
-            return false;
-        json_object_set_new(annotations, ANNOTATION_MOUNT_OWNER, json_string(owner));
-    }
-    if (option_given(call, "mode")) {
-        unsigned mode = 0;
-        if (!mode_argument(option_text(call, "mode"), &mode))
-            return false;
-        json_object_set_new(annotations, ANNOTATION_MOUNT_MODE, json_sprintf("%04o", mode));
-    }
-    return true;
 }
 
 static void report(json_t *progress, const char *done)

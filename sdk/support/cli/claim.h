@@ -2,25 +2,12 @@
 #ifndef CLI_CLAIM_H
 #define CLI_CLAIM_H
 
-#include "programs/orlop/command.h"
-
-#define OPTION_OWNER                                                                               \
-    {                                                                                              \
-        "owner", "USER[:GROUP]", "who owns the volume's top folder; applied once"                  \
-    }
-#define OPTION_MODE                                                                                \
-    {                                                                                              \
-        "mode", "OCTAL", "that folder's permissions, such as 0750; applied once"                   \
-    }
+#include "support/cli/invocation.h"
 
 /* The name in an operand, which may be written as pvc/NAME. */
 const char *claim_name(const char *operand);
 /* The new claim that the first operand names, or NULL having said why. */
 json_t *claim_from_operand(struct invocation *call);
-
-/* Adds the annotations for a host mount at `path`, with --owner and --mode. False on failure,
- * having said why. */
-bool claim_mount_annotations(const struct invocation *call, const char *path, json_t *annotations);
 
 /* Calls ask_again() if a write left the claim as it was. False on failure, having said why. */
 bool claim_renew(struct invocation *call, json_t *before, json_t *after);

@@ -15,6 +15,13 @@ struct url_text url_text(const char *text)
     return result;
 }
 
+const struct orlop_kind *const *known_kinds;
+
+char *path_of(const char *kind, const char *namespace_name, const char *name)
+{
+    return must(kind_path(kind_named(known_kinds, kind), namespace_name, name));
+}
+
 int64_t client_deadline(const struct client *client)
 {
     int64_t now = clock_monotonic();
@@ -116,7 +123,7 @@ json_t *client_peek(struct client *client, const char *path, ...)
     return fetch(client, "GET", target, NULL, &reply);
 }
 
-static void explain_absence(struct client *client, const struct kind *kind,
+static void explain_absence(struct client *client, const struct orlop_kind *kind,
                             const char *namespace_name, const char *name)
 {
     AUTO_FREE char *path = must(kind_path(kind, NULL, NULL));
@@ -126,7 +133,7 @@ static void explain_absence(struct client *client, const struct kind *kind,
     size_t index = 0;
     json_t *object = NULL;
     json_array_foreach (json_at(all, "items"), index, object) {
-        if (!kind->namespaced || text_equal(object_namespace(object), namespace_name))
+        if (!kind_is_namespaced(kind) || text_equal(object_namespace(object), namespace_name))
             nearest_offer(&nearest, object_name(object));
         else if (text_equal(object_name(object), name))
             elsewhere = object_namespace(object);
@@ -139,7 +146,7 @@ static void explain_absence(struct client *client, const struct kind *kind,
 static json_t *call_object(struct client *client, const char *kind_name, const char *namespace_name,
                            const char *name, json_t *patch)
 {
-    const struct kind *kind = kind_named(kind_name);
+    const struct orlop_kind *kind = kind_named(known_kinds, kind_name);
     AUTO_FREE char *path = must(kind_path(kind, namespace_name, name));
     AUTO_FREE char *target = must(text_format("%s%s", path, patch ? "?preflight=true" : ""));
     AUTO_REPLY struct http_reply reply = {.code = 404};

@@ -7,6 +7,11 @@
 
 #define CLIENT_START_ADVICE "start it with \"sudo orlopd &\", or name its socket with --socket"
 
+/* The kinds that the agent serves, ended by NULL. */
+extern const struct orlop_kind *const *known_kinds;
+/* The allocated REST path of an object of a known kind, or with no name of its collection. */
+char *path_of(const char *kind, const char *namespace_name, const char *name);
+
 struct client {
     const char *socket;
     /* For each call, and for each wait; 0 for none. */

@@ -2,9 +2,9 @@
 
 #include <ctype.h>
 
-static const struct kind *kind_of(json_t *object)
+static const struct orlop_kind *kind_of(json_t *object)
 {
-    return kind_named(json_text_of(object, "kind"));
+    return kind_named(known_kinds, json_text_of(object, "kind"));
 }
 
 static struct short_text lower_case(const char *word)
@@ -43,7 +43,7 @@ struct label name_arguments(json_t *object)
 
 struct label object_arguments(json_t *object)
 {
-    const struct kind *kind = kind_of(object);
+    const struct orlop_kind *kind = kind_of(object);
     struct label label;
     snprintf(label.text, sizeof(label.text), "%s %s",
              text_or(kind->short_name, lower_case(kind->name).text), name_arguments(object).text);
@@ -59,18 +59,33 @@ const char *name_of_kind(const char *operand, const char *kind)
 {
     const char *slash = strchr(operand, '/');
     AUTO_FREE char *word = must(strndup(operand, strcspn(operand, "./")));
-    return slash && kind_from_word(word) == kind_named(kind) ? slash + 1 : operand;
+    const struct orlop_kind *named = kind_from_word(known_kinds, word);
+    return slash && named && text_equal(named->name, kind) ? slash + 1 : operand;
 }
 
-const struct kind *kind_argument(const struct invocation *call, const char *word)
+char *kind_words(const char *separator)
+{
+    struct buffer words = {0};
+    for (const struct orlop_kind *const *kind = known_kinds; *kind; kind++) {
+        /* Their short names are what everybody writes. */
+        bool brief =
+            text_equal((*kind)->name, KIND_VOLUME) || text_equal((*kind)->name, KIND_CLAIM);
+        if ((*kind)->fields)
+            buffer_join(&words, separator,
+                        brief ? (*kind)->short_name : lower_case((*kind)->name).text);
+    }
+    return must(buffer_take(&words));
+}
+
+const struct orlop_kind *kind_argument(const struct invocation *call, const char *word)
 {
     /* kubectl's own output names the group too: "cronjob.batch". */
     AUTO_FREE char *bare = must(strndup(word, strcspn(word, "./")));
-    const struct kind *kind = kind_from_word(bare);
-    if (kind && !kind->cluster_only)
+    const struct orlop_kind *kind = kind_from_word(known_kinds, bare);
+    if (kind && kind->fields)
         return kind;
-    usage_error(call, "\"%s\" is not a kind: use pvc, pv, storageclass, cronjob, job or event",
-                word);
+    AUTO_FREE char *words = kind_words(", ");
+    usage_error(call, "\"%s\" is not a kind: use one of %s", word, words);
     return NULL;
 }
 
@@ -83,14 +98,14 @@ bool selection_from_operands(struct invocation *call, struct selection *selectio
         return false;
     for (; joined && *operands; operands++) {
         const char *slash = strchr(*operands, '/');
-        const struct kind *kind = slash ? kind_argument(call, *operands) : selection->kind;
+        const struct orlop_kind *kind = slash ? kind_argument(call, *operands) : selection->kind;
         if (kind && kind != selection->kind)
             usage_error(call, "name one kind at a time");
         if (kind != selection->kind)
             return false;
         *operands = slash ? slash + 1 : *operands;
     }
-    if (selection->names[0] && selection->kind->namespaced && !call->namespace_name) {
+    if (selection->names[0] && kind_is_namespaced(selection->kind) && !call->namespace_name) {
         usage_error(call, "a name needs its namespace: use -n, not -A");
         return false;
     }
@@ -99,7 +114,7 @@ bool selection_from_operands(struct invocation *call, struct selection *selectio
 
 json_t *selection_fetch(struct invocation *call, const struct selection *selection)
 {
-    const struct kind *kind = selection->kind;
+    const struct orlop_kind *kind = selection->kind;
     const char *const *name = selection->names;
     json_auto_t *objects = json_array();
     do {

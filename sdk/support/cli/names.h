@@ -2,7 +2,7 @@
 #ifndef CLI_NAMES_H
 #define CLI_NAMES_H
 
-#include "programs/orlop/command.h"
+#include "support/cli/invocation.h"
 
 struct label {
     char text[400];
@@ -20,12 +20,14 @@ char *object_path(json_t *object);
 
 /* The name in "KIND/NAME" if that is its kind, by any of kubectl's words; or else the operand. */
 const char *name_of_kind(const char *operand, const char *kind);
+/* One word for each kind that commands take, joined and allocated. */
+char *kind_words(const char *separator);
 /* By any of kubectl's words for it. NULL if there is none, having said so. */
-const struct kind *kind_argument(const struct invocation *call, const char *word);
+const struct orlop_kind *kind_argument(const struct invocation *call, const char *word);
 
 /* Objects that operands name, as "KIND NAME..." or as "KIND/NAME...". */
 struct selection {
-    const struct kind *kind;
+    const struct orlop_kind *kind;
     /* Borrowed from the operands, and ended by NULL. */
     const char *const *names;
 };

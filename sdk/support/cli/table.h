@@ -4,7 +4,7 @@
 
 #include "support/cli/output.h"
 
-#define TABLE_MOST_COLUMNS 20
+#define TABLE_MOST_COLUMNS 48
 
 struct table {
     /* The spaces before each line. */

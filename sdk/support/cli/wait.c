@@ -208,7 +208,7 @@ static bool take_events(void *context, const char *bytes, size_t length)
 bool watch_objects(struct client *client, const char *kind, const char *namespace_name,
                    const char *name, int64_t deadline, watch_handler *handler, void *context)
 {
-    AUTO_FREE char *collection = must(kind_path(kind_named(kind), namespace_name, NULL));
+    AUTO_FREE char *collection = path_of(kind, namespace_name, NULL);
     AUTO_FREE char *path = must(text_format("%s?watch=true", collection));
     struct watch watch = {name, handler, context};
     struct http_request request = {"GET", path, NULL, deadline, take_events, &watch};
@@ -218,7 +218,7 @@ bool watch_objects(struct client *client, const char *kind, const char *namespac
     if (watch.satisfied)
         return true;
     if (client->error == ETIMEDOUT && reply.code)
-        fail("timed out waiting for %s", text_or(name, kind_named(kind)->plural));
+        fail("timed out waiting for %s", text_or(name, kind_named(known_kinds, kind)->plural));
     else if (answered && reply.code < 300)
         fail("orlopd ended the watch: it is stopping, or the output was not read in time");
     else

@@ -2,7 +2,7 @@
 #ifndef CLI_WAIT_H
 #define CLI_WAIT_H
 
-#include "programs/orlop/command.h"
+#include "support/cli/invocation.h"
 
 /* Follows a claim that was just written until it is Ready, Resting or Unhealthy, and shows its
  * progress on a terminal. Returns the new last reply of /orlop/v1/progress, or NULL having printed

@@ -5,32 +5,16 @@
 #include <ctype.h>
 #include <strings.h>
 
-const struct kind kinds[] = {
-    {KIND_CLASS, "storageclasses", "sc", "storage.k8s.io/v1", false, false},
-    {KIND_VOLUME, "persistentvolumes", "pv", "v1", false, false},
-    {KIND_CLAIM, "persistentvolumeclaims", "pvc", "v1", true, false},
-    {KIND_CRONJOB, "cronjobs", "cj", "batch/v1", true, false},
-    {KIND_JOB, "jobs", NULL, "batch/v1", true, false},
-    {KIND_EVENT, "events", "ev", "v1", true, false},
-    {KIND_NODE, "nodes", "no", "v1", false, true},
-    {KIND_POD, "pods", "po", "v1", true, true},
-    {KIND_LEASE, "leases", NULL, "coordination.k8s.io/v1", true, true},
-    {KIND_CAPACITY, "csistoragecapacities", NULL, "storage.k8s.io/v1", true, true},
-    {0},
-};
-
-const struct kind *kind_named(const char *name)
+const struct orlop_kind *kind_named(const struct orlop_kind *const *kinds, const char *name)
 {
-    for (const struct kind *kind = kinds; kind->name; kind++) {
-        if (text_equal(kind->name, name))
-            return kind;
-    }
-    return NULL;
+    while (*kinds && !text_equal((*kinds)->name, name))
+        kinds++;
+    return *kinds;
 }
 
-const struct kind *kind_from_word(const char *word)
+const struct orlop_kind *kind_from_word(const struct orlop_kind *const *kinds, const char *word)
 {
-    for (const struct kind *kind = kinds; kind->name; kind++) {
+    for (const struct orlop_kind *kind; (kind = *kinds); kinds++) {
         if (strcasecmp(word, kind->name) == 0 || strcasecmp(word, kind->plural) == 0 ||
             (kind->short_name && strcasecmp(word, kind->short_name) == 0))
             return kind;
@@ -49,12 +33,12 @@ static void append_segment(struct buffer *path, const char *segment)
     }
 }
 
-char *kind_path(const struct kind *kind, const char *namespace_name, const char *name)
+char *kind_path(const struct orlop_kind *kind, const char *namespace_name, const char *name)
 {
     struct buffer path = {0};
     buffer_printf(&path, "/%s/%s", strchr(kind->api_version, '/') ? "apis" : "api",
                   kind->api_version);
-    if (kind->namespaced && namespace_name) {
+    if (kind_is_namespaced(kind) && namespace_name) {
         append_segment(&path, "namespaces");
         append_segment(&path, namespace_name);
     }

@@ -118,7 +118,7 @@ void check_identity(struct verdict *verdict, UNUSED const struct place *place, j
                     "only one may have controller: true");
 }
 
-static const struct field OWNER_FIELDS[] = {
+static const struct orlop_field OWNER_FIELDS[] = {
     {"apiVersion", TYPE_TEXT, REQUIRED},
     {"kind", TYPE_TEXT, REQUIRED},
     {"name", TYPE_TEXT, REQUIRED},
@@ -128,7 +128,7 @@ static const struct field OWNER_FIELDS[] = {
     {0},
 };
 
-static const struct field METADATA_FIELDS[] = {
+static const struct orlop_field METADATA_FIELDS[] = {
     {"name", TYPE_TEXT},
     {"generateName", TYPE_TEXT},
     {"namespace", TYPE_TEXT},
@@ -141,32 +141,52 @@ static const struct field METADATA_FIELDS[] = {
     {"labels", TYPE_TEXT, MAP},
     {"annotations", TYPE_TEXT, MAP},
     {"finalizers", TYPE_TEXT, LIST},
-    {"ownerReferences", TYPE_OBJECT, LIST, .fields = OWNER_FIELDS},
+    {"ownerReferences", TYPE_OBJECT, LIST | OPEN, .fields = OWNER_FIELDS},
+    {"selfLink", TYPE_TEXT, UNCHECKED},
+    {"managedFields"},
     {0},
 };
 
-const struct field METADATA[] = {
-    {"metadata", TYPE_OBJECT, 0, "{}", .fields = METADATA_FIELDS,
-     .rule = check_labels_and_annotations},
-    {0},
-};
+struct schema schema_of(const struct orlop_kind *kind)
+{
+    static const struct orlop_field_rule metadata_rule = {check_labels_and_annotations};
+    struct schema schema = {{
+        {"apiVersion", TYPE_TEXT, UNCHECKED},
+        {"kind", TYPE_TEXT, UNCHECKED},
+        {"metadata", TYPE_OBJECT, 0, "{}", .fields = METADATA_FIELDS, .rule = &metadata_rule},
+    }};
+    for (size_t i = 0; i < MOST_TOP_FIELDS && kind->fields[i].name; i++)
+        schema.fields[3 + i] = kind->fields[i];
+    return schema;
+}
 
-const struct field TEMPLATE_METADATA_FIELDS[] = {
+const struct orlop_field TEMPLATE_METADATA_FIELDS[] = {
     {"name", TYPE_TEXT},
     {"creationTimestamp", TYPE_TIME},
     {"labels", TYPE_TEXT, MAP},
     {"annotations", TYPE_TEXT, MAP},
+    {"generateName", TYPE_TEXT, UNCHECKED},
+    {"namespace", TYPE_TEXT, UNCHECKED},
+    {"uid", TYPE_TEXT, UNCHECKED},
+    {"resourceVersion", TYPE_TEXT, UNCHECKED},
+    {"selfLink", TYPE_TEXT, UNCHECKED},
+    {"finalizers", TYPE_TEXT, UNCHECKED | LIST},
+    {"generation"},
+    {"deletionTimestamp"},
+    {"deletionGracePeriodSeconds"},
+    {"ownerReferences"},
+    {"managedFields"},
     {0},
 };
 
-const struct field REFERENCE_FIELDS[] = {
+const struct orlop_field REFERENCE_FIELDS[] = {
     {"apiVersion", TYPE_TEXT}, {"kind", TYPE_TEXT},
     {"namespace", TYPE_TEXT},  {"name", TYPE_TEXT},
     {"uid", TYPE_TEXT},        {"resourceVersion", TYPE_TEXT},
     {"fieldPath", TYPE_TEXT},  {0},
 };
 
-const struct field CONDITION_FIELDS[] = {
+const struct orlop_field CONDITION_FIELDS[] = {
     {"type", TYPE_TEXT},
     {"status", TYPE_TEXT},
     {"reason", TYPE_TEXT},
@@ -176,17 +196,17 @@ const struct field CONDITION_FIELDS[] = {
     {0},
 };
 
-static const struct field REQUIREMENT_FIELDS[] = {
+static const struct orlop_field REQUIREMENT_FIELDS[] = {
     {"key", TYPE_TEXT, REQUIRED},
     {"operator", TYPE_TEXT, REQUIRED, .choices = "In, NotIn, Exists, DoesNotExist"},
     {"values", TYPE_TEXT, LIST},
     {0},
 };
 
-const struct field SELECTOR_FIELDS[] = {
+const struct orlop_field SELECTOR_FIELDS[] = {
     {"matchLabels", TYPE_TEXT, MAP},
     {"matchExpressions", TYPE_OBJECT, LIST, .fields = REQUIREMENT_FIELDS,
-     .rule = check_requirement},
+     .rule = RULE(check_requirement)},
     {0},
 };
 
@@ -199,9 +219,10 @@ static void check_event(struct verdict *verdict, UNUSED const struct place *plac
                     "put the Event in the namespace \"%.63s\"", subject);
 }
 
-static const struct field SOURCE_FIELDS[] = {{"component", TYPE_TEXT}, {"host", TYPE_TEXT}, {0}};
+static const struct orlop_field SOURCE_FIELDS[] = {
+    {"component", TYPE_TEXT}, {"host", TYPE_TEXT}, {0}};
 
-static const struct field EVENT_FIELDS[] = {
+static const struct orlop_field EVENT_FIELDS[] = {
     {"involvedObject", TYPE_OBJECT, 0, "{}", .fields = REFERENCE_FIELDS},
     {"source", TYPE_OBJECT, 0, "{}", .fields = SOURCE_FIELDS},
     {"type", TYPE_TEXT},
@@ -215,11 +236,22 @@ static const struct field EVENT_FIELDS[] = {
     {0},
 };
 
-const struct kind_rules EVENT_RULES = {
-    .kind = KIND_EVENT,
-    .fields = EVENT_FIELDS,
-    .rule = check_event,
+static const struct orlop_kind_rules EVENT_RULES = {
+    .release = ORLOP_VERSION,
+    .check = check_event,
+    .has_no_generation = true,
     .selectable = " involvedObject.kind involvedObject.namespace involvedObject.name"
                   " involvedObject.uid involvedObject.apiVersion involvedObject.resourceVersion"
                   " involvedObject.fieldPath reason reportingComponent source type ",
+};
+
+const struct orlop_kind EVENT_KIND = {
+    .size = sizeof(EVENT_KIND),
+    .flags = ORLOP_KIND_NAMESPACED,
+    .name = KIND_EVENT,
+    .api_version = "v1",
+    .plural = "events",
+    .short_name = "ev",
+    .fields = EVENT_FIELDS,
+    .rules = &EVENT_RULES,
 };

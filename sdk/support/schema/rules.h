@@ -1,35 +1,29 @@
-/* What Kubernetes asks of each kind. These are pure: admission.c has what needs other objects. */
+/* The core's kinds, and the parts that several kinds share. */
 #ifndef SUPPORT_SCHEMA_RULES_H
 #define SUPPORT_SCHEMA_RULES_H
 
 #include "support/schema/schema.h"
 
-struct kind_rules {
-    const char *kind;
-    /* All but the metadata. */
-    const struct field *fields;
-    /* Defaults that depend on other fields. `old` is NULL for a new object. May be NULL. */
-    void (*complete)(struct verdict *verdict, json_t *object, json_t *old);
-    /* For the whole object. May be NULL. */
-    rule_fn *rule;
-    /* What a field selector may name beside the name and the namespace, each between spaces. */
-    const char *selectable;
-    bool has_status;
-    bool has_generation;
-    /* A deletion is answered with the object, not with a Status. */
-    bool returns_deleted;
-};
+extern const struct orlop_kind CLASS_KIND, VOLUME_KIND, CLAIM_KIND, EVENT_KIND;
+/* Those, and the kinds of a cluster that the core and released plugins read. Ended by NULL. */
+extern const struct orlop_kind *const CORE_KINDS[];
 
-extern const struct kind_rules CLASS_RULES, VOLUME_RULES, CLAIM_RULES, CRONJOB_RULES, JOB_RULES,
-    EVENT_RULES;
+extern const struct orlop_field TEMPLATE_METADATA_FIELDS[];
+extern const struct orlop_field REFERENCE_FIELDS[];
+extern const struct orlop_field CONDITION_FIELDS[];
+extern const struct orlop_field SELECTOR_FIELDS[];
 
-/* A table whose one field is "metadata". */
-extern const struct field METADATA[];
-extern const struct field TEMPLATE_METADATA_FIELDS[];
-extern const struct field REFERENCE_FIELDS[];
-extern const struct field CONDITION_FIELDS[];
-extern const struct field SELECTOR_FIELDS[];
-extern const struct field POD_TEMPLATE_FIELDS[];
+/* The kinds of storage that both a PersistentVolume and a pod can name, beside csi and hostPath. */
+#define OTHER_SOURCES(each)                                                                        \
+    each("nfs"), each("iscsi"), each("fc"), each("rbd"), each("cephfs"), each("glusterfs"),        \
+        each("cinder"), each("flocker"), each("flexVolume"), each("azureFile"), each("azureDisk"), \
+        each("quobyte"), each("vsphereVolume"), each("portworxVolume"), each("scaleIO"),           \
+        each("storageos"), each("photonPersistentDisk"), each("gcePersistentDisk"),                \
+        each("awsElasticBlockStore")
+#define ANY_FIELD(name)                                                                            \
+    {                                                                                              \
+        name                                                                                       \
+    }
 
 /* For the whole object: its name, and what may not change in its metadata. */
 rule_fn check_identity;
@@ -38,7 +32,5 @@ rule_fn check_labels_and_annotations;
 rule_fn check_selector;
 /* For text. */
 rule_fn check_subdomain;
-
-void complete_pod_template(struct verdict *verdict, json_t *template);
 
 #endif

@@ -6,16 +6,6 @@
 
 #include <inttypes.h>
 
-static const char *const TYPE_WORDS[] = {
-    [TYPE_TEXT] = "text: write it in quotes",
-    [TYPE_BOOLEAN] = "true or false, without quotes",
-    [TYPE_INT32] = "a whole number below 2147483648, without quotes",
-    [TYPE_INT64] = "a whole number, without quotes",
-    [TYPE_TIME] = "a time such as 2030-01-31T12:00:00Z",
-    [TYPE_QUANTITY] = "a quantity such as 512Mi",
-    [TYPE_OBJECT] = "a map of fields",
-};
-
 bool same_value(json_t *left, json_t *right)
 {
     return left == right || json_equal(left, right);
@@ -68,51 +58,40 @@ static json_t *normal_quantity(struct verdict *verdict, const struct place *plac
     return json_incref(value);
 }
 
-static bool has_type(json_t *value, enum field_type type)
+/* What one value of the field must be, or NULL if it is that. Of a list or a map, one item. */
+static const char *expected_item(const struct orlop_field *field, json_t *value)
 {
-    int64_t number = json_integer_value(value);
-    switch (type) {
-    case TYPE_TEXT:
-        return json_is_string(value);
-    case TYPE_BOOLEAN:
-        return json_is_boolean(value);
-    case TYPE_INT32:
-        return json_is_integer(value) && number >= INT32_MIN && number <= INT32_MAX;
-    case TYPE_INT64:
-        return json_is_integer(value);
-    case TYPE_TIME:
-        return timestamp_parse(json_string_value(value), &number);
-    case TYPE_QUANTITY:
-        return json_is_string(value) || json_is_number(value);
-    default:
-        return json_is_object(value);
-    }
+    return schema_expected(&(struct orlop_field){.type = field->type}, value);
+}
+
+static bool is_checked(const struct orlop_field *field)
+{
+    return field->type != TYPE_ANY && !(field->flags & UNCHECKED);
 }
 
 /* A new reference to the value in its normal form, or NULL if memory ran out. */
 static json_t *normal_value(struct verdict *verdict, const struct place *place,
-                            const struct field *field, json_t *value)
+                            const struct orlop_field *field, json_t *value)
 {
     int64_t time = 0;
     if (json_is_null(value) && field->type == TYPE_TEXT)
         return json_string("");
-    if (!has_type(value, field->type))
-        verdict_add(verdict, place, CAUSE_INVALID, "must be %s", TYPE_WORDS[field->type]);
-    else if (field->type == TYPE_QUANTITY)
+    if (expected_item(field, value))
+        verdict_add(verdict, place, CAUSE_INVALID, "must be %s", expected_item(field, value));
+    else if (field->type == TYPE_QUANTITY || field->type == TYPE_SIZE)
         return normal_quantity(verdict, place, value);
     else if (field->type == TYPE_TIME && timestamp_parse(json_string_value(value), &time))
         return json_string(timestamp_format(time).text);
-    else if (field->fields)
+    else if (field->type == TYPE_OBJECT && field->fields)
         schema_normalize(verdict, place, field->fields, value);
     return json_incref(value);
 }
 
 static void normalize_items(struct verdict *verdict, const struct place *place,
-                            const struct field *field, json_t *items)
+                            const struct orlop_field *field, json_t *items)
 {
-    if (field->flags & LIST ? !json_is_array(items) : !json_is_object(items)) {
-        verdict_add(verdict, place, CAUSE_INVALID, "must be a %s",
-                    field->flags & LIST ? "list, as in [a, b]" : "map, as in {key: value}");
+    if (schema_expected(field, items)) {
+        verdict_add(verdict, place, CAUSE_INVALID, "must be %s", schema_expected(field, items));
         return;
     }
     size_t index = 0;
@@ -128,7 +107,7 @@ static void normalize_items(struct verdict *verdict, const struct place *place,
     }
 }
 
-static bool counts_as_absent(const struct field *field, json_t *value)
+static bool counts_as_absent(const struct orlop_field *field, json_t *value)
 {
     if (json_is_null(value))
         return true;
@@ -136,7 +115,7 @@ static bool counts_as_absent(const struct field *field, json_t *value)
         return json_is_array(value) && json_array_size(value) == 0;
     if (field->flags & MAP)
         return json_is_object(value) && json_object_size(value) == 0;
-    if (!has_type(value, field->type))
+    if (expected_item(field, value))
         return false;
     if (field->flags & OMIT_ZERO)
         return !json_is_true(value) && json_integer_value(value) == 0;
@@ -145,21 +124,26 @@ static bool counts_as_absent(const struct field *field, json_t *value)
 }
 
 void schema_normalize(struct verdict *verdict, const struct place *place,
-                      const struct field *fields, json_t *object)
+                      const struct orlop_field *fields, json_t *object)
 {
-    for (const struct field *field = fields; field->name; field++) {
+    for (const struct orlop_field *field = fields; field->name; field++) {
+        if (!is_checked(field))
+            continue;
         json_t *value = json_object_get(object, field->name);
         if (value && counts_as_absent(field, value)) {
             json_object_del(object, field->name);
             value = NULL;
         }
-        json_auto_t *fallback = !value && field->fallback ? json_parse_any(field->fallback) : NULL;
-        verdict_allocated(verdict, value || fallback || !field->fallback);
+        json_auto_t *fallback =
+            !value && field->default_json ? json_parse_any(field->default_json) : NULL;
+        verdict_allocated(verdict, value || fallback || !field->default_json);
         if (!value && !fallback)
             continue;
         const struct place *here = PLACE(place, field->name);
         if (field->flags & (LIST | MAP)) {
-            normalize_items(verdict, here, field, value);
+            if (!value)
+                verdict_allocated(verdict, json_object_set(object, field->name, fallback) == 0);
+            normalize_items(verdict, here, field, value ? value : fallback);
         } else {
             json_t *normal = normal_value(verdict, here, field, value ? value : fallback);
             verdict_allocated(verdict,
@@ -180,26 +164,28 @@ static bool is_choice(const char *choices, const char *text)
 }
 
 static void validate_value(struct verdict *verdict, const struct place *place,
-                           const struct field *field, json_t *value, json_t *old)
+                           const struct orlop_field *field, json_t *value, json_t *old)
 {
-    if (!has_type(value, field->type))
+    if (expected_item(field, value))
         return;
     const char *text = json_string_value(value);
-    if (field->choices && !is_choice(field->choices, text))
+    if (field->choices && text && !is_choice(field->choices, text))
         verdict_add(verdict, place, CAUSE_UNSUPPORTED, "\"%.80s\": use one of %s", text,
                     field->choices);
     if ((field->flags & NOT_NEGATIVE) && (json_integer_value(value) < 0 || text_starts(text, "-")))
         verdict_add(verdict, place, CAUSE_INVALID, "must be 0 or more");
-    if (field->fields)
+    if (field->type == TYPE_OBJECT && field->fields)
         schema_validate(verdict, place, field->fields, value, old);
     if (field->rule)
-        field->rule(verdict, place, value, old);
+        field->rule->check(verdict, place, value, old);
 }
 
-void schema_validate(struct verdict *verdict, const struct place *place, const struct field *fields,
-                     json_t *object, json_t *old)
+void schema_validate(struct verdict *verdict, const struct place *place,
+                     const struct orlop_field *fields, json_t *object, json_t *old)
 {
-    for (const struct field *field = fields; field->name; field++) {
+    for (const struct orlop_field *field = fields; field->name; field++) {
+        if (field->flags & UNCHECKED)
+            continue;
         const struct place *here = PLACE(place, field->name);
         json_t *value = json_object_get(object, field->name);
         json_t *before = json_object_get(old, field->name);

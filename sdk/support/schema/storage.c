@@ -4,11 +4,14 @@
 #include "support/schema/rules.h"
 
 #define ACCESS_MODES "ReadWriteOnce, ReadWriteOncePod, ReadOnlyMany, ReadWriteMany"
+#define ONE_MODE "[\"ReadWriteOnce\"]"
 #define ACCESS_MODES_FIELD                                                                         \
     {                                                                                              \
         "accessModes", TYPE_TEXT, LIST | REQUIRED, .choices = ACCESS_MODES,                        \
                                                    .hint = "give one, such as [ReadWriteOnce]"     \
     }
+
+static const struct orlop_field STORAGE_KEYS[] = {{"storage", TYPE_SIZE}, {0}};
 
 static void check_access_modes(struct verdict *verdict, json_t *object)
 {
@@ -45,7 +48,7 @@ static void check_class(struct verdict *verdict, UNUSED const struct place *plac
         verdict_add(verdict, FIELD("parameters"), CAUSE_TOO_LONG, "give at most 512");
 }
 
-static const struct field CLASS_FIELDS[] = {
+static const struct orlop_field CLASS_FIELDS[] = {
     {"provisioner", TYPE_TEXT, REQUIRED | IMMUTABLE,
      .hint = "name the driver, which `orlop version` shows"},
     {"parameters", TYPE_TEXT, MAP | IMMUTABLE},
@@ -58,33 +61,26 @@ static const struct field CLASS_FIELDS[] = {
     {0},
 };
 
-const struct kind_rules CLASS_RULES = {
-    .kind = KIND_CLASS, .fields = CLASS_FIELDS, .rule = check_class, .returns_deleted = true};
+static const struct orlop_kind_rules CLASS_RULES = {.release = ORLOP_VERSION,
+                                                    .check = check_class,
+                                                    .has_no_generation = true,
+                                                    .returns_deleted = true};
+
+const struct orlop_kind CLASS_KIND = {
+    .size = sizeof(CLASS_KIND),
+    .name = KIND_CLASS,
+    .api_version = API_STORAGE,
+    .plural = "storageclasses",
+    .short_name = "sc",
+    .order = ORLOP_ORDER_CLASS,
+    .fields = CLASS_FIELDS,
+    .rules = &CLASS_RULES,
+};
 
 /* ---- PersistentVolume ---- */
 
-static const char *const SOURCES[] = {"csi",
-                                      "hostPath",
-                                      "local",
-                                      "nfs",
-                                      "iscsi",
-                                      "fc",
-                                      "rbd",
-                                      "cephfs",
-                                      "glusterfs",
-                                      "cinder",
-                                      "flocker",
-                                      "flexVolume",
-                                      "azureFile",
-                                      "azureDisk",
-                                      "quobyte",
-                                      "vsphereVolume",
-                                      "portworxVolume",
-                                      "scaleIO",
-                                      "storageos",
-                                      "photonPersistentDisk",
-                                      "gcePersistentDisk",
-                                      "awsElasticBlockStore"};
+#define NAME(name) name
+static const char *const SOURCES[] = {"csi", "hostPath", "local", OTHER_SOURCES(NAME)};
 
 static void check_source(struct verdict *verdict, json_t *spec, json_t *old_spec)
 {
@@ -130,40 +126,49 @@ static void check_driver(struct verdict *verdict, const struct place *place, jso
                     "\"%.80s\": use at most 63 letters, digits, '-' and '.'", driver);
 }
 
-static const struct field CSI_FIELDS[] = {
+static const struct orlop_field CSI_FIELDS[] = {
     {"driver", TYPE_TEXT, REQUIRED, .hint = "name the driver, which `orlop version` shows",
-     .rule = check_driver},
+     .rule = RULE(check_driver)},
     {"volumeHandle", TYPE_TEXT, REQUIRED, .hint = "say which storage this is"},
     {"fsType", TYPE_TEXT},
     {"readOnly", TYPE_BOOLEAN, OMIT_ZERO},
     {"volumeAttributes", TYPE_TEXT, MAP},
+    {"controllerPublishSecretRef"},
+    {"controllerExpandSecretRef"},
+    {"nodeStageSecretRef"},
+    {"nodePublishSecretRef"},
+    {"nodeExpandSecretRef"},
     {0},
 };
 
-static const struct field NODE_SELECTOR_FIELDS[] = {
+static const struct orlop_field NODE_SELECTOR_FIELDS[] = {
     {"nodeSelectorTerms", TYPE_OBJECT, LIST | REQUIRED},
     {0},
 };
 
-static const struct field AFFINITY_FIELDS[] = {
+static const struct orlop_field AFFINITY_FIELDS[] = {
     {"required", TYPE_OBJECT, REQUIRED, .fields = NODE_SELECTOR_FIELDS},
     {0},
 };
 
-static const struct field VOLUME_SPEC_FIELDS[] = {
-    {"capacity", TYPE_QUANTITY, MAP},
+static const struct orlop_field VOLUME_SPEC_FIELDS[] = {
+    {"capacity", TYPE_QUANTITY, MAP, .fields = STORAGE_KEYS},
     ACCESS_MODES_FIELD,
     {"csi", TYPE_OBJECT, .fields = CSI_FIELDS},
     {"claimRef", TYPE_OBJECT, .fields = REFERENCE_FIELDS},
     {"persistentVolumeReclaimPolicy", TYPE_TEXT, 0, "\"Retain\"", "Delete, Retain, Recycle"},
-    {"storageClassName", TYPE_TEXT, .rule = check_subdomain},
+    {"storageClassName", TYPE_TEXT, .rule = RULE(check_subdomain)},
     {"mountOptions", TYPE_TEXT, LIST},
     {"volumeMode", TYPE_TEXT, IMMUTABLE | KEEP_EMPTY, "\"Filesystem\"", "Filesystem, Block"},
-    {"nodeAffinity", TYPE_OBJECT, .fields = AFFINITY_FIELDS},
+    {"nodeAffinity", TYPE_OBJECT, OPEN, .fields = AFFINITY_FIELDS},
+    {"volumeAttributesClassName", TYPE_TEXT, UNCHECKED},
+    {"hostPath"},
+    {"local"},
+    OTHER_SOURCES(ANY_FIELD),
     {0},
 };
 
-static const struct field VOLUME_STATUS_FIELDS[] = {
+static const struct orlop_field VOLUME_STATUS_FIELDS[] = {
     {"phase", TYPE_TEXT, 0, "\"Pending\""},
     {"message", TYPE_TEXT},
     {"reason", TYPE_TEXT},
@@ -171,17 +176,31 @@ static const struct field VOLUME_STATUS_FIELDS[] = {
     {0},
 };
 
-static const struct field VOLUME_FIELDS[] = {
+static const struct orlop_field VOLUME_FIELDS[] = {
     {"spec", TYPE_OBJECT, 0, "{}", .fields = VOLUME_SPEC_FIELDS},
-    {"status", TYPE_OBJECT, 0, "{}", .fields = VOLUME_STATUS_FIELDS},
+    {"status", TYPE_OBJECT, OPEN, "{}", .fields = VOLUME_STATUS_FIELDS},
     {0},
 };
 
-const struct kind_rules VOLUME_RULES = {.kind = KIND_VOLUME,
-                                        .fields = VOLUME_FIELDS,
-                                        .rule = check_volume,
-                                        .has_status = true,
-                                        .returns_deleted = true};
+static const struct orlop_kind_rules VOLUME_RULES = {
+    .release = ORLOP_VERSION,
+    .check = check_volume,
+    .stand_ins = (const struct orlop_pair[]){{"spec.accessModes", ONE_MODE},
+                                             {VOLUME_CAPACITY, "\"1\""},
+                                             {0}},
+    .has_no_generation = true,
+    .returns_deleted = true};
+
+const struct orlop_kind VOLUME_KIND = {
+    .size = sizeof(VOLUME_KIND),
+    .name = KIND_VOLUME,
+    .api_version = "v1",
+    .plural = "persistentvolumes",
+    .short_name = "pv",
+    .order = ORLOP_ORDER_VOLUME,
+    .fields = VOLUME_FIELDS,
+    .rules = &VOLUME_RULES,
+};
 
 /* ---- PersistentVolumeClaim ---- */
 
@@ -250,32 +269,33 @@ static void check_claim(struct verdict *verdict, UNUSED const struct place *plac
         check_claim_change(verdict, value, old);
 }
 
-static const struct field CLAIM_RESOURCES_FIELDS[] = {
-    {"requests", TYPE_QUANTITY, MAP},
-    {"limits", TYPE_QUANTITY, MAP},
+static const struct orlop_field CLAIM_RESOURCES_FIELDS[] = {
+    {"requests", TYPE_QUANTITY, MAP, .fields = STORAGE_KEYS},
+    {"limits", TYPE_QUANTITY, MAP, .fields = STORAGE_KEYS},
     {0},
 };
 
-static const struct field DATA_SOURCE_FIELDS[] = {
+static const struct orlop_field DATA_SOURCE_FIELDS[] = {
     {"apiGroup", TYPE_TEXT, KEEP_EMPTY},
     {"kind", TYPE_TEXT, REQUIRED},
     {"name", TYPE_TEXT, REQUIRED},
     {0},
 };
 
-static const struct field CLAIM_SPEC_FIELDS[] = {
+static const struct orlop_field CLAIM_SPEC_FIELDS[] = {
     ACCESS_MODES_FIELD,
-    {"selector", TYPE_OBJECT, .fields = SELECTOR_FIELDS, .rule = check_selector},
+    {"selector", TYPE_OBJECT, OPEN, .fields = SELECTOR_FIELDS, .rule = RULE(check_selector)},
     {"resources", TYPE_OBJECT, 0, "{}", .fields = CLAIM_RESOURCES_FIELDS},
     {"volumeName", TYPE_TEXT},
-    {"storageClassName", TYPE_TEXT, KEEP_EMPTY, .rule = check_subdomain},
+    {"storageClassName", TYPE_TEXT, KEEP_EMPTY, .rule = RULE(check_subdomain)},
     {"volumeMode", TYPE_TEXT, KEEP_EMPTY, "\"Filesystem\"", "Filesystem, Block"},
-    {"dataSource", TYPE_OBJECT, .fields = DATA_SOURCE_FIELDS},
-    {"dataSourceRef", TYPE_OBJECT, .fields = DATA_SOURCE_FIELDS},
+    {"dataSource", TYPE_OBJECT, OPEN, .fields = DATA_SOURCE_FIELDS},
+    {"dataSourceRef", TYPE_OBJECT, OPEN, .fields = DATA_SOURCE_FIELDS},
+    {"volumeAttributesClassName", TYPE_TEXT, UNCHECKED},
     {0},
 };
 
-static const struct field CLAIM_STATUS_FIELDS[] = {
+static const struct orlop_field CLAIM_STATUS_FIELDS[] = {
     {"phase", TYPE_TEXT, 0, "\"Pending\""},
     {"accessModes", TYPE_TEXT, LIST},
     {"capacity", TYPE_QUANTITY, MAP | NOT_NEGATIVE},
@@ -287,14 +307,28 @@ static const struct field CLAIM_STATUS_FIELDS[] = {
     {0},
 };
 
-static const struct field CLAIM_FIELDS[] = {
+static const struct orlop_field CLAIM_FIELDS[] = {
     {"spec", TYPE_OBJECT, 0, "{}", .fields = CLAIM_SPEC_FIELDS},
-    {"status", TYPE_OBJECT, 0, "{}", .fields = CLAIM_STATUS_FIELDS},
+    {"status", TYPE_OBJECT, OPEN, "{}", .fields = CLAIM_STATUS_FIELDS},
     {0},
 };
 
-const struct kind_rules CLAIM_RULES = {.kind = KIND_CLAIM,
-                                       .fields = CLAIM_FIELDS,
-                                       .rule = check_claim,
-                                       .has_status = true,
-                                       .returns_deleted = true};
+static const struct orlop_kind_rules CLAIM_RULES = {
+    .release = ORLOP_VERSION,
+    .check = check_claim,
+    .stand_ins =
+        (const struct orlop_pair[]){{"spec.accessModes", ONE_MODE}, {CLAIM_REQUEST, "\"1\""}, {0}},
+    .has_no_generation = true,
+    .returns_deleted = true};
+
+const struct orlop_kind CLAIM_KIND = {
+    .size = sizeof(CLAIM_KIND),
+    .flags = ORLOP_KIND_NAMESPACED,
+    .name = KIND_CLAIM,
+    .api_version = "v1",
+    .plural = "persistentvolumeclaims",
+    .short_name = "pvc",
+    .order = ORLOP_ORDER_CLAIM,
+    .fields = CLAIM_FIELDS,
+    .rules = &CLAIM_RULES,
+};

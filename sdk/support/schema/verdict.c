@@ -29,11 +29,11 @@ void verdict_allocated(struct verdict *verdict, bool succeeded)
     verdict->out_of_memory |= !succeeded;
 }
 
-static void write_place(struct buffer *text, const struct place *place)
+void place_write(struct buffer *text, const struct place *place)
 {
     if (!place)
         return;
-    write_place(text, place->parent);
+    place_write(text, place->parent);
     if (place->name)
         buffer_join(text, ".", place->name);
     else
@@ -59,7 +59,7 @@ void verdict_add(struct verdict *verdict, const struct place *place, enum cause 
                  const char *format, ...)
 {
     AUTO_BUFFER struct buffer field = {0};
-    write_place(&field, place);
+    place_write(&field, place);
     verdict_allocated(verdict, !field.failed);
     if (verdict->out_of_memory || json_array_size(verdict->causes) == MOST_CAUSES ||
         follows_from_undecoded(verdict, buffer_text(&field)))
@@ -79,7 +79,7 @@ void verdict_add(struct verdict *verdict, const struct place *place, enum cause 
     verdict_allocated(verdict, json_array_append_new(verdict->causes, entry) == 0);
 }
 
-json_t *verdict_status(const struct verdict *verdict, int code, const struct kind *kind,
+json_t *verdict_status(const struct verdict *verdict, int code, const struct orlop_kind *kind,
                        const char *name)
 {
     AUTO_BUFFER struct buffer message = {0};

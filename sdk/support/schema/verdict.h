@@ -2,6 +2,7 @@
 #ifndef SUPPORT_SCHEMA_VERDICT_H
 #define SUPPORT_SCHEMA_VERDICT_H
 
+#include "support/base/text.h"
 #include "support/kube/object.h"
 
 enum cause {
@@ -36,13 +37,16 @@ struct verdict {
 };
 #define AUTO_VERDICT CLEANUP(verdict_clear)
 
+/* Appends it as "spec.volumes[0].name". */
+void place_write(struct buffer *text, const struct place *place);
+
 void verdict_clear(struct verdict *verdict);
 void verdict_add(struct verdict *verdict, const struct place *place, enum cause cause,
                  const char *format, ...) ORLOP_PRINTF(4, 5);
 /* Notes a failed allocation. */
 void verdict_allocated(struct verdict *verdict, bool succeeded);
 /* A new Status, with code 400 or 422, that lists the causes. */
-json_t *verdict_status(const struct verdict *verdict, int code, const struct kind *kind,
+json_t *verdict_status(const struct verdict *verdict, int code, const struct orlop_kind *kind,
                        const char *name);
 
 #endif

@@ -9,6 +9,18 @@
 
 #define MOMENT (10 * ORLOP_MILLISECOND)
 
+const struct orlop_kind *const host_kinds[] = {
+    &CLASS_KIND,
+    &VOLUME_KIND,
+    &CLAIM_KIND,
+    &CRONJOB_KIND,
+    &JOB_KIND,
+    &EVENT_KIND,
+    &(const struct orlop_kind){sizeof(struct orlop_kind), 0, KIND_NODE, "v1", "nodes", "no"},
+    &(const struct orlop_kind){sizeof(struct orlop_kind), ORLOP_KIND_NAMESPACED, KIND_LEASE,
+                               API_COORDINATION, "leases"},
+    NULL};
+
 static orlop_status watch_nothing(UNUSED void *instance, UNUSED const char *kind,
                                   UNUSED store_watch_fn *changed, UNUSED void *data)
 {
@@ -25,10 +37,11 @@ static orlop_status refuse(UNUSED void *instance, UNUSED const struct store_requ
 static struct host *starting;
 
 static orlop_status open_store(void *instance, struct orlop_call *call,
-                               const struct orlop_client *client)
+                               const struct orlop_client *client,
+                               UNUSED const struct orlop_kind *const *kinds)
 {
     starting->instance = instance;
-    return starting->ops->open(instance, call, client);
+    return starting->ops->open(instance, call, client, host_kinds);
 }
 
 static void set(struct host *host, const char *key, const char *value)

@@ -2,11 +2,16 @@
 #ifndef CONTRACT_STORE_HOST_H
 #define CONTRACT_STORE_HOST_H
 
+#include "support/batch/schema.h"
+
 #include <orlop/agent.h>
 #include <orlop/plugin.h>
 #include <orlop/store.h>
 
 #define HOST_NODE "contract"
+
+/* What the store is opened with. */
+extern const struct orlop_kind *const host_kinds[];
 
 struct host {
     const struct orlop_store_ops *ops;

@@ -11,7 +11,7 @@
 #define NOW (2000000000 * ORLOP_SECOND)
 
 static struct rig rig;
-static struct database database;
+static struct database database = {.kinds = host_kinds};
 static sqlite3_mem_methods plain;
 
 static void *sql_malloc(int size)
@@ -58,7 +58,7 @@ static int run(const struct step *step, struct failing *turn)
     AUTO_FREE char *name = asked.name ? strdup(asked.name) : NULL;
     char selector[] = "a notin (b)";
     struct request request = {.verb = step->verb,
-                              .kind = kind_named(asked.kind),
+                              .kind = kind_named(host_kinds, asked.kind),
                               .name = name,
                               .body = body,
                               .label_selector = selector};

@@ -31,7 +31,8 @@ json_t *rig_template(const struct store_request *request, json_t *patch)
     if (!templates)
         templates = rig_read("templates.yaml");
     json_auto_t *object = json_deep_copy(json_object_get(templates, request->kind));
-    json_put_at(object, "apiVersion", json_string(kind_named(request->kind)->api_version));
+    json_put_at(object, "apiVersion",
+                json_string(kind_named(host_kinds, request->kind)->api_version));
     json_put_at(object, "kind", json_string(request->kind));
     json_put_at(object, "metadata.name", json_string(text_or(request->name, "")));
     return patch ? json_merge_patched(object, patch) : json_incref(object);
@@ -41,11 +42,11 @@ struct store_request rig_request(uint32_t verb, const char *target)
 {
     const char *slash = strchr(target, '/');
     AUTO_FREE char *word = strndup(target, strcspn(target, "/"));
-    const struct kind *kind = kind_from_word(word);
+    const struct orlop_kind *kind = kind_from_word(host_kinds, word);
     ck_assert_ptr_nonnull(kind);
     return (struct store_request){.verb = verb,
                                   .kind = kind->name,
-                                  .namespace_name = kind->namespaced ? "default" : NULL,
+                                  .namespace_name = kind_is_namespaced(kind) ? "default" : NULL,
                                   .name = slash ? slash + 1 : NULL};
 }
 
@@ -174,7 +175,10 @@ void rig_start(struct rig *rig, const char *file, const struct orlop_pair *setti
 
 void rig_watch(struct rig *rig, const char *kind)
 {
-    struct rig_watch *watch = &rig->watches[kind_named(kind) - kinds];
+    size_t index = 0;
+    while (!text_equal(host_kinds[index]->name, kind))
+        index++;
+    struct rig_watch *watch = &rig->watches[index];
     *watch = (struct rig_watch){rig, kind};
     rig->unsynced++;
     ck_assert_int_eq(rig->host.ops->watch(rig->host.instance, kind, changed, watch), ORLOP_OK);
@@ -183,9 +187,9 @@ void rig_watch(struct rig *rig, const char *kind)
 void rig_open(struct rig *rig, const char *file, const struct orlop_pair *settings)
 {
     rig_start(rig, file, settings);
-    for (const struct kind *kind = kinds; kind->name; kind++) {
-        if (!kind->cluster_only)
-            rig_watch(rig, kind->name);
+    for (const struct orlop_kind *const *kind = host_kinds; *kind; kind++) {
+        if ((*kind)->fields)
+            rig_watch(rig, (*kind)->name);
     }
     rig_wait(rig);
 }

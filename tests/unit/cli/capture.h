@@ -2,13 +2,20 @@
 #ifndef TESTS_CLI_CAPTURE_H
 #define TESTS_CLI_CAPTURE_H
 
-#include "support/base/util.h"
+#include "programs/orlop/plugins.h"
 #include "support/testing.h"
 
 #include <sys/mman.h>
 
 /* Check has an obsolete macro of this name. */
 #undef fail
+
+/* Loads the plugins of this build, and keeps the test from any agent that runs on the machine. */
+static inline void use_no_agent(void)
+{
+    setenv("ORLOP_SOCKET", "/nonexistent", 1);
+    plugins_load(&(struct client){"/nonexistent"});
+}
 
 static inline void capture_begin(void)
 {

@@ -1,7 +1,8 @@
 #include "capture.h"
 #include "programs/orlop/arguments.h"
 #include "programs/orlop/columns.h"
-#include "programs/orlop/top.h"
+#include "programs/orlop/details.h"
+#include "support/cli/names.h"
 #include "support/cli/values.h"
 #include "support/time/clock.h"
 
@@ -41,6 +42,7 @@ static void expect_misuse(const char *const *words, const char *part)
 
 START_TEST(misuse_names_the_cause_and_the_fix)
 {
+    use_no_agent();
     capture_begin();
     expect_misuse(WORDS("craete", "a"), "did you mean create?");
     expect_misuse(WORDS("create", "a", "--szie", "1Gi"), "did you mean --size?");
@@ -57,9 +59,10 @@ START_TEST(misuse_names_the_cause_and_the_fix)
 }
 END_TEST
 
-START_TEST(every_example_is_a_valid_command_line)
+static void parse_examples(const struct orlop_command *const *command)
 {
-    for (const struct command *const *command = commands; *command; command++) {
+    ck_assert_ptr_nonnull(*command);
+    for (; *command; command++) {
         AUTO_FREE char *example = strdup((*command)->example);
         ck_assert((*command)->summary && strstr(example, (*command)->name));
         for (char *lines = example; !text_empty(lines);) {
@@ -81,6 +84,13 @@ START_TEST(every_example_is_a_valid_command_line)
                           (*command)->name);
         }
     }
+}
+
+START_TEST(every_example_is_a_valid_command_line)
+{
+    use_no_agent();
+    parse_examples(core_commands);
+    parse_examples(plugins.commands);
 }
 END_TEST
 
@@ -218,19 +228,24 @@ static json_t *parse_quoted(const char *text)
 static void expect_row(const char *text, const char *row)
 {
     json_auto_t *object = parse_quoted(text);
-    json_auto_t *next = parse_quoted("{'a':{'nextRun':'1970-01-01T02:05:00+01:00'}}");
     json_put_at(object, "metadata.name", json_string("a"));
     json_put_at(object, "metadata.creationTimestamp", json_string("1970-01-01T00:00:00Z"));
-    struct view view = {kind_named(json_text_of(object, "kind")), .now = 3600 * ORLOP_SECOND,
-                        .remarks.schedules = next};
+    struct view view = view_of(kind_named(known_kinds, json_text_of(object, "kind")), false, false);
+    view.now = 3600 * ORLOP_SECOND;
+    AUTO_CALL struct invocation call = {0};
+    ck_assert_int_eq(arguments_parse(&call, WORDS("events")), EXIT_SUCCESS);
+    call.public = plugins_invocation(&call);
+    json_auto_t *objects = json_pack("[O]", object);
+    json_auto_t *details = details_fetch(&call, view.kind, objects);
     AUTO_TABLE struct table table = {0};
-    columns_row(&table, &view, object);
+    columns_row(&table, &view, object, json_array_get(details, 0));
     table_print(&table);
     expect_printed(row);
 }
 
 START_TEST(rows_read_as_in_kubectl)
 {
+    use_no_agent();
     capture_begin();
     expect_row("{'kind':'PersistentVolumeClaim','metadata':{'deletionTimestamp':'x'},"
                "'spec':{'volumeName':'v','storageClassName':'c'},'status':{'phase':'Bound',"
@@ -241,7 +256,7 @@ START_TEST(rows_read_as_in_kubectl)
                "a            Pending   d   old   <unset>      60m\n");
     expect_row("{'kind':'CronJob','spec':{'schedule':'@daily'},'status':{'active':[{}],"
                "'lastScheduleTime':'1970-01-01T00:59:00Z'}}",
-               "a   @daily   <none>   False   1   60s   in 5m   60m\n");
+               "a   @daily   <none>   False   1   60s   60m\n");
     expect_row("{'kind':'Job','spec':{'completions':3},'status':{'succeeded':1,"
                "'startTime':'1970-01-01T00:00:00Z','conditions':[{'type':'Failed',"
                "'status':'True','lastTransitionTime':'1970-01-01T00:00:09Z'}]}}",
@@ -255,45 +270,25 @@ END_TEST
 
 START_TEST(health_has_a_column_only_beside_an_unhealthy_volume)
 {
-    json_auto_t *health = parse_quoted("{'h':{'reason':'ShutDown'},'n/b':{'reason':'Gone'}}");
-    json_auto_t *objects = parse_quoted(
-        "[{'kind':'PersistentVolumeClaim','metadata':{'namespace':'other','name':'b'}}]");
-    json_auto_t *sick =
-        parse_quoted("[{'kind':'PersistentVolumeClaim','metadata':{'namespace':'n','name':'b'}},"
-                     "{'kind':'PersistentVolume','spec':{'csi':{'volumeHandle':'h'}}}]");
-    struct view view = {kind_named(KIND_CLAIM), .remarks.health = health};
-    columns_fit(&view, objects);
-    ck_assert(!view.shows_trouble);
+    use_no_agent();
+    json_auto_t *objects = parse_quoted("[{}, {}]");
+    json_auto_t *details = parse_quoted("[{}, {}]");
+    struct view view = view_of(kind_named(known_kinds, KIND_CLAIM), false, false);
+    columns_fit(&view, objects, details);
+    ck_assert(!view.added[view.added_count - 1].shown);
 
-    json_array_extend(objects, sick);
-    columns_fit(&view, objects);
+    json_put_at(json_array_get(details, 1), "health.reason", json_string("Gone"));
+    columns_fit(&view, objects, details);
     AUTO_TABLE struct table table = {0};
     columns_titles(&table, &view);
-    for (size_t i = 0; i < json_array_size(objects); i++) {
-        view.kind = kind_named(json_text_of(json_array_get(objects, i), "kind"));
-        columns_row(&table, &view, json_array_get(objects, i));
-    }
+    for (size_t i = 0; i < json_array_size(objects); i++)
+        columns_row(&table, &view, json_array_get(objects, i), json_array_get(details, i));
     capture_begin();
     table_print(&table);
     const char *shown = captured();
     ck_assert_contains(shown, " HEALTH\n");
     ck_assert_contains(shown, " OK\n");
     ck_assert_contains(shown, " Gone\n");
-    ck_assert_contains(shown, " ShutDown\n");
-}
-END_TEST
-
-START_TEST(top_shows_a_rate_only_while_a_volume_fills)
-{
-    json_auto_t *items = json_parse("[{\"claim\": \"a\", \"bytesPerSecond\": 2048},"
-                                    " {\"claim\": \"b\", \"bytesPerSecond\": -4096}]");
-    AUTO_TABLE struct table table = {0};
-    capture_begin();
-    top_volumes.tabulate(&(struct invocation){.namespace_name = "default"}, items, false, &table);
-    table_print(&table);
-    const char *shown = captured();
-    ck_assert_contains(shown, "+2Ki/s");
-    ck_assert_ptr_null(strstr(shown, "4Ki/s"));
 }
 END_TEST
 
@@ -301,5 +296,4 @@ TEST_SUITE("cli", options_stand_before_or_after_the_command, misuse_names_the_ca
            every_example_is_a_valid_command_line, growth_is_a_size_a_step_or_a_percentage,
            paths_owners_and_modes_take_one_form, no_control_character_is_printed,
            a_stream_keeps_its_lines_and_letters_across_pieces, ages_read_as_in_kubectl,
-           rows_read_as_in_kubectl, health_has_a_column_only_beside_an_unhealthy_volume,
-           top_shows_a_rate_only_while_a_volume_fills)
+           rows_read_as_in_kubectl, health_has_a_column_only_beside_an_unhealthy_volume)

@@ -17,6 +17,7 @@ static void read_text(struct manifests *manifests, const char *text)
               dup2(fd, STDIN_FILENO) >= 0);
     manifests_clear(manifests);
     capture_begin();
+    use_no_agent();
     manifests_read(manifests, "-", false);
 }
 

@@ -1,5 +1,6 @@
 #include "rig.h"
 
+#include "support/batch/schema.h"
 #include "support/time/clock.h"
 
 #include <ftw.h>
@@ -89,7 +90,8 @@ static void signal_done(void *data UNUSED)
 
 static void *run_agent(void *data UNUSED)
 {
-    static const struct orlop_service_ops ops = {sizeof(ops), .open = open_service};
+    static const struct orlop_kind *const kinds[] = {&CRONJOB_KIND, &JOB_KIND, NULL};
+    static const struct orlop_service_ops ops = {sizeof(ops), .open = open_service, .kinds = kinds};
     static const struct orlop_plugin plugin = {ORLOP_PLUGIN_HEADER, .name = "cronjob",
                                                .destroy = destroy_service, .service = &ops};
     AUTO_FREE char *socket = text_format("%s/socket", rig.folder);

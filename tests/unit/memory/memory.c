@@ -3,6 +3,7 @@
 #include "node/node.h"
 #include "objects/objects.h"
 #include "support/base/file.h"
+#include "support/schema/rules.h"
 #include "support/testing.h"
 
 #include <event2/event.h>
@@ -90,7 +91,7 @@ START_TEST(the_cache_never_loses_an_object)
         if (turn.lasting)
             continue;
         struct error error;
-        struct objects *objects = objects_new(&store);
+        struct objects *objects = objects_new(&store, CORE_KINDS);
         ck_assert_int_eq(objects_watch(objects, KIND_CLASS, NULL, NULL, NULL, &error), ORLOP_OK);
         failing_begin(&turn);
         deliver(cache, STORE_PUT, sent);

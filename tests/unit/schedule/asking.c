@@ -9,7 +9,7 @@ void plugins_load(struct plugins *plugins, const char *key, const char *value)
                                             .node_name = "test",
                                             .driver_name = "csi.orlop.io",
                                             .call_timeout = 60 * ORLOP_SECOND}};
-    plugins->registry.runtime = &plugins->runtime;
+    registry_init(&plugins->registry, &plugins->runtime);
     ck_assert(!key || config_set(&plugins->config, key, value, &error) == ORLOP_OK);
     ck_assert_msg(registry_load(&plugins->registry, &plugins->config, TEST_BUILD_DIR "/lib/orlop",
                                 &error) == ORLOP_OK,

@@ -1,5 +1,6 @@
 #include "programs/orlop/batch.h"
 #include "programs/orlop/manifests.h"
+#include "programs/orlop/plugins.h"
 #include "support/cli/claim.h"
 #include "support/cli/names.h"
 #include "support/cli/wait.h"
@@ -45,24 +46,37 @@ static json_t *volume_names(const struct manifests *manifests)
 
 static bool volume_is_stored(struct client *client, const char *name)
 {
-    AUTO_FREE char *path = must(kind_path(kind_named(KIND_VOLUME), NULL, name));
+    AUTO_FREE char *path = path_of(KIND_VOLUME, NULL, name);
     json_auto_t *volume = client_peek(client, "%s", path);
     return volume;
 }
 
-/* The store made it from the Job's uid, which a new Job will not have. */
-static void drop_job_selector(json_t *job)
+/* In place, since the lines of a file are known by its values' addresses. */
+static void remove_patched(json_t *object, json_t *patch)
 {
-    static const char *const paths[] = {"metadata.labels", "spec.template.metadata.labels"};
-    json_remove_at(job, "spec.selector");
-    for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
-        json_object_del(json_at(job, paths[i]), "controller-uid");
-        json_object_del(json_at(job, paths[i]), "batch.kubernetes.io/controller-uid");
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (patch, key, value) {
+        if (json_is_null(value))
+            json_object_del(object, key);
+        else
+            remove_patched(json_object_get(object, key), value);
+    }
+}
+
+static void let_plugins_strip(const struct invocation *call, json_t *object)
+{
+    for (const struct orlop_view *const *view = plugins.views; *view; view++) {
+        if (!(*view)->strip || !object_is(object, (*view)->kind))
+            continue;
+        AUTO_FREE char *json = must(json_print(object));
+        json_auto_t *patch = json_parse((*view)->strip(call->public, json));
+        remove_patched(object, patch);
     }
 }
 
 /* Takes out of `get -o yaml` output what belonged to the stored object, not to its author. */
-static void drop_server_fields(json_t *object)
+static void drop_server_fields(const struct invocation *call, json_t *object)
 {
     static const char *const annotations[] = {
         ANNOTATION_PROVISIONER,
@@ -75,8 +89,7 @@ static void drop_server_fields(json_t *object)
         json_remove_at(object, "metadata.finalizers");
         json_remove_at(object, "metadata.ownerReferences");
         json_object_del(notes, ANNOTATION_SELECTED_NODE);
-        if (object_is(object, KIND_JOB) && !json_true_at(object, "spec.manualSelector"))
-            drop_job_selector(object);
+        let_plugins_strip(call, object);
     }
     object_drop_stored_fields(object);
     for (size_t i = 0; i < ARRAY_SIZE(annotations); i++)
@@ -94,10 +107,10 @@ static bool prepare(struct invocation *call, json_t *volumes, const struct manif
                                 "claim starts empty");
         json_remove_at(object, "spec.volumeName");
     }
-    drop_server_fields(object);
+    drop_server_fields(call, object);
 
     const char *own = object_namespace(object);
-    if (!kind_named(json_text_of(object, "kind"))->namespaced) {
+    if (!kind_is_namespaced(kind_named(known_kinds, json_text_of(object, "kind")))) {
         json_remove_at(object, "metadata.namespace");
     } else if (text_empty(own)) {
         json_put_at(object, "metadata.namespace", json_from_text(call->namespace_name));
@@ -201,8 +214,9 @@ static int apply(struct invocation *call, struct manifests *manifests)
     return results ? report(call, results) : EXIT_FAILURE;
 }
 
-static int run(struct invocation *call)
+static int32_t run(const struct orlop_invocation *given)
 {
+    struct invocation *call = invocation_enter(given);
     json_t *paths = json_object_get(call->options, "filename");
     if (!paths)
         return usage_error(call, "name a file or a folder with -f, or standard input with -f -");
@@ -221,7 +235,9 @@ static int run(struct invocation *call)
     return apply(call, &manifests);
 }
 
-const struct command command_apply = {
+const struct orlop_command command_apply = {
+    .size = sizeof(command_apply),
+    .flags = ORLOP_COMMAND_WAITS,
     .name = "apply",
     .group = GROUP_OBJECTS,
     .usage = "-f FILE|FOLDER|- [--dry-run]",
@@ -229,14 +245,13 @@ const struct command command_apply = {
     .example = "orlop apply -f claim.yaml\n"
                "orlop apply -f manifests/ --dry-run",
     .options =
-        (const struct command_option[]){
+        (const struct orlop_option[]){
             {"filename", "PATH", "YAML or JSON: a file, a folder, or - for standard input", 'f',
-             .repeats = true},
+             ORLOP_OPTION_REPEATS},
             {"recursive", NULL, "read the folders within a folder too", 'R'},
             {"dry-run", NULL, "check everything, and change nothing"},
             {0},
         },
-    .most_operands = ANY_NUMBER,
-    .waits = true,
+    .most_operands = ORLOP_ANY_NUMBER,
     .run = run,
 };

@@ -1,4 +1,5 @@
 #include "programs/orlop/batch.h"
+#include "programs/orlop/plugins.h"
 #include "support/cli/claim.h"
 #include "support/cli/names.h"
 #include "support/cli/values.h"
@@ -8,8 +9,7 @@
 
 static int check_options(const struct invocation *call)
 {
-    static const char *const needs[][2] = {
-        {"owner", "mount"}, {"mode", "mount"}, {"format", "device"}, {"fs-type", "device"}};
+    static const char *const needs[][2] = {{"format", "device"}, {"fs-type", "device"}};
     for (size_t i = 0; i < ARRAY_SIZE(needs); i++) {
         if (option_given(call, needs[i][0]) && !option_given(call, needs[i][1]))
             return usage_error(call, "--%s works only with --%s", needs[i][0], needs[i][1]);
@@ -26,33 +26,20 @@ static int check_options(const struct invocation *call)
 }
 
 /* NULL on failure, having said why. A claim on existing storage still lacks its size. */
-static json_t *new_claim(const struct invocation *call)
+static json_t *new_claim(const struct invocation *call, json_t *annotations)
 {
     json_auto_t *claim =
         json_pack("{s:s, s:s, s:{s:o, s:o}, s:{s:[s]}}", "apiVersion", "v1", "kind", KIND_CLAIM,
                   "metadata", "name", json_from_text(claim_name(call->operands[0])), "namespace",
                   json_from_text(call->namespace_name), "spec", "accessModes", "ReadWriteOnce");
-    json_auto_t *annotations = json_object();
     const char *size = option_text(call, "size");
-    const char *limit = option_text(call, "limit");
-    const char *path = option_text(call, "mount");
     uint64_t bytes = 0;
-    uint64_t most = UINT64_MAX;
-    if ((size && !size_argument("--size", size, &bytes)) ||
-        (limit && !size_argument("--limit", limit, &most)) ||
-        (path && !claim_mount_annotations(call, path, annotations)))
+    if (size && !size_argument("--size", size, &bytes))
         return NULL;
-    if (most < bytes) {
-        fail("--limit %s is below --size %s: the limit is the most that it may grow to", limit,
-             size);
-        return NULL;
-    }
     if (size)
         json_put_at(claim, CLAIM_REQUEST, json_string(size));
-    if (limit)
-        json_object_set_new(annotations, ANNOTATION_GROW_LIMIT, json_string(limit));
     if (json_object_size(annotations) > 0)
-        json_put_at(claim, "metadata.annotations", json_incref(annotations));
+        json_put_at(claim, "metadata.annotations", json_merge_patched(NULL, annotations));
     if (option_given(call, "class"))
         json_put_at(claim, "spec.storageClassName", json_from_text(option_text(call, "class")));
     return json_incref(claim);
@@ -89,10 +76,10 @@ static bool device_is_free(struct client *client, const char *device, const char
 
 static json_t *new_device_class(const char *driver)
 {
-    return json_pack("{s:s, s:s, s:{s:s}, s:s, s:s, s:b, s:{s:s}}", "apiVersion",
-                     kind_named(KIND_CLASS)->api_version, "kind", KIND_CLASS, "metadata", "name",
-                     DEVICE_TYPE, "provisioner", driver, "reclaimPolicy", "Retain",
-                     "allowVolumeExpansion", true, "parameters", "type", DEVICE_TYPE);
+    return json_pack("{s:s, s:s, s:{s:s}, s:s, s:s, s:b, s:{s:s}}", "apiVersion", API_STORAGE,
+                     "kind", KIND_CLASS, "metadata", "name", DEVICE_TYPE, "provisioner", driver,
+                     "reclaimPolicy", "Retain", "allowVolumeExpansion", true, "parameters", "type",
+                     DEVICE_TYPE);
 }
 
 /* Makes the volume for a device that was inspected, and binds it and the claim to each other. */
@@ -199,12 +186,16 @@ static bool hand_over(struct client *client, json_t *volume, json_t *claim)
     return patched;
 }
 
-static int run(struct invocation *call)
+static int32_t run(const struct orlop_invocation *given)
 {
+    struct invocation *call = invocation_enter(given);
+    json_auto_t *annotations = json_object();
     int status = check_options(call);
+    if (status == EXIT_SUCCESS)
+        status = claim_options_read(call, annotations);
     if (status != EXIT_SUCCESS)
         return status;
-    json_auto_t *claim = new_claim(call);
+    json_auto_t *claim = new_claim(call, annotations);
     json_auto_t *objects = json_array();
     if (!claim || (option_given(call, "device") && !add_device_objects(call, claim, objects)))
         return EXIT_FAILURE;
@@ -221,22 +212,18 @@ static int run(struct invocation *call)
     return claim_settle(call, created, "created");
 }
 
-const struct command command_create = {
+const struct orlop_command command_create = {
+    .size = sizeof(command_create),
+    .flags = ORLOP_COMMAND_WAITS,
     .name = "create",
     .group = GROUP_VOLUMES,
-    .usage = "NAME (--size SIZE | --device PATH | --volume PV) [--mount PATH] [OPTION...]",
+    .usage = "NAME (--size SIZE | --device PATH | --volume PV) [OPTION...]",
     .summary = "Make a volume, or adopt a disk, and mount it",
-    .example = "orlop create data --size 1Gi --mount /srv/data\n"
-               "orlop create db --size 2Gi --limit 100Gi --mount /srv/db --owner postgres\n"
-               "orlop create disk --device /dev/sdb --format --mount /srv/disk",
+    .example = "orlop create disk --device /dev/sdb --format",
     .options =
-        (const struct command_option[]){
+        (const struct orlop_option[]){
             {"size", "SIZE", "how large it starts, such as 512Mi or 10Gi"},
             {"class", "NAME", "its StorageClass (default: the default class)"},
-            {"mount", "PATH", "an empty or new folder to mount it on, now and after each boot"},
-            OPTION_OWNER,
-            OPTION_MODE,
-            {"limit", "SIZE", "grow by itself before it fills, up to this size"},
             {"volume", "PV", "take back the data that was retained in this PersistentVolume"},
             {"device", "PATH", "adopt this disk or partition, with its data"},
             {"format", NULL, "make a filesystem on the device, if it is proved blank"},
@@ -245,6 +232,5 @@ const struct command command_create = {
         },
     .least_operands = 1,
     .most_operands = 1,
-    .waits = true,
     .run = run,
 };

@@ -1,3 +1,4 @@
+#include "programs/orlop/plugins.h"
 #include "support/cli/names.h"
 #include "support/cli/wait.h"
 #include "support/time/clock.h"
@@ -64,21 +65,12 @@ static void warn_of_holders(struct client *client, json_t *claim, json_t *volume
                 object_name(claim), json_text_of(found, "holders"));
 }
 
-static void warn_of_cronjobs(struct client *client, json_t *claim)
+static void let_plugins_warn(const struct invocation *call, json_t *object)
 {
-    AUTO_FREE char *path = must(kind_path(kind_named(KIND_CRONJOB), object_namespace(claim), NULL));
-    json_auto_t *list = client_peek(client, "%s", path);
-    size_t index = 0;
-    json_t *cronjob = NULL;
-    json_array_foreach (json_at(list, "items"), index, cronjob) {
-        json_t *volumes = json_at(cronjob, "spec.jobTemplate.spec.template.spec.volumes");
-        for (size_t i = 0; i < json_array_size(volumes); i++) {
-            const char *used =
-                json_text_at(json_array_get(volumes, i), "persistentVolumeClaim.claimName");
-            if (text_equal(used, object_name(claim)))
-                warning("the CronJob %s uses %s, and cannot run without it", object_name(cronjob),
-                        used);
-        }
+    AUTO_FREE char *json = must(json_print(object));
+    for (const struct orlop_view *const *view = plugins.views; *view; view++) {
+        if ((*view)->warn_of_deletion && object_is(object, (*view)->kind))
+            (*view)->warn_of_deletion(call->public, json);
     }
 }
 
@@ -93,10 +85,8 @@ static bool delete_claim(struct invocation *call, json_t *claim)
     json_auto_t *progress = progress_now(&call->client, claim);
     json_t *volume = volume_of(claim, progress);
     bool data_goes = volume && !is_retained(volume);
-    if (progress && isatty(STDIN_FILENO)) {
+    if (progress && isatty(STDIN_FILENO))
         warn_of_holders(&call->client, claim, json_at(progress, "volume"));
-        warn_of_cronjobs(&call->client, claim);
-    }
     if (!progress || (data_goes && !is_protected(claim) && !confirmed(call, claim, volume)) ||
         !request_deletion(&call->client, claim) ||
         (json_true_at(progress, "failed") && !ask_again(&call->client, claim)))
@@ -123,8 +113,7 @@ static json_t *claim_of(struct client *client, json_t *volume)
     if (!json_text_of(reference, "uid"))
         return NULL;
     AUTO_FREE char *path =
-        must(kind_path(kind_named(KIND_CLAIM), json_text_of(reference, "namespace"),
-                       json_text_of(reference, "name")));
+        path_of(KIND_CLAIM, json_text_of(reference, "namespace"), json_text_of(reference, "name"));
     json_auto_t *claim = client_peek(client, "%s", path);
     return text_equal(object_uid(claim), json_text_of(reference, "uid")) ? json_incref(claim)
                                                                          : NULL;
@@ -174,6 +163,8 @@ static bool delete_other(struct invocation *call, json_t *object)
 static bool delete_object(struct invocation *call, json_t *object)
 {
     bool held = false;
+    if (isatty(STDIN_FILENO))
+        let_plugins_warn(call, object);
     bool deleted = object_is(object, KIND_CLAIM)    ? delete_claim(call, object)
                    : object_is(object, KIND_VOLUME) ? delete_volume(call, object, &held)
                                                     : delete_other(call, object);
@@ -183,8 +174,9 @@ static bool delete_object(struct invocation *call, json_t *object)
     return deleted;
 }
 
-static int run(struct invocation *call)
+static int32_t run(const struct orlop_invocation *given)
 {
+    struct invocation *call = invocation_enter(given);
     struct selection selection;
     if (!selection_from_operands(call, &selection))
         return EXIT_USAGE;
@@ -201,19 +193,20 @@ static int run(struct invocation *call)
     return status;
 }
 
-const struct command command_delete = {
+const struct orlop_command command_delete = {
+    .size = sizeof(command_delete),
+    .flags = ORLOP_COMMAND_WAITS,
     .name = "delete",
     .group = GROUP_OBJECTS,
     .usage = "KIND NAME... [--yes]",
     .summary = "Delete objects; a claim takes its data with it, unless that is retained",
     .example = "orlop delete pvc data",
     .options =
-        (const struct command_option[]){
+        (const struct orlop_option[]){
             {"yes", NULL, "on a terminal, do not ask before data is deleted", 'y'},
             {0},
         },
     .least_operands = 1,
-    .most_operands = ANY_NUMBER,
-    .waits = true,
+    .most_operands = ORLOP_ANY_NUMBER,
     .run = run,
 };

@@ -1,4 +1,5 @@
 #include "programs/orlop/columns.h"
+#include "programs/orlop/details.h"
 #include "support/cli/names.h"
 #include "support/cli/wait.h"
 #include "support/kube/quantity.h"
@@ -37,27 +38,15 @@ static const struct fact facts[] = {
     {NULL, "StorageClass", .read = object_class},
     {NULL, "Access modes", "spec.accessModes"},
     {NULL, "Volume mode", "spec.volumeMode"},
-    {KIND_CRONJOB, "Schedule", "spec.schedule"},
-    {KIND_CRONJOB, "Time zone", "spec.timeZone"},
-    {KIND_CRONJOB, "Concurrency", "spec.concurrencyPolicy"},
-    {KIND_CRONJOB, "Starts within (s)", "spec.startingDeadlineSeconds"},
-    {KIND_CRONJOB, "Last scheduled", "status.lastScheduleTime"},
-    {KIND_CRONJOB, "Last success", "status.lastSuccessfulTime"},
-    {KIND_JOB, "Completions", "spec.completions"},
-    {KIND_JOB, "Parallelism", "spec.parallelism"},
-    {KIND_JOB, "Retries", "spec.backoffLimit"},
-    {KIND_JOB, "Started", "status.startTime"},
-    {KIND_JOB, "Completed", "status.completionTime"},
-    {KIND_JOB, "Succeeded", "status.succeeded"},
-    {KIND_JOB, "Failed", "status.failed"},
-    {NULL, "Active", "status.active"},
-    {NULL, "Suspended", "spec.suspend"},
     {KIND_EVENT, "About", "involvedObject"},
     {KIND_EVENT, "Type", "type"},
     {KIND_EVENT, "Reason", "reason"},
     {KIND_EVENT, "Message", "message"},
     {KIND_EVENT, "Count", "count"},
     {KIND_EVENT, "Last seen", "lastTimestamp"},
+};
+
+static const struct fact metadata[] = {
     {NULL, "Owned by", "metadata.ownerReferences"},
     {NULL, "Created", "metadata.creationTimestamp"},
     {NULL, "Deleted", "metadata.deletionTimestamp"},
@@ -175,24 +164,40 @@ static void show_node_state(json_t *volume)
         show_consumer(json_array_get(consumers, i));
 }
 
-static void show_containers(json_t *pod)
+enum line_place {
+    PLACE_HEAD,
+    PLACE_BODY,
+    PLACE_SECTIONS
+};
+
+static void show_line(const struct orlop_column *line, json_t *value)
 {
-    static const char *const lists[] = {"initContainers", "containers"};
-    size_t index = 0;
-    json_t *item = NULL;
-    for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
-        json_array_foreach (json_at(pod, lists[i]), index, item) {
-            json_auto_t *words = json_array();
-            json_array_extend(words, json_at(item, "command"));
-            json_array_extend(words, json_at(item, "args"));
-            AUTO_FREE char *command = json_print(words);
-            show(i == 0 ? "Init container" : "Container", json_text_of(item, "name"));
-            show("  Image", json_text_of(item, "image"));
-            show("  Command", command);
+    if (value && (line->flags & ORLOP_COLUMN_AGE)) {
+        show(line->title, age_text(json_string_value(value), clock_wall()).text);
+    } else if (*line->title) {
+        show_value(line->title, value);
+    } else {
+        size_t index = 0;
+        json_t *pair = NULL;
+        json_array_foreach (value, index, pair)
+            show_value(text_or(json_string_value(json_array_get(pair, 0)), ""),
+                       json_array_get(pair, 1));
+    }
+}
+
+/* The lines that plugins have for one place. */
+static void show_added(json_t *object, json_t *details, enum line_place place)
+{
+    for (const struct orlop_view *const *view = plugins.views; *view; view++) {
+        const struct orlop_column *line = object_is(object, (*view)->kind) ? (*view)->lines : NULL;
+        for (; line && line->title; line++) {
+            enum line_place own = !*line->title                         ? PLACE_SECTIONS
+                                  : line->flags & ORLOP_COLUMN_HEADLINE ? PLACE_HEAD
+                                                                        : PLACE_BODY;
+            if (own == place)
+                show_line(line, column_value(line, object, details));
         }
     }
-    json_array_foreach (json_at(pod, "volumes"), index, item)
-        show("Uses claim", json_text_at(item, "persistentVolumeClaim.claimName"));
 }
 
 static void show_conditions(json_t *object)
@@ -228,10 +233,10 @@ static bool is_about(json_t *event, json_t *object)
 
 /* A new object with the events of each "NAMESPACE/NAME" of a kind, the oldest first. NULL on
  * failure, having said why. */
-static json_t *fetch_events(struct invocation *call, const struct kind *kind)
+static json_t *fetch_events(struct invocation *call, const struct orlop_kind *kind)
 {
-    json_auto_t *list =
-        client_get(&call->client, KIND_EVENT, kind->namespaced ? call->namespace_name : NULL, NULL);
+    json_auto_t *list = client_get(&call->client, KIND_EVENT,
+                                   kind_is_namespaced(kind) ? call->namespace_name : NULL, NULL);
     json_t *events = json_at(list, "items");
     if (!events)
         return NULL;
@@ -240,8 +245,9 @@ static json_t *fetch_events(struct invocation *call, const struct kind *kind)
     size_t index = 0;
     json_t *event = NULL;
     json_array_foreach (events, index, event) {
-        struct object_key key = object_key(kind->namespaced ? object_namespace(event) : NULL,
-                                           text_or(json_text_at(event, "involvedObject.name"), ""));
+        struct object_key key =
+            object_key(kind_is_namespaced(kind) ? object_namespace(event) : NULL,
+                       text_or(json_text_at(event, "involvedObject.name"), ""));
         if (!json_object_get(by_subject, key.text))
             json_object_set_new(by_subject, key.text, json_array());
         json_array_append(json_object_get(by_subject, key.text), event);
@@ -275,14 +281,13 @@ static void show_events(json_t *by_subject, json_t *object)
     }
 }
 
-static bool describe(struct client *client, json_t *object, const struct remarks *remarks)
+static bool describe(struct client *client, json_t *object, json_t *details)
 {
     bool is_storage = object_is(object, KIND_CLAIM) || object_is(object, KIND_VOLUME);
     json_auto_t *progress = is_storage ? progress_now(client, object) : NULL;
-    json_t *problem = remarks_problem(remarks, object);
     show("Name", object_name(object));
     show("Namespace", object_namespace(object));
-    show("Status", status_text(object));
+    show("Status", text_or(json_text_of(details, "status"), status_text(object)));
     if (progress) {
         AUTO_FREE char *state = must(
             text_format("%s%s: %s", text_or(json_text_of(progress, "state"), "Unknown"),
@@ -290,28 +295,26 @@ static bool describe(struct client *client, json_t *object, const struct remarks
                         text_or(json_text_of(progress, "message"), "")));
         show("State", state);
     }
-    show_verdict("Problem", problem);
-    show("  What to do", json_text_of(problem, "advice"));
-    show("Mount path", object_annotation(object, ANNOTATION_MOUNT_PATH));
-    show("Grows up to", object_annotation(object, ANNOTATION_GROW_LIMIT));
+    show_added(object, details, PLACE_HEAD);
     show_reclaim(json_at(progress, "persistentVolume"));
-    show("Next run", remarks_next_run(remarks, object));
     for (size_t i = 0; i < ARRAY_SIZE(facts); i++) {
         if (facts[i].read)
             show(facts[i].title, facts[i].read(object));
         else if (!facts[i].kind || object_is(object, facts[i].kind))
             show_value(facts[i].title, json_at(object, facts[i].path));
     }
-    show_containers(json_at(object, object_is(object, KIND_CRONJOB)
-                                        ? "spec.jobTemplate.spec.template.spec"
-                                        : "spec.template.spec"));
+    show_added(object, details, PLACE_BODY);
+    for (size_t i = 0; i < ARRAY_SIZE(metadata); i++)
+        show_value(metadata[i].title, json_at(object, metadata[i].path));
+    show_added(object, details, PLACE_SECTIONS);
     show_node_state(json_at(progress, "volume"));
     show_conditions(object);
     return progress || !is_storage;
 }
 
-static int run(struct invocation *call)
+static int32_t run(const struct orlop_invocation *given)
 {
+    struct invocation *call = invocation_enter(given);
     struct selection selection;
     if (!selection_from_operands(call, &selection))
         return EXIT_USAGE;
@@ -322,13 +325,14 @@ static int run(struct invocation *call)
         fputs("No resources found.\n", stderr);
         return EXIT_SUCCESS;
     }
-    AUTO_REMARKS struct remarks remarks = remarks_fetch(&call->client, selection.kind, objects);
+    json_auto_t *details = details_fetch(call, selection.kind, objects);
     bool has_events = !text_equal(selection.kind->name, KIND_EVENT);
     json_auto_t *events = has_events ? fetch_events(call, selection.kind) : NULL;
     for (size_t i = 0; i < json_array_size(objects); i++) {
         if (i > 0)
             putchar('\n');
-        bool whole = describe(&call->client, json_array_get(objects, i), &remarks);
+        bool whole =
+            describe(&call->client, json_array_get(objects, i), json_array_get(details, i));
         if (events)
             show_events(events, json_array_get(objects, i));
         if (!whole)
@@ -337,14 +341,15 @@ static int run(struct invocation *call)
     return events || !has_events ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-const struct command command_describe = {
+const struct orlop_command command_describe = {
+    .size = sizeof(command_describe),
+    .flags = ORLOP_COMMAND_LISTS,
     .name = "describe",
     .group = GROUP_OBJECTS,
     .usage = "KIND [NAME...]",
     .summary = "Say in plain words how an object stands, and what it is waiting for",
     .example = "orlop describe pvc data",
     .least_operands = 1,
-    .most_operands = ANY_NUMBER,
-    .lists = true,
+    .most_operands = ORLOP_ANY_NUMBER,
     .run = run,
 };

@@ -60,8 +60,9 @@ static size_t print_findings(json_t *findings, const char *severity)
     return count;
 }
 
-static int run(struct invocation *call)
+static int32_t run(const struct orlop_invocation *given)
 {
+    struct invocation *call = invocation_enter(given);
     struct client *client = &call->client;
     struct http_request request = {"GET", "/orlop/v1/doctor", .deadline = client_deadline(client)};
     AUTO_REPLY struct http_reply reply = {0};
@@ -81,7 +82,8 @@ static int run(struct invocation *call)
     return errors > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-const struct command command_doctor = {
+const struct orlop_command command_doctor = {
+    .size = sizeof(command_doctor),
     .name = "doctor",
     .group = GROUP_AGENT,
     .summary = "Check privileges, tools, pools and objects, and say what to do",

@@ -1,6 +1,6 @@
 #include "programs/orlop/listing.h"
 
-#define MOST_KINDS 6
+#define MOST_KINDS 16
 
 /* As in "pvc,pv". */
 static int get_kinds(struct invocation *call)
@@ -19,8 +19,9 @@ static int get_kinds(struct invocation *call)
     return listing_print(call, selections, count);
 }
 
-static int run(struct invocation *call)
+static int32_t run(const struct orlop_invocation *given)
 {
+    struct invocation *call = invocation_enter(given);
     struct selection selection;
     if (strchr(call->operands[0], ','))
         return get_kinds(call);
@@ -28,16 +29,17 @@ static int run(struct invocation *call)
                                                      : EXIT_USAGE;
 }
 
-const struct command command_get = {
+const struct orlop_command command_get = {
+    .size = sizeof(command_get),
+    .flags = ORLOP_COMMAND_LISTS,
     .name = "get",
     .group = GROUP_OBJECTS,
     .usage = "KIND[,KIND...] [NAME...] [-o FORMAT] [-w] [-A]",
-    .summary = "List objects: pvc, pv, storageclass, cronjob, job or event",
+    .summary = "List objects, such as pvc, pv, storageclass or event",
     .example = "orlop get pvc -o wide\n"
                "orlop get pvc data -o yaml",
     .options = listing_format_options,
     .least_operands = 1,
-    .most_operands = ANY_NUMBER,
-    .lists = true,
+    .most_operands = ORLOP_ANY_NUMBER,
     .run = run,
 };

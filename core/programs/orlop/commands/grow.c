@@ -98,8 +98,9 @@ static int attempt(struct invocation *call, bool *raced)
     return claim_renew(call, claim, patched) ? claim_settle(call, patched, "grown") : EXIT_FAILURE;
 }
 
-static int run(struct invocation *call)
+static int32_t run(const struct orlop_invocation *given)
 {
+    struct invocation *call = invocation_enter(given);
     for (int i = 0; i < MOST_ATTEMPTS; i++) {
         bool raced = false;
         int status = attempt(call, &raced);
@@ -109,7 +110,9 @@ static int run(struct invocation *call)
     return fail("%s keeps being changed by something else: try again", call->operands[0]);
 }
 
-const struct command command_grow = {
+const struct orlop_command command_grow = {
+    .size = sizeof(command_grow),
+    .flags = ORLOP_COMMAND_WAITS,
     .name = "grow",
     .group = GROUP_VOLUMES,
     .usage = "CLAIM SIZE|+SIZE|+PERCENT%|max",
@@ -119,6 +122,5 @@ const struct command command_grow = {
                "orlop grow disk max    # all of a disk that was enlarged from outside",
     .least_operands = 2,
     .most_operands = 2,
-    .waits = true,
     .run = run,
 };

@@ -1,15 +1,20 @@
 #include "programs/orlop/help.h"
 
-static int run(struct invocation *call)
+static int32_t run(const struct orlop_invocation *given)
 {
-    const struct command *command = call->operands[0] ? command_named(call->operands[0]) : NULL;
-    if (call->operands[0] && !command)
+    struct invocation *call = invocation_enter(given);
+    const struct orlop_command *command =
+        call->operands[0] ? command_find(call->operands[0], NULL) : NULL;
+    if (call->operands[0] && !command) {
+        command_explain_unknown(call->operands[0]);
         return EXIT_USAGE;
+    }
     help_print(command);
     return EXIT_SUCCESS;
 }
 
-const struct command command_help = {
+const struct orlop_command command_help = {
+    .size = sizeof(command_help),
     .name = "help",
     .group = GROUP_AGENT,
     .usage = "[COMMAND]",

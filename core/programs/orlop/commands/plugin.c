@@ -54,14 +54,14 @@ static int list_plugins(struct invocation *call)
     return EXIT_SUCCESS;
 }
 
-static const struct command_option options[] = {
+static const struct orlop_option options[] = {
     {"output", "FORMAT", "list: json, or wide", 'o'},
-    {"set", "KEY=VALUE", "check: a setting of the plugin", 0, true},
-    {"parameter", "KEY=VALUE", "check: a class parameter", 0, true},
+    {"set", "KEY=VALUE", "check: a setting of the plugin", 0, ORLOP_OPTION_REPEATS},
+    {"parameter", "KEY=VALUE", "check: a class parameter", 0, ORLOP_OPTION_REPEATS},
     {"raw", NULL, "check: ask for raw devices"},
     {"existing", "HANDLE", "check: storage to OVERWRITE, if the plugin cannot create any"},
     {"type", "TYPE", "check: the type of filesystem or volume to try"},
-    {"expression", "EXPR", "check: a schedule to try", 0, true},
+    {"expression", "EXPR", "check: a schedule to try", 0, ORLOP_OPTION_REPEATS},
     {"only", "WORDS", "check: only the checks whose names have these words"},
     {"verbose", NULL, "check: show the plugin's log"},
     {0},
@@ -117,7 +117,7 @@ static int run_subcommand(struct invocation *call, const struct subcommand *subc
 {
     if (call->operand_count != subcommand->operand_count + 1)
         return usage_error(call, "plugin %s takes %s", subcommand->name, subcommand->operands);
-    for (const struct command_option *option = options; option->name; option++) {
+    for (const struct orlop_option *option = options; option->name; option++) {
         const char *owner = text_equal(option->name, "output") ? "list" : "check";
         if (option_given(call, option->name) && !text_equal(subcommand->name, owner))
             return usage_error(call, "--%s is for plugin %s", option->name, owner);
@@ -125,8 +125,9 @@ static int run_subcommand(struct invocation *call, const struct subcommand *subc
     return subcommand->run(call);
 }
 
-static int run(struct invocation *call)
+static int32_t run(const struct orlop_invocation *given)
 {
+    struct invocation *call = invocation_enter(given);
     struct nearest nearest = {.word = call->operands[0]};
     for (size_t i = 0; i < ARRAY_SIZE(subcommands); i++) {
         if (text_equal(subcommands[i].name, nearest.word))
@@ -137,7 +138,8 @@ static int run(struct invocation *call)
                        suggestion(&nearest, "plugin ").text);
 }
 
-const struct command command_plugin = {
+const struct orlop_command command_plugin = {
+    .size = sizeof(command_plugin),
     .name = "plugin",
     .group = GROUP_AGENT,
     .usage = "list [-o json|wide] | new KIND NAME | info FILE | check FILE [--set KEY=VALUE]",

@@ -44,8 +44,9 @@ static int print_objects(json_t *reply, const char *format)
     return status;
 }
 
-static int run(struct invocation *call)
+static int32_t run(const struct orlop_invocation *given)
 {
+    struct invocation *call = invocation_enter(given);
     const char *format = option_text(call, "output");
     if (format && !text_equal(format, "yaml") && !text_equal(format, "json"))
         return usage_error(call, "\"%s\" is not a format: use yaml or json", format);
@@ -82,19 +83,20 @@ static int run(struct invocation *call)
     return status;
 }
 
-const struct command command_recover = {
+const struct orlop_command command_recover = {
+    .size = sizeof(command_recover),
+    .flags = ORLOP_COMMAND_WAITS,
     .name = "recover",
     .group = GROUP_AGENT,
     .usage = "[--dry-run] [-o yaml|json]",
     .summary = "Bring back, as claims, the volumes in a pool that nothing accounts for",
     .example = "orlop recover --dry-run",
     .options =
-        (const struct command_option[]){
+        (const struct orlop_option[]){
             {"dry-run", NULL, "only show what it finds"},
             {"output", "FORMAT", "only print the objects that it would create, as yaml or json",
              'o'},
             {0},
         },
-    .waits = true,
     .run = run,
 };

@@ -1,4 +1,5 @@
 #include "programs/orlop/command.h"
+#include "programs/orlop/plugin_files.h"
 #include "support/time/clock.h"
 
 #include <orlop/agent.h>
@@ -10,18 +11,31 @@ static void free_agent(struct orlop_agent **agent)
     orlop_agent_free(*agent);
 }
 
-/* The agent's own configuration counts if this user may read it, so that the times are its. */
+static bool set_dst(struct orlop_agent *agent, const char *plugin, const char *dst)
+{
+    AUTO_FREE char *key = must(text_format("plugins.%s.dst", plugin));
+    return orlop_agent_set(agent, key, dst) == ORLOP_OK;
+}
+
+static bool takes_dst(const char *plugin, const char *dst)
+{
+    CLEANUP(free_agent) struct orlop_agent *agent = must(orlop_agent_new(NULL, NULL));
+    return set_dst(agent, plugin, dst) && orlop_agent_check(agent) == ORLOP_OK;
+}
+
+/* The agent's own configuration counts if this user may read it, so that the times are its. A mode
+ * goes to each plugin that knows it. */
 static bool load_plugins(struct orlop_agent **agent, const char *file, const char *dst)
 {
     *agent = must(orlop_agent_new(NULL, NULL));
     if (file && orlop_agent_load_file(*agent, *file ? file : NULL) != ORLOP_OK)
         return false;
-    if (dst && !text_equal(dst, "systemd") &&
-        orlop_agent_set(*agent, "plugins.cron.dst", dst) != ORLOP_OK)
-        return false;
-    if (dst && !text_equal(dst, "kubernetes") &&
-        orlop_agent_set(*agent, "plugins.calendar.dst", dst) != ORLOP_OK)
-        return false;
+    json_auto_t *names = dst ? schedule_plugins_with("dst") : NULL;
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        if (takes_dst(name, dst) && !set_dst(*agent, name, dst))
+            return false;
+    }
     return orlop_agent_check(*agent) == ORLOP_OK;
 }
 
@@ -41,8 +55,9 @@ static int print_times(const struct orlop_client *client, struct orlop_schedule_
     return EXIT_SUCCESS;
 }
 
-static int run(struct invocation *call)
+static int32_t run(const struct orlop_invocation *given)
 {
+    struct invocation *call = invocation_enter(given);
     const char *after = option_text(call, "after");
     const char *dst = option_text(call, "dst");
     const char *file = option_text(call, "config");
@@ -76,7 +91,8 @@ static int run(struct invocation *call)
     return print_times(client, &query, count, option_given(call, "utc"));
 }
 
-const struct command command_schedule = {
+const struct orlop_command command_schedule = {
+    .size = sizeof(command_schedule),
     .name = "schedule",
     .group = GROUP_JOBS,
     .usage = "EXPR [--zone ZONE] [--after TIME] [--count N] [--utc] [--dst MODE]",
@@ -84,7 +100,7 @@ const struct command command_schedule = {
     .example = "orlop schedule '30 2 * * *' --zone Europe/Berlin\n"
                "orlop schedule 'Mon..Fri 18:00' --count 3",
     .options =
-        (const struct command_option[]){
+        (const struct orlop_option[]){
             {"zone", "ZONE", "an IANA name (default: this host's zone)"},
             {"after", "TIME", "start after this RFC 3339 time (default: now)"},
             {"count", "N", "how many times to print (default: " DEFAULT_COUNT ")"},
@@ -94,6 +110,6 @@ const struct command command_schedule = {
             {0},
         },
     .least_operands = 1,
-    .most_operands = ANY_NUMBER,
+    .most_operands = ORLOP_ANY_NUMBER,
     .run = run,
 };

@@ -1,11 +1,10 @@
+#include "programs/orlop/command.h"
+#include "programs/orlop/plugins.h"
 #include "support/cli/claim.h"
 #include "support/cli/names.h"
-#include "support/cli/values.h"
 #include "support/cli/wait.h"
 
 #include <strings.h>
-
-#define NO_LIMIT "none"
 
 static const char *reclaim_policy(const char *word)
 {
@@ -42,24 +41,21 @@ static json_t *change_volume(struct invocation *call, json_t *claim, json_t *pat
     return change(call, KIND_VOLUME, NULL, json_text_at(claim, "spec.volumeName"), patch);
 }
 
-static bool set_limit(struct invocation *call, json_t *claim, const char *limit)
+static bool set_annotations(struct invocation *call, json_t *claim, json_t *annotations)
 {
-    bool removing = text_equal(limit, NO_LIMIT);
-    uint64_t bytes = 0;
-    if (!removing && !size_argument("--limit", limit, &bytes))
-        return false;
-    json_auto_t *patched = annotate(call, claim, ANNOTATION_GROW_LIMIT, removing ? NULL : limit);
-    if (!patched)
-        return false;
-    if (removing)
-        say("%s has no limit of its own: it grows by itself only if its class has one",
-            object_label(claim).text);
-    else if (bytes <= object_bytes(patched, CLAIM_CAPACITY))
-        say("%s is %s already, so it will not grow by itself", object_label(claim).text,
-            json_text_at(patched, CLAIM_CAPACITY));
-    else
-        say("%s grows by itself, up to %s", object_label(claim).text, limit);
-    return true;
+    json_auto_t *patched = change(call, KIND_CLAIM, object_namespace(claim), object_name(claim),
+                                  json_pack("{s:{s:O}}", "metadata", "annotations", annotations));
+    if (patched)
+        claim_options_report(call, patched);
+    return patched;
+}
+
+static int ask_what_to_set(const struct invocation *call)
+{
+    AUTO_BUFFER struct buffer names = {0};
+    for (const struct orlop_option *option = command_options(call->command); option->name; option++)
+        buffer_printf(&names, "%s--%s", names.length ? ", " : "", option->name);
+    return usage_error(call, "say what to set, with one of %s", buffer_text(&names));
 }
 
 static bool set_reclaim(struct invocation *call, json_t *claim, const char *policy)
@@ -91,15 +87,20 @@ static bool set_filesystem(struct invocation *call, json_t *claim, const char *u
     return patched;
 }
 
-static int run(struct invocation *call)
+static int32_t run(const struct orlop_invocation *given)
 {
-    const char *limit = option_text(call, "limit");
+    struct invocation *call = invocation_enter(given);
     const char *reclaim = option_text(call, "reclaim");
     const char *protect = option_text(call, "protect");
     const char *uuid = option_text(call, "fs-uuid");
     const char *policy = reclaim ? reclaim_policy(reclaim) : NULL;
-    if (!limit && !reclaim && !protect && !uuid)
-        return usage_error(call, "say what to set, with --limit or --reclaim, or --protect");
+    json_auto_t *annotations = json_object();
+    int status = claim_options_read(call, annotations);
+    if (status != EXIT_SUCCESS)
+        return status;
+    bool annotates = json_object_size(annotations) > 0;
+    if (!annotates && !reclaim && !protect && !uuid)
+        return ask_what_to_set(call);
     if (reclaim && !policy)
         return usage_error(call, "--reclaim is retain or delete, not \"%s\"", reclaim);
     if (protect && strcasecmp(protect, "on") != 0 && strcasecmp(protect, "off") != 0)
@@ -113,24 +114,24 @@ static int run(struct invocation *call)
     if ((policy || uuid) && !object_in_phase(claim, "Bound"))
         return fail("%s has no volume yet, so there is nothing to keep or delete",
                     object_name(claim));
-    bool done = (!limit || set_limit(call, claim, limit)) &&
+    bool done = (!annotates || set_annotations(call, claim, annotations)) &&
                 (!policy || set_reclaim(call, claim, policy)) &&
                 (!protect || set_protection(call, claim, strcasecmp(protect, "on") == 0)) &&
                 (!uuid || set_filesystem(call, claim, uuid));
     return done ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-const struct command command_set = {
+const struct orlop_command command_set = {
+    .size = sizeof(command_set),
+    .flags = ORLOP_COMMAND_WAITS,
     .name = "set",
     .group = GROUP_VOLUMES,
-    .usage = "CLAIM [--limit SIZE|" NO_LIMIT "] [--reclaim retain|delete] [--protect on|off]",
-    .summary = "Set how far a volume grows by itself, and whether its data outlives it",
-    .example = "orlop set data --limit 100Gi\n"
-               "orlop set data --reclaim retain\n"
+    .usage = "CLAIM [--reclaim retain|delete] [--protect on|off] [OPTION...]",
+    .summary = "Change a volume's settings, such as whether its data outlives it",
+    .example = "orlop set data --reclaim retain\n"
                "orlop set data --protect on",
     .options =
-        (const struct command_option[]){
-            {"limit", "SIZE", "grow by itself up to this size; " NO_LIMIT " removes the limit"},
+        (const struct orlop_option[]){
             {"reclaim", "POLICY", "retain or delete the data when the claim is deleted"},
             {"protect", "on|off", "refuse to delete the claim"},
             {"fs-uuid", "UUID", "accept a filesystem that was put in place of the volume's own"},
@@ -138,6 +139,5 @@ const struct command command_set = {
         },
     .least_operands = 1,
     .most_operands = 1,
-    .waits = true,
     .run = run,
 };

@@ -1,7 +1,8 @@
 #include "support/cli/claim.h"
 
-static int run(struct invocation *call)
+static int32_t run(const struct orlop_invocation *given)
 {
+    struct invocation *call = invocation_enter(given);
     const char *name = claim_name(call->operands[0]);
     json_auto_t *reply =
         client_call(&call->client, "POST", NULL, "/orlop/v1/undelete?namespace=%s&claim=%s",
@@ -21,7 +22,9 @@ static int run(struct invocation *call)
     return claim ? claim_settle(call, claim, "undeleted") : EXIT_FAILURE;
 }
 
-const struct command command_undelete = {
+const struct orlop_command command_undelete = {
+    .size = sizeof(command_undelete),
+    .flags = ORLOP_COMMAND_WAITS,
     .name = "undelete",
     .group = GROUP_VOLUMES,
     .usage = "CLAIM",
@@ -29,6 +32,5 @@ const struct command command_undelete = {
     .example = "orlop undelete data",
     .least_operands = 1,
     .most_operands = 1,
-    .waits = true,
     .run = run,
 };

@@ -1,7 +1,8 @@
 #include "programs/orlop/command.h"
 
-static int run(struct invocation *call)
+static int32_t run(const struct orlop_invocation *given)
 {
+    struct invocation *call = invocation_enter(given);
     say("orlop %s", ORLOP_VERSION);
     json_auto_t *agent = client_peek(&call->client, "/orlop/v1/version");
     if (json_text_of(agent, "version"))
@@ -11,7 +12,8 @@ static int run(struct invocation *call)
     return EXIT_SUCCESS;
 }
 
-const struct command command_version = {
+const struct orlop_command command_version = {
+    .size = sizeof(command_version),
     .name = "version",
     .group = GROUP_AGENT,
     .summary = "Show the version of orlop, and of orlopd if it answers",

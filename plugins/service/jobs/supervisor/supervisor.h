@@ -4,7 +4,7 @@
 
 #include "../record.h"
 
-#include "support/kube/job_cgroup.h"
+#include "support/batch/job_cgroup.h"
 
 #include <sys/types.h>
 

@@ -1,0 +1,132 @@
+#include "claims/sources.h"
+
+struct source {
+    const struct orlop_kind *kind;
+    orlop_fill_fn *fill;
+    void *data;
+};
+
+struct filling {
+    struct orlop_fill public;
+    struct task *task;
+    node_done_fn *done;
+    /* These own the text above. */
+    json_t *claim;
+    char *claim_json;
+    char volume[];
+};
+
+orlop_status claims_add_source(struct claims *claims, const struct orlop_kind *kind,
+                               orlop_fill_fn *fill, void *data, struct error *error)
+{
+    if (!kind || !kind_is_namespaced(kind) || !fill)
+        return fail(error, ORLOP_INVALID, "a source needs a function, and a kind with namespaces");
+    if (map_get(&claims->sources, kind->name))
+        return fail(error, ORLOP_EXISTS, "a service fills claims from a %s already", kind->name);
+    struct source *source = malloc(sizeof(*source));
+    if (!source || !map_put(&claims->sources, kind->name, source)) {
+        free(source);
+        return fail_memory(error);
+    }
+    *source = (struct source){kind, fill, data};
+    return ORLOP_OK;
+}
+
+static json_t *reference_of(json_t *claim)
+{
+    json_t *reference = json_at(claim, "spec.dataSourceRef");
+    return reference ? reference : json_at(claim, "spec.dataSource");
+}
+
+bool claim_has_source(json_t *claim)
+{
+    return reference_of(claim);
+}
+
+static const struct source *find(const struct claims *claims, json_t *reference)
+{
+    const struct source *source = map_get(&claims->sources, json_text_of(reference, "kind"));
+    if (!source)
+        return NULL;
+    const char *version = source->kind->api_version;
+    const char *group = text_or(json_text_of(reference, "apiGroup"), "");
+    size_t length = strchr(version, '/') ? strcspn(version, "/") : 0;
+    return strlen(group) == length && text_starts(version, group) ? source : NULL;
+}
+
+orlop_status source_check(const struct claims *claims, json_t *object, struct error *error)
+{
+    json_t *reference = reference_of(object);
+    if (!reference)
+        return ORLOP_OK;
+    if (!find(claims, reference))
+        return fail(error, ORLOP_UNSUPPORTED,
+                    "no plugin fills a claim from a %.63s of the apiGroup \"%.253s\", so this "
+                    "dataSource would give an empty volume: remove it, and copy the data in",
+                    text_or(json_text_of(reference, "kind"), ""),
+                    text_or(json_text_of(reference, "apiGroup"), ""));
+    json_t *older = json_at(object, "spec.dataSource");
+    if (older && (find(claims, older) != find(claims, reference) ||
+                  !text_equal(json_text_of(older, "name"), json_text_of(reference, "name"))))
+        return fail(error, ORLOP_INVALID, "dataSource and dataSourceRef differ: give only one");
+    const char *namespace_name = object_namespace(object);
+    if (!text_equal(text_or(json_text_of(reference, "namespace"), namespace_name), namespace_name))
+        return fail(error, ORLOP_FORBIDDEN,
+                    "a dataSource must be in the claim's own namespace: make the claim there");
+    return ORLOP_OK;
+}
+
+static void filling_free(void *data)
+{
+    struct filling *filling = data;
+    if (!filling)
+        return;
+    json_decref(filling->claim);
+    free(filling->claim_json);
+    free(filling);
+}
+
+void source_fill(struct task *task, json_t *claim, const char *volume, node_done_fn *done)
+{
+    struct claims *claims = task->claims;
+    const struct source *source = find(claims, reference_of(claim));
+    struct filling *filling = source ? calloc(1, sizeof(*filling) + strlen(volume) + 1) : NULL;
+    if (!filling || !(filling->claim_json = json_print(claim)) ||
+        !map_put(&claims->fillings, volume, filling)) {
+        filling_free(filling);
+        done(task, ORLOP_TRANSIENT, "out of memory", NULL);
+        return;
+    }
+    filling->task = task;
+    filling->done = done;
+    filling->claim = json_incref(claim);
+    filling->public = (struct orlop_fill){.size = sizeof(filling->public),
+                                          .volume = memcpy(filling->volume, volume, strlen(volume)),
+                                          .claim_json = filling->claim_json,
+                                          .namespace_name = object_namespace(claim),
+                                          .name = json_text_of(reference_of(claim), "name")};
+    source->fill(source->data, &filling->public);
+}
+
+void claims_fill_finish(const struct orlop_fill *fill, orlop_status status, const char *message)
+{
+    struct filling *filling = CONTAINER_OF(fill, struct filling, public);
+    struct claims *claims = filling->task->claims;
+    const struct volume *volume = node_volume(claims->node, filling->volume);
+    struct error error;
+    error_set(&error, "it cannot be filled from %s: %s", fill->name,
+              text_or(volume ? message : "its volume has gone", "no cause is known"));
+    map_remove(&claims->fillings, filling->volume);
+    /* Whatever the cause, the volume stays on this node and the fill is tried again. */
+    if (status == ORLOP_OK && volume)
+        filling->done(filling->task, ORLOP_OK, "", volume);
+    else
+        filling->done(filling->task, ORLOP_FINAL, error.text, volume);
+    filling_free(filling);
+}
+
+void sources_clear(struct claims *claims)
+{
+    map_clear(&claims->fillings, filling_free);
+    map_clear(&claims->sources, free);
+}

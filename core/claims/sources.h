@@ -1,0 +1,15 @@
+/* Filling a new volume from its claim's dataSource, through the service that offers that kind. */
+#ifndef CLAIMS_SOURCES_H
+#define CLAIMS_SOURCES_H
+
+#include "claims/controller.h"
+
+/* Fails if the object has a dataSource that no service can fill it from. */
+orlop_status source_check(const struct claims *claims, json_t *object, struct error *error);
+bool claim_has_source(json_t *claim);
+/* Starts an action of the task. `done` comes with the volume as node_create() would give it. */
+void source_fill(struct task *task, json_t *claim, const char *volume, node_done_fn *done);
+/* Gives up the fills that no service has finished, and forgets the sources. */
+void sources_clear(struct claims *claims);
+
+#endif
