@@ -39,12 +39,12 @@ static bool explain_holders(const struct claims *claims, json_t *claim, const st
                             struct progress *progress)
 {
     const struct consumer *consumer = volume ? TAILQ_FIRST(&volume->consumers) : NULL;
-    if (consumer && consumer->wish.released)
+    if (consumer && consumer->spec.released)
         return say(progress, "Deleting", consumer_problem(consumer), "waiting to unmount %s",
-                   consumer->wish.path);
+                   consumer->spec.path);
     if (consumer)
         return say(progress, "Deleting", NULL, "waiting for %s to let go of it at %s",
-                   text_or(consumer->wish.name, consumer->wish.service), consumer->wish.path);
+                   text_or(consumer->spec.name, consumer->spec.service), consumer->spec.path);
     AUTO_FREE char *finalizers = json_print(json_at(claim, "metadata.finalizers"));
     return say(progress, "Deleting", task_problem(&claims->protection_tasks, claim),
                "waiting for its finalizers %s", text_or(finalizers, "[]"));
@@ -95,18 +95,18 @@ static bool explain_mounts(const struct claims *claims, json_t *claim, const str
     bool read_only = text_equal(object_annotation(claim, ANNOTATION_MOUNT_READ_ONLY), "true");
     const struct consumer *consumer = NULL;
     TAILQ_FOREACH (consumer, &volume->consumers, link) {
-        const struct wish *wish = &consumer->wish;
-        bool host_mount = text_equal(wish->alias, ANNOTATION_MOUNT_PATH);
-        if (host_mount && !text_equal(wish->path, path))
-            return say(progress, "Unmounting", wish->released ? consumer_problem(consumer) : NULL,
-                       "waiting to unmount %s", wish->path);
+        const struct consumer_spec *spec = &consumer->spec;
+        bool host_mount = text_equal(spec->alias, ANNOTATION_MOUNT_PATH);
+        if (host_mount && !text_equal(spec->path, path))
+            return say(progress, "Unmounting", spec->released ? consumer_problem(consumer) : NULL,
+                       "waiting to unmount %s", spec->path);
     }
     consumer = path ? volume_consumer(volume, path) : NULL;
-    if (path && (!consumer || consumer->wish.released))
+    if (path && (!consumer || consumer->spec.released))
         return say(progress, "Mounting", volume->refusal,
                    "waiting for the mounts service to mount %s", path);
     if (consumer && (!consumer_is_served(consumer) || volume->dirty ||
-                     read_only != ((consumer->wish.flags & ORLOP_CONSUMER_READ_ONLY) != 0)))
+                     read_only != ((consumer->spec.flags & ORLOP_CONSUMER_READ_ONLY) != 0)))
         return say(progress, "Mounting",
                    text_or(volume->saving.message, consumer_problem(consumer)),
                    "waiting to mount %s", path);

@@ -82,10 +82,10 @@ static void update_old_label(json_t *orphan, const struct volume *volume)
         json_put_at(orphan, "label.mountOptions", json_pack("[s]", record->mount_options));
     const struct consumer *consumer = NULL;
     TAILQ_FOREACH (consumer, &volume->consumers, link) {
-        if (!text_equal(consumer->wish.alias, ANNOTATION_MOUNT_PATH) || consumer->wish.released)
+        if (!text_equal(consumer->spec.alias, ANNOTATION_MOUNT_PATH) || consumer->spec.released)
             continue;
-        json_put_at(orphan, "label.mountPath", json_string(consumer->wish.path));
-        if (consumer->wish.flags & ORLOP_CONSUMER_READ_ONLY)
+        json_put_at(orphan, "label.mountPath", json_string(consumer->spec.path));
+        if (consumer->spec.flags & ORLOP_CONSUMER_READ_ONLY)
             json_put_at(orphan, "label.annotations",
                         json_pack("{s:s}", ANNOTATION_MOUNT_READ_ONLY, "true"));
     }

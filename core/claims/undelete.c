@@ -89,7 +89,7 @@ static void plan(struct writes *writes, json_t *pv, json_t *old, const struct vo
         node_consumer(writes->claims->node, object_annotation(claim, ANNOTATION_MOUNT_PATH));
     if (holder && holder->volume != volume) {
         writes_add_note(writes, "%s is not mounted, since another volume is at %s now", name,
-                        holder->wish.path);
+                        holder->spec.path);
         json_object_del(json_at(claim, "metadata.annotations"), ANNOTATION_MOUNT_PATH);
     }
     if (!claim_fit(claim, namespace_name, name, pv) ||

@@ -120,21 +120,21 @@ static uint64_t visit_consumers(const struct visit *visit, const struct volume *
     uint64_t count = 0;
     const struct consumer *consumer = NULL;
     TAILQ_FOREACH (consumer, &volume->consumers, link) {
-        const struct wish *wish = &consumer->wish;
-        if (!text_equal(wish->service, visit->service))
+        const struct consumer_spec *spec = &consumer->spec;
+        if (!text_equal(spec->service, visit->service))
             continue;
         const struct orlop_consumer shown = {
             .size = sizeof(shown),
-            .flags = (uint32_t)wish->flags | (wish->released ? ORLOP_CONSUMER_RELEASED : 0U),
+            .flags = (uint32_t)spec->flags | (spec->released ? ORLOP_CONSUMER_RELEASED : 0U),
             .volume = volume->record.id,
-            .path = wish->path,
-            .name = wish->name,
-            .alias = wish->alias,
-            .options = wish->options,
-            .selinux_context = wish->selinux_context,
-            .owner = (uint32_t)wish->owner,
-            .group = (uint32_t)wish->group,
-            .mode = (uint32_t)wish->mode,
+            .path = spec->path,
+            .name = spec->name,
+            .alias = spec->alias,
+            .options = spec->options,
+            .selinux_context = spec->selinux_context,
+            .owner = (uint32_t)spec->owner,
+            .group = (uint32_t)spec->group,
+            .mode = (uint32_t)spec->mode,
             .mounted = consumer_presence(consumer),
             .problem = consumer_problem(consumer)};
         if (visit->consumer)

@@ -67,8 +67,8 @@ static bool has_consumer(const struct volume *volume, const char *name, const ch
 {
     const struct consumer *consumer = NULL;
     TAILQ_FOREACH (consumer, &volume->consumers, link) {
-        if (text_equal(consumer->wish.name, name) &&
-            (!alias || text_equal(consumer->wish.alias, alias)))
+        if (text_equal(consumer->spec.name, name) &&
+            (!alias || text_equal(consumer->spec.alias, alias)))
             return true;
     }
     return false;

@@ -16,7 +16,7 @@ orlop_status node_check_path(const struct node *node, const char *path, const ch
     map_foreach (&node->volumes, volume) {
         const struct consumer *other = NULL;
         TAILQ_FOREACH (other, &volume->consumers, link) {
-            const char *taken = other->wish.path;
+            const char *taken = other->spec.path;
             bool same = text_equal(taken, path);
             if (same ? text_equal(volume->record.id, volume_id)
                      : !path_within(path, taken) && !path_within(taken, path))
@@ -31,7 +31,7 @@ orlop_status node_check_path(const struct node *node, const char *path, const ch
 }
 
 static orlop_status read_request(const struct node *node, const char *service,
-                                 const struct orlop_consumer *request, struct wish *wish,
+                                 const struct orlop_consumer *request, struct consumer_spec *spec,
                                  struct error *error)
 {
     if (!path_is_clean(request->path) || text_equal(request->path, "/"))
@@ -39,61 +39,61 @@ static orlop_status read_request(const struct node *node, const char *service,
                     text_or(request->path, ""));
     if (request->selinux_context && strchr(request->selinux_context, '"'))
         return fail(error, ORLOP_INVALID, "an SELinux context holds no quotes");
-    *wish = (struct wish){.flags = request->flags & KNOWN_FLAGS,
-                          .owner = request->owner,
-                          .group = request->group,
-                          .mode = request->mode & 07777};
-    if (!text_replace(&wish->service, service) || !text_replace(&wish->path, request->path) ||
-        !text_replace(&wish->name, request->name) || !text_replace(&wish->alias, request->alias) ||
-        !text_replace(&wish->options, text_or(request->options, NULL)) ||
-        !text_replace(&wish->selinux_context, request->selinux_context) ||
-        !text_replace(&wish->boot_id, node->boot_id))
+    *spec = (struct consumer_spec){.flags = request->flags & KNOWN_FLAGS,
+                                   .owner = request->owner,
+                                   .group = request->group,
+                                   .mode = request->mode & 07777};
+    if (!text_replace(&spec->service, service) || !text_replace(&spec->path, request->path) ||
+        !text_replace(&spec->name, request->name) || !text_replace(&spec->alias, request->alias) ||
+        !text_replace(&spec->options, text_or(request->options, NULL)) ||
+        !text_replace(&spec->selinux_context, request->selinux_context) ||
+        !text_replace(&spec->boot_id, node->boot_id))
         return fail_memory(error);
-    json_auto_t *recordable = wish_to_json(wish);
+    json_auto_t *recordable = consumer_spec_to_json(spec);
     return recordable ? ORLOP_OK
                       : fail(error, ORLOP_INVALID, "a consumer's path and names must be UTF-8");
 }
 
-static bool mounts_alike(const struct wish *old, const struct wish *new)
+static bool mounts_alike(const struct consumer_spec *old, const struct consumer_spec *new)
 {
     return old->flags == new->flags && old->owner == new->owner && old->group == new->group &&
            old->mode == new->mode &&text_equal(old->options, new->options);
 }
 
-/* Exchanges the consumer's wish for the new one. */
-static void update(struct consumer *consumer, struct wish *wish)
+/* Exchanges the consumer's spec for the new one. */
+static void update(struct consumer *consumer, struct consumer_spec *spec)
 {
-    struct wish old = consumer->wish;
-    bool alike = mounts_alike(&old, wish);
+    struct consumer_spec old = consumer->spec;
+    bool alike = mounts_alike(&old, spec);
     /* A consumer that is mounted already keeps its place, or it would be taken from its user. */
-    wish->admitted = old.admitted;
-    wish->unknown = TAKE(old.unknown);
+    spec->admitted = old.admitted;
+    spec->unknown = TAKE(old.unknown);
     consumer->revision += !alike;
     consumer->volume->dirty |= !alike || old.released || !old.path ||
-                               !text_equal(old.name, wish->name) ||
-                               !text_equal(old.alias, wish->alias) ||
-                               !text_equal(old.selinux_context, wish->selinux_context);
+                               !text_equal(old.name, spec->name) ||
+                               !text_equal(old.alias, spec->alias) ||
+                               !text_equal(old.selinux_context, spec->selinux_context);
     /* The boot matters only to a consumer that is dropped with it. */
     consumer->volume->dirty |=
-        !(wish->flags & ORLOP_CONSUMER_PERSISTENT) && !text_equal(old.boot_id, wish->boot_id);
-    consumer->wish = *wish;
-    *wish = old;
+        !(spec->flags & ORLOP_CONSUMER_PERSISTENT) && !text_equal(old.boot_id, spec->boot_id);
+    consumer->spec = *spec;
+    *spec = old;
     consumer->suspect = false;
 }
 
 static orlop_status check_place(const struct node *node, const struct volume *volume,
-                                const struct wish *wish, struct error *error)
+                                const struct consumer_spec *spec, struct error *error)
 {
-    const struct consumer *holder = node_consumer(node, wish->path);
-    if (holder && (holder->volume != volume || !text_equal(holder->wish.service, wish->service)))
-        return fail(error, holder->wish.released ? ORLOP_TRANSIENT : ORLOP_EXISTS,
-                    "%s is in use by %s, for the volume %s", wish->path, holder->wish.service,
+    const struct consumer *holder = node_consumer(node, spec->path);
+    if (holder && (holder->volume != volume || !text_equal(holder->spec.service, spec->service)))
+        return fail(error, holder->spec.released ? ORLOP_TRANSIENT : ORLOP_EXISTS,
+                    "%s is in use by %s, for the volume %s", spec->path, holder->spec.service,
                     text_or(holder->volume->record.claim_name, holder->volume->record.id));
-    if (holder && ((holder->wish.flags ^ wish->flags) & ORLOP_CONSUMER_STAGE))
+    if (holder && ((holder->spec.flags ^ spec->flags) & ORLOP_CONSUMER_STAGE))
         return fail(error, ORLOP_EXISTS, "%s cannot be both a staging path and a target",
-                    wish->path);
-    if (!holder && (wish->flags & ORLOP_CONSUMER_GUARDED))
-        return node_check_path(node, wish->path, volume->record.id, error);
+                    spec->path);
+    if (!holder && (spec->flags & ORLOP_CONSUMER_GUARDED))
+        return node_check_path(node, spec->path, volume->record.id, error);
     return ORLOP_OK;
 }
 
@@ -106,32 +106,32 @@ orlop_status node_mount(struct node *node, const char *service,
         return fail(error, ORLOP_NOT_FOUND,
                     "the volume %s is not on this node, or is being removed",
                     text_or(request->volume, ""));
-    CLEANUP(wish_clear) struct wish wish = {0};
-    orlop_status status = read_request(node, service, request, &wish, error);
+    CLEANUP(consumer_spec_clear) struct consumer_spec spec = {0};
+    orlop_status status = read_request(node, service, request, &spec, error);
     if (status == ORLOP_OK)
-        status = check_place(node, volume, &wish, error);
+        status = check_place(node, volume, &spec, error);
     const char *refusal = status == ORLOP_OK || status == ORLOP_TRANSIENT ? NULL : error->text;
     if (!text_equal(volume->refusal, refusal) && text_replace(&volume->refusal, refusal))
         reconciler_wake(volume);
     if (status != ORLOP_OK)
         return status;
 
-    struct consumer *consumer = volume_consumer(volume, wish.path);
+    struct consumer *consumer = volume_consumer(volume, spec.path);
     bool fresh = !consumer;
     if (fresh)
         consumer = consumer_new(volume);
-    if (!consumer || !map_put(&node->paths, wish.path, consumer) ||
-        !waiter_new(volume, GOAL_MOUNTED, wish.path, done, data)) {
+    if (!consumer || !map_put(&node->paths, spec.path, consumer) ||
+        !waiter_new(volume, GOAL_MOUNTED, spec.path, done, data)) {
         if (consumer && fresh) {
-            map_remove(&node->paths, wish.path);
+            map_remove(&node->paths, spec.path);
             consumer_free(consumer);
         }
         return fail_memory(error);
     }
     consumer->fresh |= fresh;
-    update(consumer, &wish);
+    update(consumer, &spec);
     /* The mount table is read a moment late, and whoever asks again may know better. */
-    if (consumer->mounted == PRESENT && !(consumer->wish.flags & ORLOP_CONSUMER_PERSISTENT))
+    if (consumer->mounted == PRESENT && !(consumer->spec.flags & ORLOP_CONSUMER_PERSISTENT))
         consumer->revision++;
     reconciler_hurry(volume);
     return ORLOP_OK;
@@ -141,12 +141,12 @@ orlop_status node_release(struct node *node, const char *service, const char *pa
                           node_done_fn *done, void *data, struct error *error)
 {
     struct consumer *consumer = node_consumer(node, path);
-    if (!consumer || !text_equal(consumer->wish.service, service))
+    if (!consumer || !text_equal(consumer->spec.service, service))
         return fail(error, ORLOP_NOT_FOUND, "%s has no consumer at %s", service, text_or(path, ""));
     if (!waiter_new(consumer->volume, GOAL_RELEASED, path, done, data))
         return fail_memory(error);
-    consumer->volume->dirty |= !consumer->wish.released;
-    consumer->wish.released = true;
+    consumer->volume->dirty |= !consumer->spec.released;
+    consumer->spec.released = true;
     reconciler_hurry(consumer->volume);
     return ORLOP_OK;
 }

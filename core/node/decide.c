@@ -2,9 +2,9 @@
 
 static bool excludes(const struct consumer *holder, const struct consumer *other)
 {
-    uint64_t flags = holder->wish.flags | other->wish.flags;
-    bool same_user = holder->wish.name && text_equal(holder->wish.name, other->wish.name) &&
-                     text_equal(holder->wish.service, other->wish.service);
+    uint64_t flags = holder->spec.flags | other->spec.flags;
+    bool same_user = holder->spec.name && text_equal(holder->spec.name, other->spec.name) &&
+                     text_equal(holder->spec.service, other->spec.service);
     return !(flags & ORLOP_CONSUMER_STAGE) && !same_user &&
            ((flags & ORLOP_CONSUMER_EXCLUSIVE) || holder->volume->record.exclusive);
 }
@@ -14,7 +14,7 @@ static bool may_admit(const struct consumer *consumer)
 {
     const struct consumer *holder = NULL;
     TAILQ_FOREACH (holder, &consumer->volume->consumers, link) {
-        if (holder->wish.admitted && excludes(holder, consumer))
+        if (holder->spec.admitted && excludes(holder, consumer))
             return false;
     }
     return true;
@@ -24,8 +24,8 @@ static void admit_consumers(struct volume *volume)
 {
     struct consumer *consumer = NULL;
     TAILQ_FOREACH (consumer, &volume->consumers, link) {
-        if (!consumer->wish.admitted && !consumer->wish.released && may_admit(consumer)) {
-            consumer->wish.admitted = true;
+        if (!consumer->spec.admitted && !consumer->spec.released && may_admit(consumer)) {
+            consumer->spec.admitted = true;
             volume->record.used = true;
             volume->dirty = true;
         }
@@ -38,7 +38,7 @@ static void drop_released_stages(struct volume *volume)
     for (struct consumer *consumer = TAILQ_FIRST(&volume->consumers), *next; consumer;
          consumer = next) {
         next = TAILQ_NEXT(consumer, link);
-        if (consumer->wish.released && consumer_is_stage(consumer) &&
+        if (consumer->spec.released && consumer_is_stage(consumer) &&
             (raw || volume->staged == ABSENT)) {
             consumer_free(consumer);
             volume->dirty = true;
@@ -55,9 +55,9 @@ static void choose_stage(struct volume *volume)
     bool context_in_force = false;
     TAILQ_FOREACH (consumer, &volume->consumers, link) {
         context_in_force |= consumer->mounted != ABSENT && !consumer_is_stage(consumer);
-        bool stages = consumer->wish.flags & ORLOP_CONSUMER_STAGE;
-        bool outranks = !first || (stages && !(first->wish.flags & ORLOP_CONSUMER_STAGE));
-        if (consumer->wish.admitted && !consumer->wish.released && outranks)
+        bool stages = consumer->spec.flags & ORLOP_CONSUMER_STAGE;
+        bool outranks = !first || (stages && !(first->spec.flags & ORLOP_CONSUMER_STAGE));
+        if (consumer->spec.admitted && !consumer->spec.released && outranks)
             first = consumer;
     }
     if (volume->staged != ABSENT || record->form == FORM_BLOCK)
@@ -68,10 +68,10 @@ static void choose_stage(struct volume *volume)
         free(TAKE(record->stage_path));
         return;
     }
-    bool stages = (first->wish.flags & ORLOP_CONSUMER_STAGE) &&
+    bool stages = (first->spec.flags & ORLOP_CONSUMER_STAGE) &&
                   (first->mounted == ABSENT || consumer_is_stage(first));
-    const char *path = stages ? first->wish.path : NULL;
-    const char *context = context_in_force ? record->stage_context : first->wish.selinux_context;
+    const char *path = stages ? first->spec.path : NULL;
+    const char *context = context_in_force ? record->stage_context : first->spec.selinux_context;
     if (!text_equal(path, record->stage_path))
         volume->dirty |= text_replace(&record->stage_path, path);
     if (!text_equal(context, record->stage_context))
@@ -124,11 +124,11 @@ static enum step whole_step(const struct volume *volume)
 
 static enum step consumer_step(const struct consumer *consumer)
 {
-    if (consumer->suspect && !consumer->wish.released)
+    if (consumer->suspect && !consumer->spec.released)
         return STEP_VERIFY;
     if (consumer_is_stage(consumer))
         return STEP_NONE;
-    if (consumer->wish.released)
+    if (consumer->spec.released)
         return STEP_UNPUBLISH;
     if (!consumer_is_wanted(consumer))
         return consumer->mounted != ABSENT ? STEP_UNPUBLISH : STEP_NONE;
@@ -257,7 +257,7 @@ struct action volume_decide(const struct volume *volume, int64_t now)
 void consumer_doubt(struct consumer *consumer)
 {
     consumer->mounted = MAYBE;
-    consumer->suspect = !(consumer->wish.flags & ORLOP_CONSUMER_PERSISTENT);
+    consumer->suspect = !(consumer->spec.flags & ORLOP_CONSUMER_PERSISTENT);
 }
 
 void volume_doubt_stage(struct volume *volume)
@@ -267,5 +267,5 @@ void volume_doubt_stage(struct volume *volume)
     volume->generation++;
     struct consumer *consumer = volume_consumer(volume, volume->record.stage_path);
     if (consumer)
-        consumer->suspect = !(consumer->wish.flags & ORLOP_CONSUMER_PERSISTENT);
+        consumer->suspect = !(consumer->spec.flags & ORLOP_CONSUMER_PERSISTENT);
 }

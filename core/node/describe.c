@@ -11,13 +11,13 @@ static json_t *describe_consumers(const struct volume *volume)
     json_t *items = json_array();
     const struct consumer *consumer = NULL;
     TAILQ_FOREACH (consumer, &volume->consumers, link) {
-        const struct wish *wish = &consumer->wish;
+        const struct consumer_spec *spec = &consumer->spec;
         json_array_append_new(
             items,
-            json_pack("{s:s, s:s?, s:s?, s:s, s:b, s:s, s:b, s:b, s:s?}", "owner", wish->service,
-                      "name", wish->name, "alias", wish->alias, "path", wish->path, "readOnly",
-                      (wish->flags & ORLOP_CONSUMER_READ_ONLY) != 0, "mounted",
-                      presence_name(consumer_presence(consumer)), "released", wish->released,
+            json_pack("{s:s, s:s?, s:s?, s:s, s:b, s:s, s:b, s:b, s:s?}", "owner", spec->service,
+                      "name", spec->name, "alias", spec->alias, "path", spec->path, "readOnly",
+                      (spec->flags & ORLOP_CONSUMER_READ_ONLY) != 0, "mounted",
+                      presence_name(consumer_presence(consumer)), "released", spec->released,
                       "mountedElsewhere", consumer_mounted_elsewhere(consumer), "problem",
                       consumer_problem(consumer)));
     }

@@ -184,7 +184,7 @@ static bool copy_paths(struct check *check, const struct volume *volume)
         path->seen = stages ? volume->stage : consumer->seen;
         path->seen.path = call_keep(&check->operation->call, strdup(path->seen.path));
         path->writable = !raw && !volume->plugin_stages && !check->operation->stage_read_only &&
-                         !wish_is_read_only(&consumer->wish);
+                         !consumer_spec_is_read_only(&consumer->spec);
         if (!path->seen.path)
             return false;
     }

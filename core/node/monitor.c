@@ -76,11 +76,11 @@ static void compare(const struct monitor *monitor, struct volume *volume)
     }
     struct consumer *consumer = NULL;
     TAILQ_FOREACH (consumer, &volume->consumers, link) {
-        bool read_only = consumer->wish.flags & ORLOP_CONSUMER_READ_ONLY;
+        bool read_only = consumer->spec.flags & ORLOP_CONSUMER_READ_ONLY;
         if (consumer_is_served(consumer) && !consumer_is_stage(consumer) &&
             has_changed(monitor, &consumer->seen, read_only)) {
             log_write(log, ORLOP_LOG_WARNING, "node", "%s: its mount at %s is gone or has changed",
-                      volume->record.id, consumer->wish.path);
+                      volume->record.id, consumer->spec.path);
             consumer_doubt(consumer);
             reconciler_wake(volume);
         }

@@ -82,10 +82,10 @@ static bool take_snapshot(struct operation *operation, const struct volume *volu
     struct call *call = &operation->call;
     const struct consumer *consumer = operation->action.consumer;
     if (!record_copy(&operation->record, &volume->record) ||
-        (consumer && !wish_copy(&operation->wish, &consumer->wish)))
+        (consumer && !consumer_spec_copy(&operation->consumer_spec, &consumer->spec)))
         return false;
     if (consumer) {
-        operation->outcome.wish = &operation->wish;
+        operation->outcome.consumer_spec = &operation->consumer_spec;
         operation->outcome.revision = consumer->revision;
     }
     operation->folder = call_keep(call, text_format("%s/volumes/%s", call->runtime->state_dir,
@@ -114,7 +114,7 @@ static bool is_leaving(const struct volume *volume)
 {
     const struct consumer *consumer = NULL;
     TAILQ_FOREACH (consumer, &volume->consumers, link) {
-        if (consumer->wish.released)
+        if (consumer->spec.released)
             return true;
     }
     return volume_awaits(volume, GOAL_RELEASED) || volume_awaits(volume, GOAL_GONE) ||
@@ -148,7 +148,7 @@ struct operation *operation_new(struct volume *volume, const struct action *acti
         .attached = volume->attached,
         .staged = volume->staged,
         .stage_read_only = mount_options_read_only(volume->record.mount_options) ||
-                           (stager && wish_is_read_only(&stager->wish)),
+                           (stager && consumer_spec_is_read_only(&stager->spec)),
         .destroying = volume_awaits(volume, GOAL_GONE) && !volume->rolling_back,
         .stage = {.device = volume->stage.device, .inode = volume->stage.inode}};
     call_init(&operation->call, registry->runtime);
@@ -161,7 +161,7 @@ struct operation *operation_new(struct volume *volume, const struct action *acti
 void operation_free(struct operation *operation)
 {
     record_clear(&operation->record);
-    wish_clear(&operation->wish);
+    consumer_spec_clear(&operation->consumer_spec);
     json_decref(operation->secrets);
     json_decref(operation->outcome.attributes);
     call_clear(&operation->call);

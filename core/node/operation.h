@@ -17,7 +17,7 @@ struct operation {
     const struct registry *registry;
     const char *boot_id;
     struct record record;
-    struct wish wish;
+    struct consumer_spec consumer_spec;
     json_t *secrets;
     uint64_t most_bytes;
     /* These last as long as the call. */

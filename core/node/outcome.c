@@ -94,20 +94,20 @@ static void note_format(struct volume *volume, enum format_state format, uint64_
         volume->source_fresh = false;
 }
 
-static void note_ownership(struct volume *volume, const struct wish *wish)
+static void note_ownership(struct volume *volume, const struct consumer_spec *spec)
 {
     struct record *record = &volume->record;
-    if (wish_is_read_only(wish) || mount_options_read_only(record->mount_options))
+    if (consumer_spec_is_read_only(spec) || mount_options_read_only(record->mount_options))
         return;
     const struct {
         uint64_t flag;
         uint64_t wanted;
         uint64_t *applied;
-    } parts[] = {{ORLOP_CONSUMER_SET_OWNER, wish->owner, &record->applied_owner},
-                 {ORLOP_CONSUMER_SET_GROUP, wish->group, &record->applied_group},
-                 {ORLOP_CONSUMER_SET_MODE, wish->mode, &record->applied_mode}};
+    } parts[] = {{ORLOP_CONSUMER_SET_OWNER, spec->owner, &record->applied_owner},
+                 {ORLOP_CONSUMER_SET_GROUP, spec->group, &record->applied_group},
+                 {ORLOP_CONSUMER_SET_MODE, spec->mode, &record->applied_mode}};
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
-        if ((wish->flags & parts[i].flag) && *parts[i].applied != parts[i].wanted + 1) {
+        if ((spec->flags & parts[i].flag) && *parts[i].applied != parts[i].wanted + 1) {
             *parts[i].applied = parts[i].wanted + 1;
             volume->dirty = true;
         }
@@ -119,7 +119,7 @@ static bool published(struct consumer *consumer, const struct outcome *outcome)
     consumer->mounted = PRESENT;
     consumer->mounted_revision = outcome->revision;
     consumer->fresh = false;
-    note_ownership(consumer->volume, outcome->wish);
+    note_ownership(consumer->volume, outcome->consumer_spec);
     return remember_mount(&consumer->seen, &outcome->seen);
 }
 
@@ -127,7 +127,7 @@ static void verified(struct consumer *consumer, const struct outcome *outcome)
 {
     /* Its service may have asked for it again meanwhile. */
     if (consumer->suspect && outcome->found_nothing) {
-        consumer->wish.released = true;
+        consumer->spec.released = true;
         consumer->volume->dirty = true;
     }
     consumer->suspect = false;
@@ -136,7 +136,7 @@ static void verified(struct consumer *consumer, const struct outcome *outcome)
 static void unpublished(struct consumer *consumer)
 {
     consumer->mounted = ABSENT;
-    if (consumer->wish.released) {
+    if (consumer->spec.released) {
         consumer->volume->dirty = true;
         consumer_free(consumer);
     }
@@ -287,13 +287,13 @@ static bool concerns(const struct waiter *waiter, const struct action *action)
         return waiter->goal == GOAL_MOUNTED || waiter->goal == GOAL_FILESYSTEM;
     case STEP_PUBLISH:
         return waiter->goal == GOAL_MOUNTED &&
-               text_equal(waiter->path, action->consumer->wish.path);
+               text_equal(waiter->path, action->consumer->spec.path);
     case STEP_VERIFY:
     case STEP_LABEL:
         return false;
     case STEP_UNPUBLISH:
         /* Those who wait for the same path, or for the volume to be free. */
-        return text_equal(waiter->path, action->consumer->wish.path) ||
+        return text_equal(waiter->path, action->consumer->spec.path) ||
                (!volume_is_wanted(action->consumer->volume) &&
                 (leaves || waiter->goal == GOAL_MOUNTED));
     case STEP_UNSTAGE:
@@ -319,8 +319,8 @@ void waiter_fail(struct volume *volume, struct waiter *waiter, orlop_status stat
     }
     struct consumer *consumer = volume_consumer(volume, waiter->path);
     if (waiter->goal == GOAL_MOUNTED && status != ORLOP_UNCERTAIN && consumer && consumer->fresh &&
-        (consumer->wish.flags & ORLOP_CONSUMER_ROLL_BACK) && status != ORLOP_CANCELLED) {
-        consumer->wish.released = true;
+        (consumer->spec.flags & ORLOP_CONSUMER_ROLL_BACK) && status != ORLOP_CANCELLED) {
+        consumer->spec.released = true;
         volume->dirty = true;
         waiter->goal = GOAL_RELEASED;
     } else {
@@ -403,7 +403,7 @@ static void settle_filesystem(struct volume *volume, struct waiter *waiter)
 static void settle_mount(struct volume *volume, struct waiter *waiter)
 {
     const struct consumer *consumer = volume_consumer(volume, waiter->path);
-    if (!consumer || consumer->wish.released)
+    if (!consumer || consumer->spec.released)
         waiter_fail(volume, waiter, ORLOP_CANCELLED, "the consumer was released meanwhile");
     else if (consumer_obstacle(consumer) && !volume->dirty)
         waiter_fail(volume, waiter, ORLOP_IN_USE, consumer_obstacle(consumer));
@@ -414,7 +414,7 @@ static void settle_mount(struct volume *volume, struct waiter *waiter)
 static void settle_release(struct volume *volume, struct waiter *waiter)
 {
     const struct consumer *consumer = volume_consumer(volume, waiter->path);
-    if (consumer && !consumer->wish.released)
+    if (consumer && !consumer->spec.released)
         waiter_fail(volume, waiter, ORLOP_CANCELLED, "the consumer was asked for again meanwhile");
     else
         waiter->answered = !consumer && !volume->dirty &&

@@ -23,8 +23,8 @@ struct outcome {
     /* The label that the storage was found or made to have. */
     const char *label;
     struct mount_seen seen;
-    /* The wish that was carried out, and its revision. */
-    const struct wish *wish;
+    /* The spec that was carried out, and its revision. */
+    const struct consumer_spec *consumer_spec;
     unsigned revision;
 
     /* Create: the backend was asked, so a refusal shows that it has no such volume. */

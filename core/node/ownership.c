@@ -138,35 +138,36 @@ static bool share_tree(int root_fd, gid_t group, dev_t device)
     return going;
 }
 
-static bool is_due(const struct wish *wish, uint64_t flag, uint64_t wanted, uint64_t applied)
+static bool is_due(const struct consumer_spec *spec, uint64_t flag, uint64_t wanted,
+                   uint64_t applied)
 {
-    return (wish->flags & flag) && applied != wanted + 1;
+    return (spec->flags & flag) && applied != wanted + 1;
 }
 
-static bool is_read_only(const struct record *record, const struct wish *wish)
+static bool is_read_only(const struct record *record, const struct consumer_spec *spec)
 {
-    return (wish->flags & ORLOP_CONSUMER_READ_ONLY) ||
-           mount_options_read_only(text_or(wish->options, "")) ||
+    return (spec->flags & ORLOP_CONSUMER_READ_ONLY) ||
+           mount_options_read_only(text_or(spec->options, "")) ||
            mount_options_read_only(text_or(record->mount_options, ""));
 }
 
-orlop_status ownership_apply(const char *root, const struct record *record, const struct wish *wish,
-                             struct error *error)
+orlop_status ownership_apply(const char *root, const struct record *record,
+                             const struct consumer_spec *spec, struct error *error)
 {
-    bool owner = is_due(wish, ORLOP_CONSUMER_SET_OWNER, wish->owner, record->applied_owner);
-    bool group = is_due(wish, ORLOP_CONSUMER_SET_GROUP, wish->group, record->applied_group);
-    bool mode = is_due(wish, ORLOP_CONSUMER_SET_MODE, wish->mode, record->applied_mode);
-    bool shares = wish->flags & ORLOP_CONSUMER_FS_GROUP;
-    if (is_read_only(record, wish) || (!owner && !group && !mode && !shares))
+    bool owner = is_due(spec, ORLOP_CONSUMER_SET_OWNER, spec->owner, record->applied_owner);
+    bool group = is_due(spec, ORLOP_CONSUMER_SET_GROUP, spec->group, record->applied_group);
+    bool mode = is_due(spec, ORLOP_CONSUMER_SET_MODE, spec->mode, record->applied_mode);
+    bool shares = spec->flags & ORLOP_CONSUMER_FS_GROUP;
+    if (is_read_only(record, spec) || (!owner && !group && !mode && !shares))
         return ORLOP_OK;
 
     AUTO_CLOSE int fd = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct stat status;
-    gid_t gid = (gid_t)wish->group;
+    gid_t gid = (gid_t)spec->group;
     bool done = fd >= 0 &&
-                (!(owner || group) || fchown(fd, owner ? (uid_t)wish->owner : (uid_t)-1,
+                (!(owner || group) || fchown(fd, owner ? (uid_t)spec->owner : (uid_t)-1,
                                              group ? gid : (gid_t)-1) == 0) &&
-                (!mode || fchmod(fd, (mode_t)wish->mode) == 0) && fstat(fd, &status) == 0 &&
+                (!mode || fchmod(fd, (mode_t)spec->mode) == 0) && fstat(fd, &status) == 0 &&
                 (!shares || is_shared(&status, gid) || share_tree(fd, gid, status.st_dev));
     /* The record is about to say that this was done. */
     if (done && (!(owner || group || mode) || fsync(fd) == 0))

@@ -4,8 +4,8 @@
 
 #include "node/record.h"
 
-/* Applies to the volume mounted at `root` what the wish asks and the record does not show done. */
-orlop_status ownership_apply(const char *root, const struct record *record, const struct wish *wish,
-                             struct error *error);
+/* Applies to the volume mounted at `root` what the spec asks and the record does not show done. */
+orlop_status ownership_apply(const char *root, const struct record *record,
+                             const struct consumer_spec *spec, struct error *error);
 
 #endif

@@ -182,8 +182,8 @@ static bool index_consumers(struct node *node, struct volume *volume)
     struct consumer *consumer = NULL;
     TAILQ_FOREACH (consumer, &volume->consumers, link) {
         /* A crash can leave a released consumer on a path that has passed to another. */
-        bool superseded = consumer->wish.released && map_get(&node->paths, consumer->wish.path);
-        if (!superseded && !map_put(&node->paths, consumer->wish.path, consumer))
+        bool superseded = consumer->spec.released && map_get(&node->paths, consumer->spec.path);
+        if (!superseded && !map_put(&node->paths, consumer->spec.path, consumer))
             return false;
     }
     return true;

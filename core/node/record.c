@@ -30,7 +30,7 @@ struct field {
 };
 
 #define RECORD(member) #member, offsetof(struct record, member)
-#define WISH(member) #member, offsetof(struct wish, member)
+#define SPEC(member) #member, offsetof(struct consumer_spec, member)
 
 /* The members' names are the format on disk. */
 static const struct field record_fields[] = {
@@ -67,21 +67,21 @@ static const struct field record_fields[] = {
     {0},
 };
 
-static const struct field wish_fields[] = {
-    {WISH(service), FIELD_TEXT},
-    {WISH(path), FIELD_TEXT},
-    {WISH(name), FIELD_TEXT},
-    {WISH(alias), FIELD_TEXT},
-    {WISH(options), FIELD_TEXT},
-    {WISH(selinux_context), FIELD_TEXT},
-    {WISH(boot_id), FIELD_TEXT},
-    {WISH(flags), FIELD_NUMBER},
-    {WISH(owner), FIELD_NUMBER},
-    {WISH(group), FIELD_NUMBER},
-    {WISH(mode), FIELD_NUMBER},
-    {WISH(admitted), FIELD_FLAG},
-    {WISH(released), FIELD_FLAG},
-    {WISH(unknown), FIELD_UNKNOWN},
+static const struct field consumer_spec_fields[] = {
+    {SPEC(service), FIELD_TEXT},
+    {SPEC(path), FIELD_TEXT},
+    {SPEC(name), FIELD_TEXT},
+    {SPEC(alias), FIELD_TEXT},
+    {SPEC(options), FIELD_TEXT},
+    {SPEC(selinux_context), FIELD_TEXT},
+    {SPEC(boot_id), FIELD_TEXT},
+    {SPEC(flags), FIELD_NUMBER},
+    {SPEC(owner), FIELD_NUMBER},
+    {SPEC(group), FIELD_NUMBER},
+    {SPEC(mode), FIELD_NUMBER},
+    {SPEC(admitted), FIELD_FLAG},
+    {SPEC(released), FIELD_FLAG},
+    {SPEC(unknown), FIELD_UNKNOWN},
     {0},
 };
 
@@ -263,26 +263,26 @@ orlop_status record_from_json(struct record *record, json_t *json, struct error 
     return status;
 }
 
-void wish_clear(struct wish *wish)
+void consumer_spec_clear(struct consumer_spec *spec)
 {
-    fields_clear(wish_fields, wish);
+    fields_clear(consumer_spec_fields, spec);
 }
 
-bool wish_copy(struct wish *copy, const struct wish *wish)
+bool consumer_spec_copy(struct consumer_spec *copy, const struct consumer_spec *spec)
 {
-    *copy = *wish;
-    return fields_own(wish_fields, copy);
+    *copy = *spec;
+    return fields_own(consumer_spec_fields, copy);
 }
 
-json_t *wish_to_json(const struct wish *wish)
+json_t *consumer_spec_to_json(const struct consumer_spec *spec)
 {
-    return fields_to_json(wish_fields, wish, json_object());
+    return fields_to_json(consumer_spec_fields, spec, json_object());
 }
 
-orlop_status wish_from_json(struct wish *wish, json_t *json, struct error *error)
+orlop_status consumer_spec_from_json(struct consumer_spec *spec, json_t *json, struct error *error)
 {
-    orlop_status status = fields_from_json(wish_fields, wish, &wish->unknown, json, error);
-    if (status == ORLOP_OK && (!wish->service || !is_mount_path(wish->path)))
+    orlop_status status = fields_from_json(consumer_spec_fields, spec, &spec->unknown, json, error);
+    if (status == ORLOP_OK && (!spec->service || !is_mount_path(spec->path)))
         return fail(error, ORLOP_INVALID, "one of its consumers is damaged");
     return status;
 }

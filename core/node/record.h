@@ -83,7 +83,7 @@ struct record {
 };
 
 /* What one consumer asked for. */
-struct wish {
+struct consumer_spec {
     char *service;
     char *path;
     char *name;
@@ -110,10 +110,10 @@ json_t *record_to_json(const struct record *record);
 /* ORLOP_UNSUPPORTED for a newer format; ORLOP_INVALID for a damaged record. */
 orlop_status record_from_json(struct record *record, json_t *json, struct error *error);
 
-void wish_clear(struct wish *wish);
-bool wish_copy(struct wish *copy, const struct wish *wish);
-json_t *wish_to_json(const struct wish *wish);
-orlop_status wish_from_json(struct wish *wish, json_t *json, struct error *error);
+void consumer_spec_clear(struct consumer_spec *spec);
+bool consumer_spec_copy(struct consumer_spec *copy, const struct consumer_spec *spec);
+json_t *consumer_spec_to_json(const struct consumer_spec *spec);
+orlop_status consumer_spec_from_json(struct consumer_spec *spec, json_t *json, struct error *error);
 
 /* An id in a form that is safe as a file name, and as the name that plugins are given. */
 struct safe_name {

@@ -134,9 +134,9 @@ orlop_status node_destroy(struct node *node, const char *id, const char *creator
                     volume->record.creator);
     const struct consumer *consumer = NULL;
     TAILQ_FOREACH (consumer, &volume->consumers, link) {
-        if (!consumer->wish.released)
+        if (!consumer->spec.released)
             return fail(error, ORLOP_IN_USE, "the volume is still wanted at %s, by %s",
-                        consumer->wish.path, text_or(consumer->wish.name, consumer->wish.service));
+                        consumer->spec.path, text_or(consumer->spec.name, consumer->spec.service));
     }
     /* Whoever had it before its record was lost may have left it attached. */
     if (volume->record.adopted && !volume->record.used && volume->record.phase == PHASE_READY) {

@@ -5,26 +5,26 @@
 
 static bool is_guarded(const struct operation *operation)
 {
-    return operation->wish.flags & ORLOP_CONSUMER_GUARDED;
+    return operation->consumer_spec.flags & ORLOP_CONSUMER_GUARDED;
 }
 
 orlop_status step_publish(struct operation *operation)
 {
     struct error *error = &operation->call.error;
-    const struct wish *wish = &operation->wish;
+    const struct consumer_spec *spec = &operation->consumer_spec;
     bool raw = operation->record.form == FORM_BLOCK;
     struct spot source;
     struct spot target;
     orlop_status status =
         raw ? operation_source(operation, &source) : operation_check_stage(operation, &source);
     if (status == ORLOP_OK)
-        status = spot_look(wish->path, &target, error);
+        status = spot_look(spec->path, &target, error);
     if (status != ORLOP_OK)
         return status;
     if (target.is_mount && !spot_shows(&target, &source))
         return operation_fail(operation, ORLOP_FINAL,
                               "something else is mounted at %s: unmount it, or use another path",
-                              wish->path);
+                              spec->path);
     if (!target.is_mount)
         status = examine_before_use(operation);
     if (status != ORLOP_OK)
@@ -32,33 +32,33 @@ orlop_status step_publish(struct operation *operation)
 
     const char *from = raw ? operation->source : operation->stage_path;
     AUTO_FREE char *options =
-        text_format("%s,%s", text_or(wish->options, "defaults"),
-                    wish->flags & ORLOP_CONSUMER_READ_ONLY ? "ro" : "defaults");
+        text_format("%s,%s", text_or(spec->options, "defaults"),
+                    spec->flags & ORLOP_CONSUMER_READ_ONLY ? "ro" : "defaults");
     if (!options)
         return fail_memory(error);
     if (!raw)
-        status = ownership_apply(from, &operation->record, wish, error);
+        status = ownership_apply(from, &operation->record, spec, error);
     if (status != ORLOP_OK)
         return status;
     if (target.is_mount) {
-        status = mount_rebind(from, wish->path, options, error);
+        status = mount_rebind(from, spec->path, options, error);
     } else {
-        status = mountpoint_prepare(wish->path, raw, is_guarded(operation), error);
+        status = mountpoint_prepare(spec->path, raw, is_guarded(operation), error);
         if (status == ORLOP_OK)
-            status = mount_bind(from, wish->path, options, error);
+            status = mount_bind(from, spec->path, options, error);
     }
-    return status == ORLOP_OK ? operation_note_mount(operation, wish->path) : status;
+    return status == ORLOP_OK ? operation_note_mount(operation, spec->path) : status;
 }
 
 orlop_status step_verify(struct operation *operation)
 {
-    const struct wish *wish = &operation->wish;
+    const struct consumer_spec *spec = &operation->consumer_spec;
     bool mounts_nothing =
-        operation->record.form == FORM_BLOCK && (wish->flags & ORLOP_CONSUMER_STAGE);
+        operation->record.form == FORM_BLOCK && (spec->flags & ORLOP_CONSUMER_STAGE);
     struct spot target;
-    orlop_status status = spot_look(wish->path, &target, &operation->call.error);
+    orlop_status status = spot_look(spec->path, &target, &operation->call.error);
     operation->outcome.found_nothing =
-        mounts_nothing ? !text_equal(wish->boot_id, operation->boot_id) : !target.is_mount;
+        mounts_nothing ? !text_equal(spec->boot_id, operation->boot_id) : !target.is_mount;
     return status;
 }
 
@@ -84,7 +84,7 @@ static orlop_status is_this_volume(struct operation *operation, const struct spo
 orlop_status step_unpublish(struct operation *operation)
 {
     struct error *error = &operation->call.error;
-    const char *path = operation->wish.path;
+    const char *path = operation->consumer_spec.path;
     for (;;) {
         struct spot target;
         bool ours = false;
@@ -106,7 +106,8 @@ orlop_status step_unpublish(struct operation *operation)
     }
     /* One that is only waiting to be mounted again stays guarded, and a staging path is its
      * caller's to remove. */
-    if (!operation->wish.released || (operation->wish.flags & ORLOP_CONSUMER_STAGE))
+    if (!operation->consumer_spec.released ||
+        (operation->consumer_spec.flags & ORLOP_CONSUMER_STAGE))
         return ORLOP_OK;
     return mountpoint_release(path, is_guarded(operation), error);
 }

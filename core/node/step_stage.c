@@ -159,11 +159,11 @@ static orlop_status maintain_offline(struct operation *operation,
 static const char *stage_options(struct operation *operation, const char *defaults)
 {
     const struct record *record = &operation->record;
-    bool stages = text_equal(operation->wish.path, operation->stage_path);
-    AUTO_FREE char *own = mount_filesystem_options(operation->wish.options);
-    const char *parts[] = {defaults, record->mount_options, stages ? operation->wish.options : own,
-                           stages && (operation->wish.flags & ORLOP_CONSUMER_READ_ONLY) ? "ro"
-                                                                                        : ""};
+    bool stages = text_equal(operation->consumer_spec.path, operation->stage_path);
+    AUTO_FREE char *own = mount_filesystem_options(operation->consumer_spec.options);
+    const char *parts[] = {
+        defaults, record->mount_options, stages ? operation->consumer_spec.options : own,
+        stages && (operation->consumer_spec.flags & ORLOP_CONSUMER_READ_ONLY) ? "ro" : ""};
     struct buffer options = {0};
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
         /* The kubelet repeats the volume's own options. */
@@ -255,10 +255,11 @@ orlop_status step_stage(struct operation *operation)
     status = own_way ? ask_plugin(operation, own_way) : stage_generic(operation, &stage, &source);
     if (status == ORLOP_OK)
         status = operation_note_mount(operation, operation->stage_path);
-    if (status != ORLOP_OK || !text_equal(operation->wish.path, operation->stage_path))
+    if (status != ORLOP_OK || !text_equal(operation->consumer_spec.path, operation->stage_path))
         return status;
     /* No publish follows for the consumer whose path this is. */
-    status = ownership_apply(operation->stage_path, &operation->record, &operation->wish, error);
+    status = ownership_apply(operation->stage_path, &operation->record, &operation->consumer_spec,
+                             error);
     return status == ORLOP_OK ? status : ORLOP_UNCERTAIN;
 }
 

@@ -52,7 +52,7 @@ json_t *volume_to_json(const struct volume *volume)
     const struct consumer *consumer = NULL;
     TAILQ_FOREACH (consumer, &volume->consumers, link) {
         if (json_array_append_new(json_object_get(json, "consumers"),
-                                  wish_to_json(&consumer->wish)) != 0)
+                                  consumer_spec_to_json(&consumer->spec)) != 0)
             return NULL;
     }
     return json_incref(json);
@@ -61,14 +61,14 @@ json_t *volume_to_json(const struct volume *volume)
 orlop_status volume_from_json(struct volume *volume, json_t *json, struct error *error)
 {
     orlop_status status = record_from_json(&volume->record, json, error);
-    json_t *wishes = json_object_get(json, "consumers");
-    for (size_t i = 0; status == ORLOP_OK && i < json_array_size(wishes); i++) {
+    json_t *specs = json_object_get(json, "consumers");
+    for (size_t i = 0; status == ORLOP_OK && i < json_array_size(specs); i++) {
         struct consumer *consumer = consumer_new(volume);
         if (!consumer)
             return fail_memory(error);
-        status = wish_from_json(&consumer->wish, json_array_get(wishes, i), error);
-        consumer->mounted = consumer->wish.admitted ? MAYBE : ABSENT;
-        consumer->suspect = !(consumer->wish.flags & ORLOP_CONSUMER_PERSISTENT);
+        status = consumer_spec_from_json(&consumer->spec, json_array_get(specs, i), error);
+        consumer->mounted = consumer->spec.admitted ? MAYBE : ABSENT;
+        consumer->suspect = !(consumer->spec.flags & ORLOP_CONSUMER_PERSISTENT);
     }
     const struct record *record = &volume->record;
     volume->maybe_created = true;
@@ -91,10 +91,10 @@ struct consumer *consumer_new(struct volume *volume)
 void consumer_free(struct consumer *consumer)
 {
     struct map *paths = consumer->volume->paths;
-    if (paths && map_get(paths, consumer->wish.path) == consumer)
-        map_remove(paths, consumer->wish.path);
+    if (paths && map_get(paths, consumer->spec.path) == consumer)
+        map_remove(paths, consumer->spec.path);
     TAILQ_REMOVE(&consumer->volume->consumers, consumer, link);
-    wish_clear(&consumer->wish);
+    consumer_spec_clear(&consumer->spec);
     retry_clear(&consumer->retry);
     free(consumer->seen.path);
     free(consumer);
@@ -104,7 +104,7 @@ struct consumer *volume_consumer(const struct volume *volume, const char *path)
 {
     struct consumer *consumer = NULL;
     TAILQ_FOREACH (consumer, &volume->consumers, link) {
-        if (text_equal(consumer->wish.path, path))
+        if (text_equal(consumer->spec.path, path))
             break;
     }
     return consumer;
@@ -195,39 +195,39 @@ const char *volume_problem(const struct volume *volume)
     return text_or(problem, volume->growing.message);
 }
 
-bool wish_is_read_only(const struct wish *wish)
+bool consumer_spec_is_read_only(const struct consumer_spec *spec)
 {
-    return (wish->flags & ORLOP_CONSUMER_READ_ONLY) || mount_options_read_only(wish->options);
+    return (spec->flags & ORLOP_CONSUMER_READ_ONLY) || mount_options_read_only(spec->options);
 }
 
 bool consumer_is_stage(const struct consumer *consumer)
 {
     const struct record *record = &consumer->volume->record;
-    return (consumer->wish.flags & ORLOP_CONSUMER_STAGE) &&
-           (record->form == FORM_BLOCK || text_equal(record->stage_path, consumer->wish.path));
+    return (consumer->spec.flags & ORLOP_CONSUMER_STAGE) &&
+           (record->form == FORM_BLOCK || text_equal(record->stage_path, consumer->spec.path));
 }
 
 static bool consumer_context_differs(const struct consumer *consumer)
 {
     const struct record *record = &consumer->volume->record;
-    return consumer->wish.selinux_context && record->form == FORM_FILESYSTEM &&
-           !text_equal(consumer->wish.selinux_context, text_or(record->stage_context, ""));
+    return consumer->spec.selinux_context && record->form == FORM_FILESYSTEM &&
+           !text_equal(consumer->spec.selinux_context, text_or(record->stage_context, ""));
 }
 
 bool consumer_is_wanted(const struct consumer *consumer)
 {
-    return !consumer->wish.released && consumer->wish.admitted &&
+    return !consumer->spec.released && consumer->spec.admitted &&
            !consumer_context_differs(consumer);
 }
 
 const char *consumer_obstacle(const struct consumer *consumer)
 {
-    if (consumer->wish.released || consumer_is_wanted(consumer))
+    if (consumer->spec.released || consumer_is_wanted(consumer))
         return NULL;
     /* Consumers that are on their way out are no obstacle, only a delay. */
     if (!volume_is_wanted(consumer->volume))
         return NULL;
-    return consumer->wish.admitted
+    return consumer->spec.admitted
                ? "the volume is mounted with another SELinux context, until its consumers leave"
                : "another consumer has the volume, which allows only one (ReadWriteOncePod)";
 }

@@ -1,4 +1,4 @@
-/* One volume on this node: its desired state, which is its record and its consumers' wishes, and
+/* One volume on this node: its desired state, which is its record and its consumers' specs, and
  * its actual state, which is what has been measured. Nothing here touches the world. */
 #ifndef NODE_VOLUME_H
 #define NODE_VOLUME_H
@@ -57,12 +57,12 @@ struct mount_seen {
 };
 
 struct consumer {
-    struct wish wish;
+    struct consumer_spec spec;
     struct volume *volume;
     enum presence mounted;
     struct mount_seen seen;
     struct retry retry;
-    /* Counts changes of the wish that need a remount; `mounted_revision` is the one in force. */
+    /* Counts changes of the spec that need a remount; `mounted_revision` is the one in force. */
     unsigned revision;
     unsigned mounted_revision;
     /* It has never been mounted, so withdrawing it takes nothing from anybody. */
@@ -188,7 +188,7 @@ json_t *volume_to_json(const struct volume *volume);
 /* Fills a new volume from its record. All that is known of the world is then "maybe". */
 orlop_status volume_from_json(struct volume *volume, json_t *json, struct error *error);
 
-/* Adds a consumer with an empty wish. */
+/* Adds a consumer with an empty spec. */
 struct consumer *consumer_new(struct volume *volume);
 void consumer_free(struct consumer *consumer);
 struct consumer *volume_consumer(const struct volume *volume, const char *path);
@@ -215,7 +215,7 @@ const char *volume_label(const struct volume *volume);
 /* Why the last step for it or for a consumer failed, or NULL. */
 const char *volume_problem(const struct volume *volume);
 
-bool wish_is_read_only(const struct wish *wish);
+bool consumer_spec_is_read_only(const struct consumer_spec *spec);
 /* It is served by the staging mount itself, or for a raw device by the attachment. */
 bool consumer_is_stage(const struct consumer *consumer);
 bool consumer_is_wanted(const struct consumer *consumer);

@@ -45,19 +45,19 @@ static json_t *resave_record(json_t *json)
     return saved;
 }
 
-static json_t *resave_wish(json_t *json)
+static json_t *resave_spec(json_t *json)
 {
     struct error error = {""};
-    CLEANUP(wish_clear) struct wish wish = {0};
-    CLEANUP(wish_clear) struct wish copy = {0};
-    if (wish_from_json(&wish, json, &error) != ORLOP_OK) {
+    CLEANUP(consumer_spec_clear) struct consumer_spec spec = {0};
+    CLEANUP(consumer_spec_clear) struct consumer_spec copy = {0};
+    if (consumer_spec_from_json(&spec, json, &error) != ORLOP_OK) {
         REQUIRE(error.text[0]);
         return NULL;
     }
-    REQUIRE(wish.service && is_safe_to_mount_on(wish.path));
-    REQUIRE(wish_copy(&copy, &wish));
-    wish_clear(&wish);
-    json_t *saved = wish_to_json(&copy);
+    REQUIRE(spec.service && is_safe_to_mount_on(spec.path));
+    REQUIRE(consumer_spec_copy(&copy, &spec));
+    consumer_spec_clear(&spec);
+    json_t *saved = consumer_spec_to_json(&copy);
     require_kept(json, saved);
     return saved;
 }
@@ -109,9 +109,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(json == by_jansson || json_equal(json, by_jansson));
     check_round_trip(resave_record, json);
     size_t index = 0;
-    json_t *wish = NULL;
-    json_array_foreach (json_at(json, "consumers"), index, wish)
-        check_round_trip(resave_wish, wish);
+    json_t *spec = NULL;
+    json_array_foreach (json_at(json, "consumers"), index, spec)
+        check_round_trip(resave_spec, spec);
     if (*text)
         check_safe_name(text);
     check_pod_status(data, size);

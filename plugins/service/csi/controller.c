@@ -6,22 +6,23 @@
 #include <inttypes.h>
 
 /* What a request's capabilities and parameters ask of a new volume. */
-struct wish {
+struct format_choice {
     bool block;
     /* Set only if the parameters name none. */
     const char *fs_type;
 };
 
-static bool read_wish(Csi__VolumeCapability *const *capabilities, size_t count,
-                      const char *class_fs_type, struct wish *wish, struct refusal *refusal)
+static bool choose_format(Csi__VolumeCapability *const *capabilities, size_t count,
+                          const char *class_fs_type, struct format_choice *choice,
+                          struct refusal *refusal)
 {
     const char *fs_type = class_fs_type;
-    *wish = (struct wish){.block = count > 0 && capabilities[0]->block};
+    *choice = (struct format_choice){.block = count > 0 && capabilities[0]->block};
     for (size_t i = 0; i < count; i++) {
         const Csi__MountVolume *mount = capabilities[i]->mount;
         if (!check_fit(capabilities[i], NULL, GRPC_INVALID_ARGUMENT, refusal))
             return false;
-        if (wish->block != !mount)
+        if (choice->block != !mount)
             return refuse(refusal, GRPC_INVALID_ARGUMENT,
                           "a volume is a raw device or a filesystem, not both");
         if (!mount || text_empty(mount->fs_type))
@@ -31,7 +32,7 @@ static bool read_wish(Csi__VolumeCapability *const *capabilities, size_t count,
                           fs_type, mount->fs_type);
         fs_type = mount->fs_type;
     }
-    wish->fs_type = text_empty(class_fs_type) ? fs_type : NULL;
+    choice->fs_type = text_empty(class_fs_type) ? fs_type : NULL;
     return true;
 }
 
@@ -105,17 +106,18 @@ static void created(void *data, const struct orlop_reply *reply)
     rpc_reply(rpc, &response.base);
 }
 
-static bool start_creation(struct rpc *rpc, const char *id, const struct wish *wish, uint64_t bytes)
+static bool start_creation(struct rpc *rpc, const char *id, const struct format_choice *choice,
+                           uint64_t bytes)
 {
     const struct csi *csi = rpc->csi;
     const Csi__CreateVolumeRequest *request = rpc->request;
     AUTO_FREE struct orlop_pair *parameters =
-        to_pairs(request->parameters, request->n_parameters, wish->fs_type);
+        to_pairs(request->parameters, request->n_parameters, choice->fs_type);
     AUTO_FREE struct orlop_pair *secrets = to_pairs(request->secrets, request->n_secrets, NULL);
     if (!parameters || !secrets)
         return refuse(&rpc->refusal, GRPC_RESOURCE_EXHAUSTED, "out of memory");
     const struct orlop_volume_request volume = {.size = sizeof(volume),
-                                                .flags = wish->block ? ORLOP_SPEC_BLOCK : 0,
+                                                .flags = choice->block ? ORLOP_SPEC_BLOCK : 0,
                                                 .name = id,
                                                 .bytes = bytes,
                                                 .most_bytes = limit_of(request),
@@ -129,13 +131,14 @@ static bool create_volume(struct rpc *rpc)
 {
     const Csi__CreateVolumeRequest *request = rpc->request;
     struct refusal *refusal = &rpc->refusal;
-    struct wish wish;
+    struct format_choice choice;
     if (!check_name(request->name, refusal) ||
         !check_capabilities(request->volume_capabilities, request->n_volume_capabilities,
                             refusal) ||
         !check_range(request->capacity_range, refusal) ||
-        !read_wish(request->volume_capabilities, request->n_volume_capabilities,
-                   parameters_fs_type(request->parameters, request->n_parameters), &wish, refusal))
+        !choose_format(request->volume_capabilities, request->n_volume_capabilities,
+                       parameters_fs_type(request->parameters, request->n_parameters), &choice,
+                       refusal))
         return false;
     if (request->volume_content_source)
         return refuse(refusal, GRPC_INVALID_ARGUMENT,
@@ -150,7 +153,7 @@ static bool create_volume(struct rpc *rpc)
                           exists ? GRPC_ALREADY_EXISTS : GRPC_RESOURCE_EXHAUSTED, refusal) &&
            rpc_hold(rpc, id.text) &&
            (!exists || check_existing(request, &existing.info, refusal)) &&
-           start_creation(rpc, id.text, &wish,
+           start_creation(rpc, id.text, &choice,
                           size_to_create(request->capacity_range, existing.info.bytes));
 }
 
@@ -232,15 +235,15 @@ static bool get_capacity(struct rpc *rpc)
         return false;
 
     const Csi__Topology *topology = request->accessible_topology;
-    struct wish wish;
+    struct format_choice choice;
     if ((topology && topology->n_segments > 0 && !is_this_node(csi, topology)) ||
-        !read_wish(request->volume_capabilities, request->n_volume_capabilities,
-                   parameters_fs_type(request->parameters, request->n_parameters), &wish,
-                   &rpc->refusal))
+        !choose_format(request->volume_capabilities, request->n_volume_capabilities,
+                       parameters_fs_type(request->parameters, request->n_parameters), &choice,
+                       &rpc->refusal))
         return reply_capacity(rpc, 0);
 
     AUTO_FREE struct orlop_pair *parameters =
-        to_pairs(request->parameters, request->n_parameters, wish.fs_type);
+        to_pairs(request->parameters, request->n_parameters, choice.fs_type);
     if (!parameters)
         return refuse(&rpc->refusal, GRPC_RESOURCE_EXHAUSTED, "out of memory");
     orlop_status status = csi->api->volume_room(csi->client, NULL, parameters, room_measured, rpc);

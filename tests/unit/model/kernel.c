@@ -6,12 +6,12 @@ static bool recorded(const struct model *model, const char *key, const char *val
     return text_equal(json_text_of(model->world.record, key), value);
 }
 
-static json_t *recorded_wish(const struct model *model)
+static json_t *recorded_spec(const struct model *model)
 {
-    json_t *wishes = json_object_get(model->world.record, "consumers");
-    for (size_t i = 0; i < json_array_size(wishes); i++) {
-        if (text_equal(json_text_of(json_array_get(wishes, i), "path"), model->wish.path))
-            return json_array_get(wishes, i);
+    json_t *specs = json_object_get(model->world.record, "consumers");
+    for (size_t i = 0; i < json_array_size(specs); i++) {
+        if (text_equal(json_text_of(json_array_get(specs, i), "path"), model->spec.path))
+            return json_array_get(specs, i);
     }
     return NULL;
 }
@@ -19,7 +19,7 @@ static json_t *recorded_wish(const struct model *model)
 static size_t path_index(const struct model *model)
 {
     size_t index = 0;
-    while (index < PATHS - 1 && !text_equal(model_paths[index], model->wish.path))
+    while (index < PATHS - 1 && !text_equal(model_paths[index], model->spec.path))
         index++;
     return index;
 }
@@ -49,11 +49,11 @@ static void check_permitted(const struct model *model)
         REQUIRE(model, world->has_filesystem && recorded(model, "format", "formatted"));
         break;
     case STEP_PUBLISH:
-        REQUIRE(model, json_true_at(recorded_wish(model), "admitted"));
+        REQUIRE(model, json_true_at(recorded_spec(model), "admitted"));
         break;
     case STEP_UNPUBLISH:
         REQUIRE(model,
-                json_true_at(recorded_wish(model), "released") || model->wish.selinux_context);
+                json_true_at(recorded_spec(model), "released") || model->spec.selinux_context);
         break;
     case STEP_UNSTAGE:
         REQUIRE(model, mount_count(world) == 0);
@@ -142,7 +142,7 @@ static orlop_status change(struct model *model, struct outcome *outcome)
         if (!world->staged)
             return ORLOP_TRANSIENT;
         world->mounted[index] = true;
-        world->read_only[index] = model->wish.flags & ORLOP_CONSUMER_READ_ONLY;
+        world->read_only[index] = model->spec.flags & ORLOP_CONSUMER_READ_ONLY;
         REQUIRE(model, !model->volume->record.exclusive || mount_count(world) == 1);
         break;
     case STEP_VERIFY:
@@ -185,7 +185,7 @@ struct outcome kernel_perform(struct model *model)
     }
     outcome.message = outcome.status == ORLOP_OK ? "" : "a fault";
     outcome.backend_asked = true;
-    outcome.wish = &model->wish;
+    outcome.consumer_spec = &model->spec;
     outcome.revision = model->revision;
     return outcome;
 }

@@ -25,7 +25,7 @@ void model_violated(const struct model *model, const char *invariant)
 
 static void drop_operation(struct model *model)
 {
-    wish_clear(&model->wish);
+    consumer_spec_clear(&model->spec);
     json_decref(TAKE(model->saving));
     model->action = (struct action){0};
 }
@@ -63,7 +63,7 @@ static bool node_step(struct model *model)
         model->action = action;
         model->saving = action.step == STEP_SAVE ? volume_to_json(volume) : NULL;
         if (action.consumer) {
-            wish_copy(&model->wish, &action.consumer->wish);
+            consumer_spec_copy(&model->spec, &action.consumer->spec);
             model->revision = action.consumer->revision;
         }
         volume_begin(volume, &action);
@@ -193,7 +193,7 @@ static void check_rest(const struct model *model)
         REQUIRE(model, world->mounted[i] == (consumer && !consumer_obstacle(consumer)));
         REQUIRE(model,
                 !world->mounted[i] || world->read_only[i] ==
-                                          ((consumer->wish.flags & ORLOP_CONSUMER_READ_ONLY) != 0));
+                                          ((consumer->spec.flags & ORLOP_CONSUMER_READ_ONLY) != 0));
     }
     const struct resize_view view = resize_view_of(model->claim, model->pv, volume);
     if (view.requested <= POOL_BYTES) {

@@ -42,7 +42,7 @@ struct model {
     struct volume *volume;
     /* The operation that has begun; its step is STEP_NONE if there is none. */
     struct action action;
-    struct wish wish;
+    struct consumer_spec spec;
     unsigned revision;
     json_t *saving;
 

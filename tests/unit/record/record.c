@@ -27,8 +27,8 @@ START_TEST(a_record_is_staged_only_where_a_consumer_could_ask)
         ck_assert_str_eq(error.text, "its field \"stage_path\" is damaged");
 
         json_auto_t *json = json_pack("{ss ss}", "service", "mounts", "path", damaged[i]);
-        CLEANUP(wish_clear) struct wish wish = {0};
-        ck_assert_int_eq(wish_from_json(&wish, json, &error), ORLOP_INVALID);
+        CLEANUP(consumer_spec_clear) struct consumer_spec spec = {0};
+        ck_assert_int_eq(consumer_spec_from_json(&spec, json, &error), ORLOP_INVALID);
     }
 }
 END_TEST
