@@ -103,7 +103,7 @@ static bool spawn(struct workers *workers)
 }
 
 /* Starts the threads that waiting work is entitled to. */
-static void staff(void *data)
+static void start_threads(void *data)
 {
     struct workers *workers = data;
     pthread_mutex_lock(&workers->lock);
@@ -150,7 +150,7 @@ struct workers *workers_new(struct event_base *loop, unsigned limit)
         return NULL;
     *workers = (struct workers){.limit = limit,
                                 .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-                                .watchdog = timer_new(loop, staff, workers),
+                                .watchdog = timer_new(loop, start_threads, workers),
                                 .calm = heap_timer_new(loop),
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .thread_left = PTHREAD_COND_INITIALIZER};
@@ -197,7 +197,7 @@ void workers_submit(struct workers *workers, struct work *work)
     bool burst = ++workers->pending >= BURST;
     pthread_mutex_unlock(&workers->lock);
     pthread_cond_signal(&workers->work_came);
-    staff(workers);
+    start_threads(workers);
     if (burst)
         heap_trim_when_calm(workers->calm);
 }

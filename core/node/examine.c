@@ -156,9 +156,9 @@ void examine_volume(struct operation *operation, struct verdict *verdict)
     bool generic = !operation->pool->plugin->volume.stage && operation->source &&
                    operation->attached == PRESENT;
     uint64_t device_bytes = generic ? examine_source(operation, verdict) : 0;
-    struct spot stage;
+    struct path_info stage;
     if (operation->staged == ABSENT ||
-        spot_look(operation->stage_path, &stage, &operation->call.error) != ORLOP_OK ||
+        path_inspect(operation->stage_path, &stage, &operation->call.error) != ORLOP_OK ||
         !stage.is_mount)
         return;
     if (stage.is_corrupt || refuses_reads(operation->stage_path))
@@ -170,10 +170,10 @@ void examine_volume(struct operation *operation, struct verdict *verdict)
 void examine_path(struct operation *operation, const struct mount_seen *seen, bool writable,
                   struct verdict *verdict)
 {
-    struct spot spot;
-    if (verdict->broken || spot_look(seen->path, &spot, &operation->call.error) != ORLOP_OK)
+    struct path_info info;
+    if (verdict->broken || path_inspect(seen->path, &info, &operation->call.error) != ORLOP_OK)
         return;
-    if (!spot.is_mount || spot.device != seen->device || spot.inode != seen->inode)
+    if (!info.is_mount || info.device != seen->device || info.inode != seen->inode)
         NOTE(operation, verdict, "PathReplaced", false,
              "%s no longer shows the volume, so what is written there goes elsewhere: unmount what "
              "covers it or a folder above it (see findmnt)",

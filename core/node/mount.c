@@ -24,9 +24,9 @@ struct mount_attributes {
 #define BRIEF_HOLD_TRIES 10
 #define BRIEF_HOLD_MICROSECONDS 5000
 
-orlop_status spot_look(const char *path, struct spot *spot, struct error *error)
+orlop_status path_inspect(const char *path, struct path_info *info, struct error *error)
 {
-    *spot = (struct spot){0};
+    *info = (struct path_info){0};
     struct statx status;
     if (statx(AT_FDCWD, path, AT_NO_AUTOMOUNT, STATX_TYPE | STATX_MODE | STATX_INO | STATX_MNT_ID,
               &status) < 0) {
@@ -35,18 +35,18 @@ orlop_status spot_look(const char *path, struct spot *spot, struct error *error)
         if (errno != EIO && errno != ENOTCONN && errno != ESTALE && errno != EHOSTDOWN &&
             errno != ENODEV)
             return fail(error, ORLOP_FINAL, "cannot look at %s: %m", path);
-        *spot = (struct spot){.exists = true, .is_mount = true, .is_corrupt = true};
+        *info = (struct path_info){.exists = true, .is_mount = true, .is_corrupt = true};
         return ORLOP_OK;
     }
     if (!(status.stx_attributes_mask & STATX_ATTR_MOUNT_ROOT))
         return fail(error, ORLOP_FINAL, "cannot tell mount points apart: orlop needs Linux 5.8");
-    *spot = (struct spot){.exists = true,
-                          .is_mount = status.stx_attributes & STATX_ATTR_MOUNT_ROOT,
-                          .mode = status.stx_mode,
-                          .mount_id = status.stx_mnt_id,
-                          .device = makedev(status.stx_dev_major, status.stx_dev_minor),
-                          .inode = status.stx_ino,
-                          .special = makedev(status.stx_rdev_major, status.stx_rdev_minor)};
+    *info = (struct path_info){.exists = true,
+                               .is_mount = status.stx_attributes & STATX_ATTR_MOUNT_ROOT,
+                               .mode = status.stx_mode,
+                               .mount_id = status.stx_mnt_id,
+                               .device = makedev(status.stx_dev_major, status.stx_dev_minor),
+                               .inode = status.stx_ino,
+                               .special = makedev(status.stx_rdev_major, status.stx_rdev_minor)};
     return ORLOP_OK;
 }
 
@@ -78,7 +78,7 @@ static bool table_names_device(uint64_t mount_id, uint64_t device)
            status.st_rdev == device;
 }
 
-bool spot_shows(const struct spot *mount, const struct spot *source)
+bool mount_shows(const struct path_info *mount, const struct path_info *source)
 {
     if (!mount->is_mount || mount->is_corrupt || !source->exists || source->is_corrupt)
         return false;
@@ -92,9 +92,9 @@ bool spot_shows(const struct spot *mount, const struct spot *source)
 
 bool mount_is_stacked(const char *path)
 {
-    struct spot top;
+    struct path_info top;
     struct error ignored;
-    if (spot_look(path, &top, &ignored) != ORLOP_OK)
+    if (path_inspect(path, &top, &ignored) != ORLOP_OK)
         return false;
     CLEANUP(table_free)
     struct libmnt_table *table = mnt_new_table_from_file("/proc/self/mountinfo");

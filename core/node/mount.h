@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 /* What lies at a path. */
-struct spot {
+struct path_info {
     bool exists;
     bool is_mount;
     /* A mount whose filesystem answers with errors. Nothing more is known of it. */
@@ -20,10 +20,10 @@ struct spot {
     uint64_t special;
 };
 
-orlop_status spot_look(const char *path, struct spot *spot, struct error *error);
+orlop_status path_inspect(const char *path, struct path_info *info, struct error *error);
 /* Whether `mount` shows `source`: the same directory, the same device node, or the filesystem
  * on that device. */
-bool spot_shows(const struct spot *mount, const struct spot *source);
+bool mount_shows(const struct path_info *mount, const struct path_info *source);
 /* Whether several mounts lie on top of each other there. */
 bool mount_is_stacked(const char *path);
 

@@ -200,12 +200,12 @@ orlop_status operation_adopt(struct operation *operation, const char *handle,
     return status == ORLOP_OK ? POOL_CALL(operation, adopt, &request, result) : status;
 }
 
-orlop_status operation_source(struct operation *operation, struct spot *source)
+orlop_status operation_source(struct operation *operation, struct path_info *source)
 {
     orlop_status status =
         operation->source && operation->source_fresh ? ORLOP_OK : step_attach(operation);
     if (status == ORLOP_OK)
-        status = spot_look(operation->source, source, &operation->call.error);
+        status = path_inspect(operation->source, source, &operation->call.error);
     if (status != ORLOP_OK || operation->pool->plugin->volume.stage)
         return status;
     bool directory = operation->record.form == FORM_DIRECTORY;
@@ -216,9 +216,9 @@ orlop_status operation_source(struct operation *operation, struct spot *source)
                           directory ? "directory" : "block device");
 }
 
-orlop_status operation_check_stage(struct operation *operation, struct spot *stage)
+orlop_status operation_check_stage(struct operation *operation, struct path_info *stage)
 {
-    orlop_status status = spot_look(operation->stage_path, stage, &operation->call.error);
+    orlop_status status = path_inspect(operation->stage_path, stage, &operation->call.error);
     if (status != ORLOP_OK || (stage->is_mount && stage->device == operation->stage.device &&
                                stage->inode == operation->stage.inode))
         return status;
@@ -232,12 +232,12 @@ orlop_status operation_check_stage(struct operation *operation, struct spot *sta
 orlop_status operation_note_mount(struct operation *operation, const char *path)
 {
     struct mount_seen *seen = &operation->outcome.seen;
-    struct spot spot;
-    if (spot_look(path, &spot, &operation->call.error) != ORLOP_OK)
+    struct path_info info;
+    if (path_inspect(path, &info, &operation->call.error) != ORLOP_OK)
         return ORLOP_UNCERTAIN;
-    *seen = (struct mount_seen){call_keep(&operation->call, realpath(path, NULL)), spot.mount_id,
-                                spot.device, spot.inode, clock_monotonic()};
-    if (seen->path && spot.is_mount && !spot.is_corrupt)
+    *seen = (struct mount_seen){call_keep(&operation->call, realpath(path, NULL)), info.mount_id,
+                                info.device, info.inode, clock_monotonic()};
+    if (seen->path && info.is_mount && !info.is_corrupt)
         return ORLOP_OK;
     return operation_fail(operation, ORLOP_UNCERTAIN, "the mount at %s is gone or does not answer",
                           path);

@@ -73,9 +73,9 @@ orlop_status operation_adopt(struct operation *operation, const char *handle,
                              struct orlop_volume_result *result);
 orlop_status operation_volume(struct operation *operation, struct orlop_volume *volume);
 /* Sees to it that `source` names this volume now, and looks at it. */
-orlop_status operation_source(struct operation *operation, struct spot *source);
+orlop_status operation_source(struct operation *operation, struct path_info *source);
 /* Fails unless the staging point still holds what was staged there. */
-orlop_status operation_check_stage(struct operation *operation, struct spot *stage);
+orlop_status operation_check_stage(struct operation *operation, struct path_info *stage);
 /* Notes in the outcome the mount that is now at `path`. */
 orlop_status operation_note_mount(struct operation *operation, const char *path);
 

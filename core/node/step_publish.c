@@ -13,15 +13,15 @@ orlop_status step_publish(struct operation *operation)
     struct error *error = &operation->call.error;
     const struct consumer_spec *spec = &operation->consumer_spec;
     bool raw = operation->record.form == FORM_BLOCK;
-    struct spot source;
-    struct spot target;
+    struct path_info source;
+    struct path_info target;
     orlop_status status =
         raw ? operation_source(operation, &source) : operation_check_stage(operation, &source);
     if (status == ORLOP_OK)
-        status = spot_look(spec->path, &target, error);
+        status = path_inspect(spec->path, &target, error);
     if (status != ORLOP_OK)
         return status;
-    if (target.is_mount && !spot_shows(&target, &source))
+    if (target.is_mount && !mount_shows(&target, &source))
         return operation_fail(operation, ORLOP_FINAL,
                               "something else is mounted at %s: unmount it, or use another path",
                               spec->path);
@@ -55,29 +55,29 @@ orlop_status step_verify(struct operation *operation)
     const struct consumer_spec *spec = &operation->consumer_spec;
     bool mounts_nothing =
         operation->record.form == FORM_BLOCK && (spec->flags & ORLOP_CONSUMER_STAGE);
-    struct spot target;
-    orlop_status status = spot_look(spec->path, &target, &operation->call.error);
+    struct path_info target;
+    orlop_status status = path_inspect(spec->path, &target, &operation->call.error);
     operation->outcome.found_nothing =
         mounts_nothing ? !text_equal(spec->boot_id, operation->boot_id) : !target.is_mount;
     return status;
 }
 
-static orlop_status is_this_volume(struct operation *operation, const struct spot *target,
+static orlop_status is_this_volume(struct operation *operation, const struct path_info *target,
                                    bool *ours)
 {
-    struct spot known = {0};
+    struct path_info known = {0};
     orlop_status status = operation->record.form == FORM_BLOCK
                               ? ORLOP_OK
-                              : spot_look(operation->stage_path, &known, &operation->call.error);
+                              : path_inspect(operation->stage_path, &known, &operation->call.error);
     /* A mount that has failed cannot say what it is, and is of no use to anybody. */
-    *ours = target->is_corrupt || (known.is_mount && spot_shows(target, &known));
+    *ours = target->is_corrupt || (known.is_mount && mount_shows(target, &known));
     if (status != ORLOP_OK || *ours)
         return status;
     status = operation_source(operation, &known);
     /* A device node that is bound at a raw volume's path outlives storage that has vanished. */
     bool outlived =
         status != ORLOP_OK && operation->record.form == FORM_BLOCK && S_ISBLK(target->mode);
-    *ours = outlived || (status == ORLOP_OK && spot_shows(target, &known));
+    *ours = outlived || (status == ORLOP_OK && mount_shows(target, &known));
     return outlived ? ORLOP_OK : status;
 }
 
@@ -86,9 +86,9 @@ orlop_status step_unpublish(struct operation *operation)
     struct error *error = &operation->call.error;
     const char *path = operation->consumer_spec.path;
     for (;;) {
-        struct spot target;
+        struct path_info target;
         bool ours = false;
-        orlop_status status = spot_look(path, &target, error);
+        orlop_status status = path_inspect(path, &target, error);
         if (status == ORLOP_OK && !target.is_mount)
             break;
         if (status == ORLOP_OK)

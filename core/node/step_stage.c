@@ -32,7 +32,7 @@ static orlop_status find_filesystem(struct operation *operation, const char *typ
 
 orlop_status step_probe(struct operation *operation)
 {
-    struct spot source;
+    struct path_info source;
     orlop_status status = operation_source(operation, &source);
     return status == ORLOP_OK ? consent_to_format(operation, &operation->outcome.found_nothing)
                               : status;
@@ -49,7 +49,7 @@ static void note_uuid(struct operation *operation, const char *type)
 
 orlop_status step_format(struct operation *operation)
 {
-    struct spot source;
+    struct path_info source;
     struct filesystem filesystem;
     struct orlop_filesystem_spec spec;
     orlop_status status = operation_source(operation, &source);
@@ -212,12 +212,12 @@ static orlop_status ask_plugin(struct operation *operation, mount_slot *slot)
         slot(pool->data, instance_enter(pool, &operation->call), &volume, &mount));
 }
 
-static orlop_status stage_generic(struct operation *operation, const struct spot *stage,
-                                  const struct spot *source)
+static orlop_status stage_generic(struct operation *operation, const struct path_info *stage,
+                                  const struct path_info *source)
 {
     if (stage->is_corrupt)
         return operation_fail(operation, ORLOP_FINAL, SHUT_DOWN_MESSAGE);
-    if (stage->is_mount && !spot_shows(stage, source))
+    if (stage->is_mount && !mount_shows(stage, source))
         return operation_fail(operation, ORLOP_FINAL,
                               "%s holds a mount that is not this volume: unmount it",
                               operation->stage_path);
@@ -241,11 +241,11 @@ static orlop_status stage_generic(struct operation *operation, const struct spot
 orlop_status step_stage(struct operation *operation)
 {
     struct error *error = &operation->call.error;
-    struct spot source;
-    struct spot stage;
+    struct path_info source;
+    struct path_info stage;
     orlop_status status = operation_source(operation, &source);
     if (status == ORLOP_OK)
-        status = spot_look(operation->stage_path, &stage, error);
+        status = path_inspect(operation->stage_path, &stage, error);
     if (status == ORLOP_OK && !stage.exists)
         status = mountpoint_prepare(operation->stage_path, false, false, error);
     if (status != ORLOP_OK)
@@ -265,7 +265,7 @@ orlop_status step_stage(struct operation *operation)
 
 orlop_status step_grow(struct operation *operation)
 {
-    struct spot stage;
+    struct path_info stage;
     orlop_status status = operation_check_stage(operation, &stage);
     if (status != ORLOP_OK)
         return status;
@@ -298,8 +298,8 @@ orlop_status step_grow(struct operation *operation)
 orlop_status step_unstage(struct operation *operation)
 {
     struct error *error = &operation->call.error;
-    struct spot stage;
-    orlop_status status = spot_look(operation->stage_path, &stage, error);
+    struct path_info stage;
+    orlop_status status = path_inspect(operation->stage_path, &stage, error);
     if (status != ORLOP_OK || !stage.exists)
         return status;
     mount_slot *own_way = operation->pool->plugin->volume.unstage;
@@ -315,7 +315,7 @@ orlop_status step_unstage(struct operation *operation)
     while (status == ORLOP_OK && stage.is_mount) {
         status = mount_remove(operation->stage_path, error);
         if (status == ORLOP_OK)
-            status = spot_look(operation->stage_path, &stage, error);
+            status = path_inspect(operation->stage_path, &stage, error);
     }
     return status;
 }

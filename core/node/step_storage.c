@@ -132,7 +132,7 @@ orlop_status step_attach(struct operation *operation)
 /* A raw device has no node phase, so this is where its growth is measured. */
 static orlop_status check_raw_device(struct operation *operation, uint64_t bytes)
 {
-    struct spot source;
+    struct path_info source;
     struct orlop_volume volume;
     orlop_status status = operation_source(operation, &source);
     if (status == ORLOP_OK)
