@@ -80,7 +80,7 @@ struct orlop_agent *orlop_agent_new(orlop_log_fn *log, void *data)
     admission_init(&agent->admission, &agent->runtime, NULL);
     agent->registry.runtime = &agent->runtime;
     agent->lock_fd = -1;
-    agent->mirror = (struct mirror){-1, -1, -1};
+    agent->pollable = (struct pollable){-1, -1, -1};
     agent->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     struct event_base *loop = agent->runtime.loop = loop_new();
     if (loop && agent->stop_fd >= 0) {
@@ -361,7 +361,7 @@ void orlop_agent_free(struct orlop_agent *agent)
         event_free(agent->stop_event);
     if (agent->runtime.loop)
         event_base_free(agent->runtime.loop);
-    mirror_clear(&agent->mirror);
+    pollable_clear(&agent->pollable);
     cleanup_close(&agent->stop_fd);
     cleanup_close(&agent->lock_fd);
     json_decref(agent->settings);

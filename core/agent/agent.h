@@ -2,7 +2,7 @@
 #ifndef AGENT_AGENT_H
 #define AGENT_AGENT_H
 
-#include "base/mirror.h"
+#include "base/pollable.h"
 #include "claims/claims.h"
 #include "stats/collector.h"
 
@@ -24,7 +24,7 @@ struct orlop_agent {
     struct event *stop_event;
     bool stop_asked;
     bool in_loop;
-    struct mirror mirror;
+    struct pollable pollable;
 
     struct objects *objects;
     struct recorder recorder;

@@ -43,14 +43,14 @@ orlop_status orlop_agent_run(struct orlop_agent *agent)
 void agent_poke(struct orlop_agent *agent)
 {
     if (!agent->in_loop)
-        mirror_wake(&agent->mirror);
+        pollable_wake(&agent->pollable);
 }
 
 int32_t orlop_agent_fd(struct orlop_agent *agent)
 {
-    if (agent->mirror.fd < 0 && !mirror_open(&agent->mirror))
+    if (agent->pollable.fd < 0 && !pollable_open(&agent->pollable))
         error_set(&agent->error, "cannot make the agent's descriptor: %m");
-    return agent->mirror.fd;
+    return agent->pollable.fd;
 }
 
 orlop_status orlop_agent_dispatch(struct orlop_agent *agent)
@@ -61,7 +61,7 @@ orlop_status orlop_agent_dispatch(struct orlop_agent *agent)
         status = agent_run_loop(agent, EVLOOP_NONBLOCK | EVLOOP_ONCE);
     if (status != ORLOP_OK)
         return status;
-    if (agent->mirror.fd >= 0 && !mirror_update(&agent->mirror, agent->runtime.loop))
+    if (agent->pollable.fd >= 0 && !pollable_update(&agent->pollable, agent->runtime.loop))
         return fail(&agent->error, ORLOP_TRANSIENT, "cannot watch the agent's descriptors: %m");
     if (!agent->stop_asked)
         return ORLOP_OK;

@@ -1,4 +1,4 @@
-#include "base/mirror.h"
+#include "base/pollable.h"
 
 #include "support/time/clock.h"
 
@@ -22,36 +22,37 @@ static bool watch(int set_fd, int fd, uint32_t events)
 }
 
 /* A negative delay stops it. Either way it is no longer readable for an earlier setting. */
-static void arm(const struct mirror *mirror, int64_t delay)
+static void arm(const struct pollable *pollable, int64_t delay)
 {
     struct itimerspec when = {0};
     if (delay >= 0)
         when.it_value = (struct timespec){(delay + 1) / ORLOP_SECOND, (delay + 1) % ORLOP_SECOND};
-    timerfd_settime(mirror->timer_fd, 0, &when, NULL);
+    timerfd_settime(pollable->timer_fd, 0, &when, NULL);
 }
 
-void mirror_wake(const struct mirror *mirror)
+void pollable_wake(const struct pollable *pollable)
 {
-    if (mirror->timer_fd >= 0)
-        arm(mirror, 0);
+    if (pollable->timer_fd >= 0)
+        arm(pollable, 0);
 }
 
-void mirror_clear(struct mirror *mirror)
+void pollable_clear(struct pollable *pollable)
 {
-    cleanup_close(&mirror->fd);
-    cleanup_close(&mirror->set_fd);
-    cleanup_close(&mirror->timer_fd);
-    *mirror = (struct mirror){-1, -1, -1};
+    cleanup_close(&pollable->fd);
+    cleanup_close(&pollable->set_fd);
+    cleanup_close(&pollable->timer_fd);
+    *pollable = (struct pollable){-1, -1, -1};
 }
 
-bool mirror_open(struct mirror *mirror)
+bool pollable_open(struct pollable *pollable)
 {
-    mirror->fd = epoll_create1(EPOLL_CLOEXEC);
-    mirror->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-    if (mirror->fd < 0 || mirror->timer_fd < 0 || !watch(mirror->fd, mirror->timer_fd, EPOLLIN))
-        mirror_clear(mirror);
-    mirror_wake(mirror);
-    return mirror->fd >= 0;
+    pollable->fd = epoll_create1(EPOLL_CLOEXEC);
+    pollable->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    if (pollable->fd < 0 || pollable->timer_fd < 0 ||
+        !watch(pollable->fd, pollable->timer_fd, EPOLLIN))
+        pollable_clear(pollable);
+    pollable_wake(pollable);
+    return pollable->fd >= 0;
 }
 
 static int survey_event(UNUSED const struct event_base *loop, const struct event *event, void *data)
@@ -66,23 +67,23 @@ static int survey_event(UNUSED const struct event_base *loop, const struct event
     return events && !watch(survey->set_fd, event_get_fd(event), events);
 }
 
-bool mirror_update(struct mirror *mirror, struct event_base *loop)
+bool pollable_update(struct pollable *pollable, struct event_base *loop)
 {
     /* Made anew, since a number may have passed from one file to another meanwhile. */
     AUTO_CLOSE int set_fd = epoll_create1(EPOLL_CLOEXEC);
     struct survey survey = {set_fd, INT64_MAX};
     if (set_fd < 0 || event_base_foreach_event(loop, survey_event, &survey) != 0 ||
-        !watch(mirror->fd, set_fd, EPOLLIN)) {
-        arm(mirror, ORLOP_SECOND);
+        !watch(pollable->fd, set_fd, EPOLLIN)) {
+        arm(pollable, ORLOP_SECOND);
         return false;
     }
-    epoll_ctl(mirror->fd, EPOLL_CTL_DEL, mirror->set_fd, NULL);
-    cleanup_close(&mirror->set_fd);
-    mirror->set_fd = TAKE_FD(set_fd);
+    epoll_ctl(pollable->fd, EPOLL_CTL_DEL, pollable->set_fd, NULL);
+    cleanup_close(&pollable->set_fd);
+    pollable->set_fd = TAKE_FD(set_fd);
     if (event_base_get_num_events(loop, EVENT_BASE_COUNT_ACTIVE) > 0)
-        arm(mirror, 0);
+        arm(pollable, 0);
     else
-        arm(mirror,
+        arm(pollable,
             survey.next_timeout == INT64_MAX ? -1 : MAX(survey.next_timeout - clock_wall(), 0));
     return true;
 }
