@@ -35,7 +35,7 @@ struct cache {
     void *filter_data;
     TAILQ_HEAD(, watcher) watchers;
     /* Greets new watchers, and frees those that left. */
-    struct timer *tending;
+    struct timer *watcher_timer;
     bool watching;
     bool synced;
     uint64_t deletions;
@@ -114,7 +114,7 @@ static void tell_all(struct cache *cache, uint32_t type, const struct cached *en
     }
 }
 
-static void tend(void *data)
+static void update_watchers(void *data)
 {
     struct cache *cache = data;
     for (struct watcher *watcher = TAILQ_FIRST(&cache->watchers), *next; watcher; watcher = next) {
@@ -268,7 +268,7 @@ static void cache_free(void *data)
         free(watcher);
     }
     map_clear(&cache->entries, free);
-    timer_free(cache->tending);
+    timer_free(cache->watcher_timer);
     json_decref(cache->parsed);
     free(cache);
 }
@@ -281,8 +281,8 @@ static bool add_cache(struct objects *objects, const struct kind *kind)
     cache->objects = objects;
     cache->kind = kind;
     TAILQ_INIT(&cache->watchers);
-    cache->tending = timer_new(objects->runtime->loop, tend, cache);
-    if (cache->tending && map_put(&objects->caches, kind->name, cache))
+    cache->watcher_timer = timer_new(objects->runtime->loop, update_watchers, cache);
+    if (cache->watcher_timer && map_put(&objects->caches, kind->name, cache))
         return true;
     cache_free(cache);
     return false;
@@ -349,7 +349,7 @@ orlop_status objects_watch(struct objects *objects, const char *kind, objects_wa
         return fail_memory(error);
     *added = (struct watcher){.changed = changed, .data = data, .cache = cache};
     TAILQ_INSERT_TAIL(&cache->watchers, added, link);
-    timer_set(cache->tending, 0);
+    timer_set(cache->watcher_timer, 0);
     if (watcher)
         *watcher = added;
     return ORLOP_OK;
@@ -358,7 +358,7 @@ orlop_status objects_watch(struct objects *objects, const char *kind, objects_wa
 void objects_unwatch(struct watcher *watcher)
 {
     watcher->changed = NULL;
-    timer_set(watcher->cache->tending, 0);
+    timer_set(watcher->cache->watcher_timer, 0);
 }
 
 bool objects_synced(const struct objects *objects, const char *kind)

@@ -268,7 +268,7 @@ static int64_t advance_pods(struct run *run, json_t *job, int64_t deadline)
     return look_again;
 }
 
-static int64_t tend_unfinished(struct run *run, json_t *job, int64_t now)
+static int64_t visit_unfinished(struct run *run, json_t *job, int64_t now)
 {
     /* The validators do not see what an embedder writes, or what was stored while they were off. */
     AUTO_BUFFER struct buffer problems = {0};
@@ -296,7 +296,7 @@ static int64_t tend_unfinished(struct run *run, json_t *job, int64_t now)
     return MIN(look_again, plan.look_again);
 }
 
-static int64_t tend_finished(struct run *run, json_t *job, int64_t now)
+static int64_t visit_finished(struct run *run, json_t *job, int64_t now)
 {
     scale(run, job, count_pods(run).active, 0, ORDER_ABORT);
     int64_t look_again = advance_pods(run, job, AGENDA_NEVER);
@@ -327,9 +327,9 @@ void run_visit(struct agenda_item *item)
     if (text && !found)
         look_again = now + FIRST_RETRY;
     else if (!job || job_outcome(job) != JOB_UNFINISHED || object_is_deleting(job))
-        look_again = tend_finished(run, job, now);
+        look_again = visit_finished(run, job, now);
     else if (!job_is_anothers(json_at(job, "spec")))
-        look_again = tend_unfinished(run, job, now);
+        look_again = visit_unfinished(run, job, now);
 
     /* A request that failed at once has set the time of its retry. */
     if (item->list == &jobs->agenda.later)

@@ -61,7 +61,7 @@ static bool make_mount_point(int dir_fd, const char *name, bool is_folder)
     return fd >= 0;
 }
 
-static bool mirror_entry(int real_fd, int stand_in_fd, const char *name)
+static bool replicate_entry(int real_fd, int stand_in_fd, const char *name)
 {
     char link[PATH_MAX];
     ssize_t length = readlinkat(real_fd, name, link, sizeof(link) - 1);
@@ -93,7 +93,7 @@ static int make_stand_in(const char *path)
         fchmodat(fd, ".", like.st_mode & ALLPERMS, 0) != 0 || !attach_tree(fd, AT_FDCWD, path))
         return -1;
     for (const struct dirent *entry; (entry = folder_next(real));) {
-        if (!mirror_entry(dirfd(real), fd, entry->d_name))
+        if (!replicate_entry(dirfd(real), fd, entry->d_name))
             return -1;
     }
     /* A process does not see what is mounted over its root. */
