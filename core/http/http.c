@@ -1,8 +1,8 @@
 #include "http/http.h"
 
 #include "base/heap.h"
-#include "http/gate.h"
 #include "http/listen.h"
+#include "http/listener.h"
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
@@ -34,7 +34,7 @@ struct route {
 
 struct server {
     struct http *http;
-    struct gate *gate;
+    struct http_listener *listener;
     bool is_public;
     size_t most_requests;
     size_t most_streams;
@@ -374,7 +374,8 @@ static void on_request(struct evhttp_request *request, void *data)
     struct server *server = data;
     struct exchange *exchange = calloc(1, sizeof(*exchange));
     if (exchange)
-        exchange->connection = gate_hold(server->gate, request, on_connection_closed, exchange);
+        exchange->connection =
+            http_listener_hold(server->listener, request, on_connection_closed, exchange);
     if (!exchange || !exchange->connection) {
         free(exchange);
         evhttp_send_error(request, 503, NULL);
@@ -393,7 +394,7 @@ static void on_request(struct evhttp_request *request, void *data)
                      "the path, the query (KEY=VALUE&...) or the body is malformed", 0);
     else if (server->http->runtime->stopping)
         http_respond_failure(public, ORLOP_CANCELLED, "the agent is stopping");
-    else if (gate_held(server->gate) > server->most_requests)
+    else if (http_listener_held(server->listener) > server->most_requests)
         refuse_as_too_many(exchange, "requests", server->most_requests);
     else if (!route)
         http_respond_failure(
@@ -405,17 +406,18 @@ static void on_request(struct evhttp_request *request, void *data)
 }
 
 /* Most descriptors are kept for the volumes, however few the process may have. */
-static struct gate_limits limits_of(const struct server *server, size_t body_bytes)
+static struct http_listener_limits limits_of(const struct server *server, size_t body_bytes)
 {
     struct rlimit files = {RLIM_INFINITY, RLIM_INFINITY};
     getrlimit(RLIMIT_NOFILE, &files);
     rlim_t connections = server->is_public ? MIN(files.rlim_cur / 16, MOST_PUBLIC_CONNECTIONS)
                                            : MIN(files.rlim_cur / 4, MOST_SOCKET_CONNECTIONS);
     /* Anybody can fill the public listener, and a liveness probe must still get through. */
-    return (struct gate_limits){.connections = MAX((size_t)connections, 4),
-                                .grace = server->is_public ? ORLOP_SECOND / 10 : ORLOP_SECOND,
-                                .patience = server->http->patience,
-                                .input_bytes = body_bytes + 4 * MOST_HEADER_BYTES};
+    return (struct http_listener_limits){.connections = MAX((size_t)connections, 4),
+                                         .grace =
+                                             server->is_public ? ORLOP_SECOND / 10 : ORLOP_SECOND,
+                                         .patience = server->http->patience,
+                                         .input_bytes = body_bytes + 4 * MOST_HEADER_BYTES};
 }
 
 static orlop_status serve(struct server *server, int fd, struct error *error)
@@ -423,14 +425,14 @@ static orlop_status serve(struct server *server, int fd, struct error *error)
     if (fd < 0)
         return ORLOP_FINAL;
     size_t body_bytes = server->is_public ? KIB : MOST_BODY_BYTES;
-    const struct gate_limits limits = limits_of(server, body_bytes);
+    const struct http_listener_limits limits = limits_of(server, body_bytes);
     /* So that there is always room to say no, and watches leave room for commands. */
     server->most_requests = limits.connections * 3 / 4;
     server->most_streams = limits.connections / 4;
-    server->gate = gate_new(server->http->runtime, fd, &limits);
-    if (!server->gate)
+    server->listener = http_listener_new(server->http->runtime, fd, &limits);
+    if (!server->listener)
         return fail_memory(error);
-    struct evhttp *events = gate_server(server->gate);
+    struct evhttp *events = http_listener_server(server->listener);
     evhttp_set_allowed_methods(events, EVHTTP_REQ_GET | EVHTTP_REQ_POST | EVHTTP_REQ_PUT |
                                            EVHTTP_REQ_PATCH | EVHTTP_REQ_DELETE);
     evhttp_set_max_body_size(events, (ev_ssize_t)body_bytes);
@@ -492,8 +494,8 @@ void http_close(struct http *http)
     if (http->socket_path)
         unlink(http->socket_path);
     free(TAKE(http->socket_path));
-    gate_free(TAKE(http->socket.gate));
-    gate_free(TAKE(http->tcp.gate));
+    http_listener_free(TAKE(http->socket.listener));
+    http_listener_free(TAKE(http->tcp.listener));
 }
 
 void http_free(struct http *http)

@@ -1,4 +1,4 @@
-#include "http/gate.h"
+#include "http/listener.h"
 
 #include "base/timer.h"
 #include "support/kube/object.h"
@@ -14,7 +14,7 @@
 #define COMPLAINT_INTERVAL (60 * ORLOP_SECOND)
 
 struct connection {
-    struct gate *gate;
+    struct http_listener *listener;
     struct bufferevent *stream;
     /* NULL until it is adopted. */
     struct evhttp_connection *http;
@@ -28,11 +28,11 @@ struct connection {
     TAILQ_ENTRY(connection) link;
 };
 
-struct gate {
+struct http_listener {
     struct runtime *runtime;
-    struct gate_limits limits;
+    struct http_listener_limits limits;
     struct evhttp *server;
-    struct evconnlistener *listener;
+    struct evconnlistener *acceptor;
     /* The newest first. */
     TAILQ_HEAD(, connection) connections;
     size_t count;
@@ -41,28 +41,28 @@ struct gate {
     struct timer *review;
     int64_t paused_until;
     int64_t silent_until;
-    LIST_ENTRY(gate) link;
+    LIST_ENTRY(http_listener) link;
 };
 
 /* libevent gives a listener's error callback the HTTP server, and no data of ours. */
-static LIST_HEAD(, gate) all_gates;
-static pthread_mutex_t all_gates_lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, http_listener) all_listeners;
+static pthread_mutex_t all_listeners_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *data)
 {
     struct connection *connection = data;
     connection->idle &= change->n_added == 0;
-    if (evbuffer_get_length(input) > connection->gate->limits.input_bytes)
+    if (evbuffer_get_length(input) > connection->listener->limits.input_bytes)
         connection_drop(connection);
 }
 
 static void forget(struct connection *connection)
 {
-    struct gate *gate = connection->gate;
+    struct http_listener *listener = connection->listener;
     evbuffer_remove_cb(bufferevent_get_input(connection->stream), on_input, connection);
-    TAILQ_REMOVE(&gate->connections, connection, link);
-    if (gate->count-- > gate->limits.connections)
-        timer_within(gate->review, 0);
+    TAILQ_REMOVE(&listener->connections, connection, link);
+    if (listener->count-- > listener->limits.connections)
+        timer_within(listener->review, 0);
     free(connection);
 }
 
@@ -70,7 +70,7 @@ static void on_closed(UNUSED struct evhttp_connection *http, void *data)
 {
     struct connection *connection = data;
     if (connection->closed) {
-        connection->gate->held--;
+        connection->listener->held--;
         connection->closed(connection->data);
     }
     forget(connection);
@@ -80,8 +80,8 @@ static void on_closed(UNUSED struct evhttp_connection *http, void *data)
  * that is the data of the stream's callbacks; and if that failed, there is none. */
 static void adopt(UNUSED evutil_socket_t fd, UNUSED short events, void *data)
 {
-    struct gate *gate = data;
-    for (struct connection *connection = TAILQ_FIRST(&gate->connections), *next;
+    struct http_listener *listener = data;
+    for (struct connection *connection = TAILQ_FIRST(&listener->connections), *next;
          connection && !connection->http; connection = next) {
         next = TAILQ_NEXT(connection, link);
         struct bufferevent *stream = connection->stream;
@@ -98,43 +98,43 @@ static void adopt(UNUSED evutil_socket_t fd, UNUSED short events, void *data)
 
 static struct bufferevent *on_accepted(struct event_base *loop, void *data)
 {
-    struct gate *gate = data;
+    struct http_listener *listener = data;
     AUTO_FREE struct connection *connection = malloc(sizeof(*connection));
     struct bufferevent *stream = connection ? bufferevent_socket_new(loop, -1, 0) : NULL;
     if (!stream || !evbuffer_add_cb(bufferevent_get_input(stream), on_input, connection))
         return stream;
-    *connection = (struct connection){gate, stream, .awaited_since = clock_monotonic()};
-    TAILQ_INSERT_HEAD(&gate->connections, connection, link);
+    *connection = (struct connection){listener, stream, .awaited_since = clock_monotonic()};
+    TAILQ_INSERT_HEAD(&listener->connections, connection, link);
     connection = NULL;
     /* The adoption comes before the loop looks at any descriptor again. */
     bufferevent_incref(stream);
-    event_active(gate->adoption, 0, 0);
-    bool full = ++gate->count > gate->limits.connections;
+    event_active(listener->adoption, 0, 0);
+    bool full = ++listener->count > listener->limits.connections;
     if (full)
-        evconnlistener_disable(gate->listener);
-    timer_within(gate->review, full ? 0 : gate->limits.patience);
+        evconnlistener_disable(listener->acceptor);
+    timer_within(listener->review, full ? 0 : listener->limits.patience);
     return stream;
 }
 
 /* The peer stays in the queue, and would make the loop spin. */
-static void on_accept_failed(struct evconnlistener *listener, UNUSED void *server)
+static void on_accept_failed(struct evconnlistener *acceptor, UNUSED void *server)
 {
     int cause = errno;
-    pthread_mutex_lock(&all_gates_lock);
-    struct gate *gate = LIST_FIRST(&all_gates);
-    while (gate->listener != listener)
-        gate = LIST_NEXT(gate, link);
-    pthread_mutex_unlock(&all_gates_lock);
+    pthread_mutex_lock(&all_listeners_lock);
+    struct http_listener *listener = LIST_FIRST(&all_listeners);
+    while (listener->acceptor != acceptor)
+        listener = LIST_NEXT(listener, link);
+    pthread_mutex_unlock(&all_listeners_lock);
 
     int64_t now = clock_monotonic();
-    evconnlistener_disable(listener);
-    gate->paused_until = now + ACCEPT_PAUSE;
-    timer_within(gate->review, ACCEPT_PAUSE);
-    if (now < gate->silent_until)
+    evconnlistener_disable(acceptor);
+    listener->paused_until = now + ACCEPT_PAUSE;
+    timer_within(listener->review, ACCEPT_PAUSE);
+    if (now < listener->silent_until)
         return;
-    gate->silent_until = now + COMPLAINT_INTERVAL;
+    listener->silent_until = now + COMPLAINT_INTERVAL;
     errno = cause;
-    log_write(&gate->runtime->log, ORLOP_LOG_WARNING, "api",
+    log_write(&listener->runtime->log, ORLOP_LOG_WARNING, "api",
               "cannot accept a connection, so clients wait: %m%s",
               cause == EMFILE ? "; raise the agent's limit on open files" : "");
 }
@@ -156,17 +156,17 @@ static void dismiss(struct connection *connection, const char *why)
 }
 
 /* Closes the connections that are due. Returns the remaining one that was awaited longest. */
-static struct connection *close_overdue(struct gate *gate, int64_t now)
+static struct connection *close_overdue(struct http_listener *listener, int64_t now)
 {
     struct connection *slowest = NULL;
-    for (struct connection *connection = TAILQ_FIRST(&gate->connections), *next; connection;
+    for (struct connection *connection = TAILQ_FIRST(&listener->connections), *next; connection;
          connection = next) {
         next = TAILQ_NEXT(connection, link);
         if (connection->dropped)
             evhttp_connection_free(connection->http);
         else if (connection->closed)
             continue;
-        else if (now - connection->awaited_since >= gate->limits.patience)
+        else if (now - connection->awaited_since >= listener->limits.patience)
             dismiss(connection, "the request did not arrive whole within client_timeout");
         else if (!slowest || connection->awaited_since <= slowest->awaited_since)
             slowest = connection;
@@ -176,110 +176,113 @@ static struct connection *close_overdue(struct gate *gate, int64_t now)
 
 static void review(void *data)
 {
-    struct gate *gate = data;
-    adopt(-1, 0, gate);
+    struct http_listener *listener = data;
+    adopt(-1, 0, listener);
     int64_t now = clock_monotonic();
-    struct connection *slowest = close_overdue(gate, now);
-    bool full = gate->count > gate->limits.connections;
+    struct connection *slowest = close_overdue(listener, now);
+    bool full = listener->count > listener->limits.connections;
     if (slowest) {
-        int64_t allowed = full ? gate->limits.grace : gate->limits.patience;
+        int64_t allowed = full ? listener->limits.grace : listener->limits.patience;
         int64_t left = allowed - (now - slowest->awaited_since);
         if (left <= 0)
             dismiss(slowest, "too many connections are open, and this one had sent no request");
-        timer_within(gate->review, left);
+        timer_within(listener->review, left);
     }
-    if (now < gate->paused_until)
-        timer_within(gate->review, gate->paused_until - now);
+    if (now < listener->paused_until)
+        timer_within(listener->review, listener->paused_until - now);
     else if (!full)
-        evconnlistener_enable(gate->listener);
+        evconnlistener_enable(listener->acceptor);
 }
 
-struct connection *gate_hold(struct gate *gate, struct evhttp_request *request,
-                             void (*closed)(void *data), void *data)
+struct connection *http_listener_hold(struct http_listener *listener,
+                                      struct evhttp_request *request, void (*closed)(void *data),
+                                      void *data)
 {
-    struct connection *connection = TAILQ_FIRST(&gate->connections);
+    struct connection *connection = TAILQ_FIRST(&listener->connections);
     while (connection && connection->http != evhttp_request_get_connection(request))
         connection = TAILQ_NEXT(connection, link);
     if (connection) {
         connection->closed = closed;
         connection->data = data;
-        gate->held++;
+        listener->held++;
     }
     return connection;
 }
 
 void connection_release(struct connection *connection)
 {
-    struct gate *gate = connection->gate;
-    gate->held--;
+    struct http_listener *listener = connection->listener;
+    listener->held--;
     connection->closed = NULL;
     connection->idle = true;
     connection->awaited_since = clock_monotonic();
-    timer_within(gate->review, gate->count > gate->limits.connections ? 0 : gate->limits.patience);
+    timer_within(listener->review,
+                 listener->count > listener->limits.connections ? 0 : listener->limits.patience);
 }
 
 void connection_drop(struct connection *connection)
 {
     connection->dropped = true;
-    timer_within(connection->gate->review, 0);
+    timer_within(connection->listener->review, 0);
 }
 
-struct evhttp *gate_server(const struct gate *gate)
+struct evhttp *http_listener_server(const struct http_listener *listener)
 {
-    return gate->server;
+    return listener->server;
 }
 
-size_t gate_held(const struct gate *gate)
+size_t http_listener_held(const struct http_listener *listener)
 {
-    return gate->held;
+    return listener->held;
 }
 
-struct gate *gate_new(struct runtime *runtime, int fd, const struct gate_limits *limits)
+struct http_listener *http_listener_new(struct runtime *runtime, int fd,
+                                        const struct http_listener_limits *limits)
 {
     struct event_base *loop = runtime->loop;
-    struct gate *gate = malloc(sizeof(*gate));
-    struct evconnlistener *listener =
-        gate ? evconnlistener_new(loop, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC,
-                                  0, fd)
-             : NULL;
-    if (!listener) {
+    struct http_listener *listener = malloc(sizeof(*listener));
+    struct evconnlistener *acceptor =
+        listener ? evconnlistener_new(loop, NULL, NULL,
+                                      LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd)
+                 : NULL;
+    if (!acceptor) {
         close(fd);
-        free(gate);
+        free(listener);
         return NULL;
     }
-    *gate = (struct gate){runtime,
-                          *limits,
-                          evhttp_new(loop),
-                          listener,
-                          .adoption = event_new(loop, -1, 0, adopt, gate),
-                          .review = timer_new(loop, review, gate)};
-    TAILQ_INIT(&gate->connections);
-    pthread_mutex_lock(&all_gates_lock);
-    LIST_INSERT_HEAD(&all_gates, gate, link);
-    pthread_mutex_unlock(&all_gates_lock);
-    if (!gate->server || !gate->adoption || !gate->review ||
-        !evhttp_bind_listener(gate->server, listener)) {
-        gate_free(gate);
-        evconnlistener_free(listener);
+    *listener = (struct http_listener){runtime,
+                                       *limits,
+                                       evhttp_new(loop),
+                                       acceptor,
+                                       .adoption = event_new(loop, -1, 0, adopt, listener),
+                                       .review = timer_new(loop, review, listener)};
+    TAILQ_INIT(&listener->connections);
+    pthread_mutex_lock(&all_listeners_lock);
+    LIST_INSERT_HEAD(&all_listeners, listener, link);
+    pthread_mutex_unlock(&all_listeners_lock);
+    if (!listener->server || !listener->adoption || !listener->review ||
+        !evhttp_bind_listener(listener->server, acceptor)) {
+        http_listener_free(listener);
+        evconnlistener_free(acceptor);
         return NULL;
     }
-    evconnlistener_set_error_cb(listener, on_accept_failed);
-    evhttp_set_bevcb(gate->server, on_accepted, gate);
-    return gate;
+    evconnlistener_set_error_cb(acceptor, on_accept_failed);
+    evhttp_set_bevcb(listener->server, on_accepted, listener);
+    return listener;
 }
 
-void gate_free(struct gate *gate)
+void http_listener_free(struct http_listener *listener)
 {
-    if (!gate)
+    if (!listener)
         return;
-    pthread_mutex_lock(&all_gates_lock);
-    LIST_REMOVE(gate, link);
-    pthread_mutex_unlock(&all_gates_lock);
-    adopt(-1, 0, gate);
-    if (gate->server)
-        evhttp_free(gate->server);
-    if (gate->adoption)
-        event_free(gate->adoption);
-    timer_free(gate->review);
-    free(gate);
+    pthread_mutex_lock(&all_listeners_lock);
+    LIST_REMOVE(listener, link);
+    pthread_mutex_unlock(&all_listeners_lock);
+    adopt(-1, 0, listener);
+    if (listener->server)
+        evhttp_free(listener->server);
+    if (listener->adoption)
+        event_free(listener->adoption);
+    timer_free(listener->review);
+    free(listener);
 }
