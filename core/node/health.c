@@ -254,7 +254,8 @@ static void start_batch(void *data)
         struct volume *volume = node_volume(checker->node, json_object_iter_key(at));
         json_object_del(checker->due, json_object_iter_key(at));
         /* The end of a step asks again for a verdict that is awaited. */
-        if (!volume || volume->record.phase != PHASE_READY || step_moves_volume(volume->running))
+        if (!volume || volume->record.phase != PHASE_READY ||
+            step_type(volume->running)->moves_volume)
             continue;
         int64_t since = blocked_since(checker, volume);
         if (since)

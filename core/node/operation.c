@@ -36,25 +36,11 @@ orlop_status operation_find_pool(struct operation *operation)
 
 static orlop_status run_step(struct operation *operation)
 {
-    static const struct {
-        orlop_status (*run)(struct operation *operation);
-        bool needs_pool;
-    } steps[] = {[STEP_SAVE] = {step_save, false},      [STEP_CREATE] = {step_create, true},
-                 [STEP_ADOPT] = {step_adopt, true},     [STEP_ATTACH] = {step_attach, true},
-                 [STEP_PROBE] = {step_probe, true},     [STEP_FORMAT] = {step_format, true},
-                 [STEP_STAGE] = {step_stage, true},     [STEP_PUBLISH] = {step_publish, true},
-                 [STEP_VERIFY] = {step_verify, false},  [STEP_EXPAND] = {step_expand, true},
-                 [STEP_GROW] = {step_grow, true},       [STEP_UNPUBLISH] = {step_unpublish, true},
-                 [STEP_UNSTAGE] = {step_unstage, true}, [STEP_DETACH] = {step_detach, true},
-                 [STEP_DESTROY] = {step_destroy, true}, [STEP_FORGET] = {step_forget, false},
-                 [STEP_LABEL] = {step_label, true}};
-    enum step step = operation->action.step;
-    if (operation->registry->runtime->stopping && step != STEP_SAVE)
+    const struct step_type *type = step_type(operation->action.step);
+    if (operation->registry->runtime->stopping && !type->runs_while_stopping)
         return operation_fail(operation, ORLOP_CANCELLED, "the agent is stopping");
-    if (!steps[step].run)
-        return ORLOP_OK;
-    if (!steps[step].needs_pool)
-        return steps[step].run(operation);
+    if (!type->needs_pool)
+        return type->run(operation);
 
     orlop_status status = operation_find_pool(operation);
     if (status != ORLOP_OK)
@@ -64,7 +50,7 @@ static orlop_status run_step(struct operation *operation)
     status = lock_volume(operation, fd);
     if (status != ORLOP_OK)
         return status;
-    status = steps[step].run(operation);
+    status = type->run(operation);
     /* Not left to close(): another thread's child may hold a copy of the descriptor. */
     flock(fd, LOCK_UN);
     return status;
@@ -77,7 +63,7 @@ static void run(struct work *work)
     operation->outcome.message = operation->call.error.text;
 }
 
-static bool take_snapshot(struct operation *operation, const struct volume *volume)
+static bool copy_state(struct operation *operation, const struct volume *volume)
 {
     struct call *call = &operation->call;
     const struct consumer *consumer = operation->action.consumer;
@@ -97,16 +83,9 @@ static bool take_snapshot(struct operation *operation, const struct volume *volu
             ? operation->record.stage_path
             : call_keep(call, text_format("%s/" RECORD_STAGING, operation->folder));
     operation->source = volume->source ? call_keep(call, strdup(volume->source)) : NULL;
-    if (operation->action.step == STEP_LABEL) {
-        operation->new_label = call_keep(call, strdup(volume->new_label));
-        if (!operation->new_label)
-            return false;
-    }
-    if (operation->action.step == STEP_SAVE) {
-        json_auto_t *json = volume_to_json(volume);
-        operation->saved_text = call_keep(call, json_print_as(json, JSON_INDENT(2)));
-        return operation->saved_text;
-    }
+    const struct step_type *type = step_type(operation->action.step);
+    if (type->prepare && !type->prepare(operation, volume))
+        return false;
     return operation->stage_path && (operation->source || !volume->source);
 }
 
@@ -128,10 +107,8 @@ struct operation *operation_new(struct volume *volume, const struct action *acti
     if (!operation)
         return NULL;
     const struct consumer *stager = volume_consumer(volume, volume->record.stage_path);
-    /* A writer may be about to run out of space. */
-    bool urgent = action->step == STEP_EXPAND || action->step == STEP_GROW;
     *operation = (struct operation){
-        .work = {.run = run, .urgent = urgent && !volume->restoring},
+        .work = {.run = run, .urgent = step_type(action->step)->urgent && !volume->restoring},
         .volume = volume,
         .action = *action,
         .started = clock_monotonic(),
@@ -152,7 +129,7 @@ struct operation *operation_new(struct volume *volume, const struct action *acti
         .destroying = volume_awaits(volume, GOAL_GONE) && !volume->rolling_back,
         .stage = {.device = volume->stage.device, .inode = volume->stage.inode}};
     call_init(&operation->call, registry->runtime);
-    if (take_snapshot(operation, volume))
+    if (copy_state(operation, volume))
         return operation;
     operation_free(operation);
     return NULL;

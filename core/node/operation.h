@@ -4,8 +4,8 @@
 #define NODE_OPERATION_H
 
 #include "node/mount.h"
-#include "node/outcome.h"
 #include "node/spec.h"
+#include "node/step.h"
 
 struct operation {
     struct work work;
@@ -79,25 +79,8 @@ orlop_status operation_check_stage(struct operation *operation, struct path_info
 /* Notes in the outcome the mount that is now at `path`. */
 orlop_status operation_note_mount(struct operation *operation, const char *path);
 
-orlop_status step_save(struct operation *operation);
-orlop_status step_forget(struct operation *operation);
-
-orlop_status step_create(struct operation *operation);
-orlop_status step_adopt(struct operation *operation);
+/* Other steps run these two as part of their own work. */
 orlop_status step_attach(struct operation *operation);
-orlop_status step_expand(struct operation *operation);
-orlop_status step_label(struct operation *operation);
 orlop_status step_detach(struct operation *operation);
-orlop_status step_destroy(struct operation *operation);
-
-orlop_status step_probe(struct operation *operation);
-orlop_status step_format(struct operation *operation);
-orlop_status step_stage(struct operation *operation);
-orlop_status step_grow(struct operation *operation);
-orlop_status step_unstage(struct operation *operation);
-
-orlop_status step_publish(struct operation *operation);
-orlop_status step_verify(struct operation *operation);
-orlop_status step_unpublish(struct operation *operation);
 
 #endif

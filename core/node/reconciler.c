@@ -100,28 +100,15 @@ static void retire(struct volume *volume)
     volume_free(volume);
 }
 
-/* Two names for one piece of storage would let it be mounted twice, or destroyed while in use. */
-static void refuse_second_name(struct operation *operation)
-{
-    struct outcome *outcome = &operation->outcome;
-    if (operation->action.step != STEP_ADOPT || outcome->status != ORLOP_OK)
-        return;
-    const struct volume *other =
-        node_volume_by_handle(operation->volume->node, operation->record.pool, outcome->handle);
-    if (other)
-        outcome->status = operation_fail(operation, ORLOP_EXISTS,
-                                         "that storage is the volume %s already: give that as "
-                                         "the volumeHandle",
-                                         other->record.id);
-}
-
 static void on_finished(struct work *work)
 {
     struct operation *operation = CONTAINER_OF(work, struct operation, work);
     struct volume *volume = operation->volume;
     struct node *node = volume->node;
     enum step step = operation->action.step;
-    refuse_second_name(operation);
+    const struct step_type *type = step_type(step);
+    if (type->confirm && operation->outcome.status == ORLOP_OK)
+        operation->outcome.status = type->confirm(operation);
     bool succeeded = operation->outcome.status == ORLOP_OK;
     tally(node, operation);
     log_outcome(node, operation);
@@ -129,9 +116,9 @@ static void on_finished(struct work *work)
     operation_free(operation);
 
     /* The mount may have been taken away again before this was heard of. */
-    if (step == STEP_STAGE || step == STEP_PUBLISH)
+    if (type->mounts)
         monitor_recheck(node->monitor);
-    if (step_moves_volume(step))
+    if (type->moves_volume)
         health_after_step(volume, succeeded);
     if (step == STEP_FORGET && succeeded)
         retire(volume);

@@ -8,7 +8,7 @@ static bool is_guarded(const struct operation *operation)
     return operation->consumer_spec.flags & ORLOP_CONSUMER_GUARDED;
 }
 
-orlop_status step_publish(struct operation *operation)
+static orlop_status step_publish(struct operation *operation)
 {
     struct error *error = &operation->call.error;
     const struct consumer_spec *spec = &operation->consumer_spec;
@@ -50,7 +50,61 @@ orlop_status step_publish(struct operation *operation)
     return status == ORLOP_OK ? operation_note_mount(operation, spec->path) : status;
 }
 
-orlop_status step_verify(struct operation *operation)
+static void note_ownership(struct volume *volume, const struct consumer_spec *spec)
+{
+    struct record *record = &volume->record;
+    if (consumer_spec_is_read_only(spec) || mount_options_read_only(record->mount_options))
+        return;
+    const struct {
+        uint64_t flag;
+        uint64_t wanted;
+        uint64_t *applied;
+    } parts[] = {{ORLOP_CONSUMER_SET_OWNER, spec->owner, &record->applied_owner},
+                 {ORLOP_CONSUMER_SET_GROUP, spec->group, &record->applied_group},
+                 {ORLOP_CONSUMER_SET_MODE, spec->mode, &record->applied_mode}};
+    for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+        if ((spec->flags & parts[i].flag) && *parts[i].applied != parts[i].wanted + 1) {
+            *parts[i].applied = parts[i].wanted + 1;
+            volume->dirty = true;
+        }
+    }
+}
+
+static bool published(struct volume *volume, const struct action *action,
+                      const struct outcome *outcome)
+{
+    struct consumer *consumer = action->consumer;
+    consumer->mounted = PRESENT;
+    consumer->mounted_revision = outcome->revision;
+    consumer->fresh = false;
+    note_ownership(volume, outcome->consumer_spec);
+    return remember_mount(&consumer->seen, &outcome->seen);
+}
+
+static void publish_failed(UNUSED struct volume *volume, const struct action *action,
+                           const struct outcome *outcome)
+{
+    presence_after_failure(&action->consumer->mounted, outcome->status);
+}
+
+static bool waiter_needs_path(const struct waiter *waiter, const struct action *action)
+{
+    return waiter->goal == GOAL_MOUNTED && text_equal(waiter->path, action->consumer->spec.path);
+}
+
+const struct step_type publish_step = {
+    .name = "publish",
+    .retry = RETRY_CONSUMER,
+    .needs_pool = true,
+    .moves_volume = true,
+    .mounts = true,
+    .run = step_publish,
+    .succeeded = published,
+    .failed = publish_failed,
+    .fails_waiter = waiter_needs_path,
+};
+
+static orlop_status step_verify(struct operation *operation)
 {
     const struct consumer_spec *spec = &operation->consumer_spec;
     bool mounts_nothing =
@@ -61,6 +115,28 @@ orlop_status step_verify(struct operation *operation)
         mounts_nothing ? !text_equal(spec->boot_id, operation->boot_id) : !target.is_mount;
     return status;
 }
+
+static bool verified(struct volume *volume, const struct action *action,
+                     const struct outcome *outcome)
+{
+    struct consumer *consumer = action->consumer;
+    /* It is no longer suspect if its service asked for it again while this step ran. */
+    if (consumer->suspect && outcome->found_nothing) {
+        consumer->spec.released = true;
+        volume->dirty = true;
+    }
+    consumer->suspect = false;
+    return true;
+}
+
+const struct step_type verify_step = {
+    .name = "verify",
+    .retry = RETRY_CONSUMER,
+    .moves_volume = true,
+    .run = step_verify,
+    .succeeded = verified,
+    .fails_waiter = waiter_is_unaffected,
+};
 
 static orlop_status is_this_volume(struct operation *operation, const struct path_info *target,
                                    bool *ours)
@@ -81,7 +157,7 @@ static orlop_status is_this_volume(struct operation *operation, const struct pat
     return outlived ? ORLOP_OK : status;
 }
 
-orlop_status step_unpublish(struct operation *operation)
+static orlop_status step_unpublish(struct operation *operation)
 {
     struct error *error = &operation->call.error;
     const char *path = operation->consumer_spec.path;
@@ -111,3 +187,40 @@ orlop_status step_unpublish(struct operation *operation)
         return ORLOP_OK;
     return mountpoint_release(path, is_guarded(operation), error);
 }
+
+static void begin_unpublish(UNUSED struct volume *volume, const struct action *action)
+{
+    if (action->consumer->mounted == PRESENT)
+        action->consumer->mounted = MAYBE;
+}
+
+static bool unpublished(struct volume *volume, const struct action *action,
+                        UNUSED const struct outcome *outcome)
+{
+    struct consumer *consumer = action->consumer;
+    consumer->mounted = ABSENT;
+    if (consumer->spec.released) {
+        volume->dirty = true;
+        consumer_free(consumer);
+    }
+    return true;
+}
+
+/* It waits for this very path, or for the volume to be free. */
+static bool waiter_needs_unpublish(const struct waiter *waiter, const struct action *action)
+{
+    return text_equal(waiter->path, action->consumer->spec.path) ||
+           (!volume_is_wanted(action->consumer->volume) && waiter_needs_teardown(waiter, action));
+}
+
+const struct step_type unpublish_step = {
+    .name = "unpublish",
+    .retry = RETRY_CONSUMER,
+    .needs_pool = true,
+    .moves_volume = true,
+    .tears_down = true,
+    .run = step_unpublish,
+    .begin = begin_unpublish,
+    .succeeded = unpublished,
+    .fails_waiter = waiter_needs_unpublish,
+};

@@ -16,7 +16,7 @@ static bool lacks_space(void)
     return errno == ENOSPC || errno == EDQUOT;
 }
 
-orlop_status step_save(struct operation *operation)
+static orlop_status step_save(struct operation *operation)
 {
     const char *state_dir = operation->registry->runtime->state_dir;
     bool saved = write_record(operation);
@@ -30,7 +30,40 @@ orlop_status step_save(struct operation *operation)
                           lacks_space() ? "; free some space on the state folder's disk" : "");
 }
 
-orlop_status step_forget(struct operation *operation)
+static bool prepare_save(struct operation *operation, const struct volume *volume)
+{
+    json_auto_t *json = volume_to_json(volume);
+    operation->saved_text = call_keep(&operation->call, json_print_as(json, JSON_INDENT(2)));
+    return operation->saved_text;
+}
+
+/* Cleared at the start, so that a change during the save calls for another. */
+static void begin_save(struct volume *volume, UNUSED const struct action *action)
+{
+    volume->dirty = false;
+    volume->stale = false;
+}
+
+/* A record that was only stale does not turn dirty, so a full disk holds up no mount or growth. */
+static void save_failed(struct volume *volume, const struct action *action,
+                        UNUSED const struct outcome *outcome)
+{
+    volume->dirty |= action->saves_intent;
+    volume->stale = true;
+}
+
+const struct step_type save_step = {
+    .name = "save",
+    .retry = RETRY_SAVING,
+    .runs_while_stopping = true,
+    .retries_often = true,
+    .run = step_save,
+    .prepare = prepare_save,
+    .begin = begin_save,
+    .failed = save_failed,
+};
+
+static orlop_status step_forget(struct operation *operation)
 {
     static const char *const files[] = {RECORD_FILE ".new", RECORD_FILE ".damaged", RECORD_FILE};
     AUTO_CLOSE int fd = open(operation->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -49,3 +82,10 @@ orlop_status step_forget(struct operation *operation)
     spare_fill(operation->registry->runtime->state_dir);
     return ORLOP_OK;
 }
+
+const struct step_type forget_step = {
+    .name = "forget",
+    .retry = RETRY_MOUNTING,
+    .moves_volume = true,
+    .run = step_forget,
+};

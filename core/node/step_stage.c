@@ -30,13 +30,40 @@ static orlop_status find_filesystem(struct operation *operation, const char *typ
                : status;
 }
 
-orlop_status step_probe(struct operation *operation)
+static orlop_status step_probe(struct operation *operation)
 {
     struct path_info source;
     orlop_status status = operation_source(operation, &source);
     return status == ORLOP_OK ? consent_to_format(operation, &operation->outcome.found_nothing)
                               : status;
 }
+
+static void note_format(struct volume *volume, enum format_state format, uint64_t filesystem_bytes)
+{
+    volume->record.format = format;
+    volume->record.filesystem_bytes = filesystem_bytes;
+    volume->dirty = true;
+    /* Forces the attach before mounting that ORLOP_STATE_UNFORMATTED promises the plugin. */
+    if (format == FORMAT_DONE)
+        volume->source_fresh = false;
+}
+
+static bool probed(struct volume *volume, UNUSED const struct action *action,
+                   const struct outcome *outcome)
+{
+    note_format(volume, outcome->found_nothing ? FORMAT_STARTED : FORMAT_DONE, 0);
+    return true;
+}
+
+const struct step_type probe_step = {
+    .name = "probe",
+    .retry = RETRY_MOUNTING,
+    .needs_pool = true,
+    .moves_volume = true,
+    .run = step_probe,
+    .succeeded = probed,
+    .fails_waiter = waiter_needs_setup,
+};
 
 /* If this fails, the next mount finds it out. */
 static void note_uuid(struct operation *operation, const char *type)
@@ -47,7 +74,7 @@ static void note_uuid(struct operation *operation, const char *type)
         operation->outcome.fs_uuid = operation_keep_text(operation, found.uuid);
 }
 
-orlop_status step_format(struct operation *operation)
+static orlop_status step_format(struct operation *operation)
 {
     struct path_info source;
     struct filesystem filesystem;
@@ -83,6 +110,23 @@ orlop_status step_format(struct operation *operation)
         note_uuid(operation, spec.type);
     return status;
 }
+
+static bool formatted(struct volume *volume, UNUSED const struct action *action,
+                      const struct outcome *outcome)
+{
+    note_format(volume, FORMAT_DONE, outcome->left_alone ? 0 : volume->record.bytes);
+    return true;
+}
+
+const struct step_type format_step = {
+    .name = "format",
+    .retry = RETRY_MOUNTING,
+    .needs_pool = true,
+    .moves_volume = true,
+    .run = step_format,
+    .succeeded = formatted,
+    .fails_waiter = waiter_needs_setup,
+};
 
 static orlop_status identify(struct operation *operation, struct filesystem *filesystem)
 {
@@ -238,7 +282,7 @@ static orlop_status stage_generic(struct operation *operation, const struct path
                    : ORLOP_TRANSIENT;
 }
 
-orlop_status step_stage(struct operation *operation)
+static orlop_status step_stage(struct operation *operation)
 {
     struct error *error = &operation->call.error;
     struct path_info source;
@@ -263,7 +307,36 @@ orlop_status step_stage(struct operation *operation)
     return status == ORLOP_OK ? status : ORLOP_UNCERTAIN;
 }
 
-orlop_status step_grow(struct operation *operation)
+static bool staged(struct volume *volume, UNUSED const struct action *action,
+                   const struct outcome *outcome)
+{
+    struct consumer *stager = volume_consumer(volume, volume->record.stage_path);
+    if (stager)
+        stager->fresh = false;
+    volume->staged = PRESENT;
+    volume->generation++;
+    return remember_mount(&volume->stage, &outcome->seen);
+}
+
+static void stage_failed(struct volume *volume, UNUSED const struct action *action,
+                         const struct outcome *outcome)
+{
+    presence_after_failure(&volume->staged, outcome->status);
+}
+
+const struct step_type stage_step = {
+    .name = "stage",
+    .retry = RETRY_MOUNTING,
+    .needs_pool = true,
+    .moves_volume = true,
+    .mounts = true,
+    .run = step_stage,
+    .succeeded = staged,
+    .failed = stage_failed,
+    .fails_waiter = waiter_needs_setup,
+};
+
+static orlop_status step_grow(struct operation *operation)
 {
     struct path_info stage;
     orlop_status status = operation_check_stage(operation, &stage);
@@ -295,7 +368,45 @@ orlop_status step_grow(struct operation *operation)
     return status;
 }
 
-orlop_status step_unstage(struct operation *operation)
+static void begin_grow(struct volume *volume, UNUSED const struct action *action)
+{
+    volume->generation++;
+}
+
+static bool grown(struct volume *volume, UNUSED const struct action *action,
+                  UNUSED const struct outcome *outcome)
+{
+    volume->record.filesystem_bytes = volume->record.bytes;
+    volume->stale = true;
+    volume->generation++;
+    return true;
+}
+
+static void grow_failed(struct volume *volume, UNUSED const struct action *action,
+                        const struct outcome *outcome)
+{
+    volume->in_use_mark = outcome->status == ORLOP_IN_USE;
+    volume->final_error_mark |= outcome->status == ORLOP_FINAL;
+}
+
+static bool waiter_needs_growth(const struct waiter *waiter, UNUSED const struct action *action)
+{
+    return waiter->goal == GOAL_FILESYSTEM;
+}
+
+const struct step_type grow_step = {
+    .name = "grow",
+    .retry = RETRY_GROWING,
+    .needs_pool = true,
+    .urgent = true,
+    .run = step_grow,
+    .begin = begin_grow,
+    .succeeded = grown,
+    .failed = grow_failed,
+    .fails_waiter = waiter_needs_growth,
+};
+
+static orlop_status step_unstage(struct operation *operation)
 {
     struct error *error = &operation->call.error;
     struct path_info stage;
@@ -319,3 +430,28 @@ orlop_status step_unstage(struct operation *operation)
     }
     return status;
 }
+
+static void begin_unstage(struct volume *volume, UNUSED const struct action *action)
+{
+    volume->generation++;
+    volume->staged = MAYBE;
+}
+
+static bool unstaged(struct volume *volume, UNUSED const struct action *action,
+                     UNUSED const struct outcome *outcome)
+{
+    volume->staged = ABSENT;
+    return true;
+}
+
+const struct step_type unstage_step = {
+    .name = "unstage",
+    .retry = RETRY_MOUNTING,
+    .needs_pool = true,
+    .moves_volume = true,
+    .tears_down = true,
+    .run = step_unstage,
+    .begin = begin_unstage,
+    .succeeded = unstaged,
+    .fails_waiter = waiter_needs_teardown,
+};

@@ -50,7 +50,7 @@ static orlop_status undo_oversized(struct operation *operation,
                           operation->record.pool, made->bytes);
 }
 
-orlop_status step_create(struct operation *operation)
+static orlop_status step_create(struct operation *operation)
 {
     const struct record *record = &operation->record;
     const struct safe_name name = safe_name(record->id);
@@ -86,7 +86,47 @@ orlop_status step_create(struct operation *operation)
     return status == ORLOP_OK ? take_result(operation, &result, request.bytes) : status;
 }
 
-orlop_status step_adopt(struct operation *operation)
+static bool created(struct volume *volume, UNUSED const struct action *action,
+                    const struct outcome *outcome)
+{
+    struct record *record = &volume->record;
+    if (!text_replace(&record->handle, outcome->handle) ||
+        !text_replace(&volume->warning, outcome->warning))
+        return false;
+    json_decref(record->attributes);
+    record->attributes = json_incref(outcome->attributes);
+    record->phase = PHASE_READY;
+    record->bytes = outcome->bytes;
+    record->unenforced = outcome->flags & ORLOP_VOLUME_UNENFORCED;
+    record->format = outcome->flags & ORLOP_VOLUME_MAY_FORMAT ? FORMAT_BLANK : FORMAT_DONE;
+    record->filesystem_bytes = record->adopted ? 0 : record->bytes;
+    volume->dirty = true;
+    return true;
+}
+
+/* The record is dropped, unless some attempt may have left storage behind. */
+static void creation_failed(struct volume *volume, UNUSED const struct action *action,
+                            const struct outcome *outcome)
+{
+    orlop_status status = outcome->status;
+    bool refused = outcome->backend_asked && status != ORLOP_FINAL && status != ORLOP_TRANSIENT &&
+                   status != ORLOP_UNCERTAIN && status != ORLOP_CANCELLED;
+    volume->maybe_created |= status == ORLOP_UNCERTAIN;
+    if (volume->record.adopted || refused || !volume->maybe_created)
+        volume->record.phase = PHASE_GONE;
+}
+
+const struct step_type create_step = {
+    .name = "create",
+    .retry = RETRY_BY_CALLER,
+    .needs_pool = true,
+    .moves_volume = true,
+    .run = step_create,
+    .succeeded = created,
+    .failed = creation_failed,
+};
+
+static orlop_status step_adopt(struct operation *operation)
 {
     const struct record *record = &operation->record;
     struct orlop_volume recorded;
@@ -109,6 +149,29 @@ orlop_status step_adopt(struct operation *operation)
     return status == ORLOP_OK ? take_result(operation, &result, 0) : status;
 }
 
+/* Two names for one piece of storage would let it be mounted twice, or destroyed while in use. */
+static orlop_status refuse_second_name(struct operation *operation)
+{
+    const struct volume *other = node_volume_by_handle(
+        operation->volume->node, operation->record.pool, operation->outcome.handle);
+    if (!other)
+        return ORLOP_OK;
+    return operation_fail(operation, ORLOP_EXISTS,
+                          "that storage is the volume %s already: give that as the volumeHandle",
+                          other->record.id);
+}
+
+const struct step_type adopt_step = {
+    .name = "adopt",
+    .retry = RETRY_BY_CALLER,
+    .needs_pool = true,
+    .moves_volume = true,
+    .run = step_adopt,
+    .confirm = refuse_second_name,
+    .succeeded = created,
+    .failed = creation_failed,
+};
+
 orlop_status step_attach(struct operation *operation)
 {
     struct orlop_volume volume;
@@ -128,6 +191,30 @@ orlop_status step_attach(struct operation *operation)
     operation->outcome.source_flags = result.flags;
     return operation->source ? ORLOP_OK : ORLOP_UNCERTAIN;
 }
+
+static bool attached(struct volume *volume, UNUSED const struct action *action,
+                     UNUSED const struct outcome *outcome)
+{
+    volume->attached = PRESENT;
+    return true;
+}
+
+static void attach_failed(struct volume *volume, UNUSED const struct action *action,
+                          const struct outcome *outcome)
+{
+    presence_after_failure(&volume->attached, outcome->status);
+}
+
+const struct step_type attach_step = {
+    .name = "attach",
+    .retry = RETRY_MOUNTING,
+    .needs_pool = true,
+    .moves_volume = true,
+    .run = step_attach,
+    .succeeded = attached,
+    .failed = attach_failed,
+    .fails_waiter = waiter_needs_setup,
+};
 
 /* A raw device has no node phase, so this is where its growth is measured. */
 static orlop_status check_raw_device(struct operation *operation, uint64_t bytes)
@@ -149,7 +236,7 @@ static orlop_status check_raw_device(struct operation *operation, uint64_t bytes
     return ORLOP_OK;
 }
 
-orlop_status step_expand(struct operation *operation)
+static orlop_status step_expand(struct operation *operation)
 {
     if (!operation->pool->plugin->volume.expand)
         return operation_fail(operation, ORLOP_UNSUPPORTED, "volumes of the pool %s cannot grow",
@@ -171,7 +258,33 @@ orlop_status step_expand(struct operation *operation)
     return ORLOP_OK;
 }
 
-orlop_status step_label(struct operation *operation)
+static bool expanded(struct volume *volume, UNUSED const struct action *action,
+                     const struct outcome *outcome)
+{
+    volume->record.bytes = outcome->bytes;
+    volume->stale = true;
+    volume->generation++;
+    volume->growing.due = 0;
+    return true;
+}
+
+static bool waiter_needs_size(const struct waiter *waiter, const struct action *action)
+{
+    bool grows = waiter->goal == GOAL_STORAGE || waiter->goal == GOAL_FILESYSTEM;
+    return grows && waiter->bytes >= action->bytes;
+}
+
+const struct step_type expand_step = {
+    .name = "expand",
+    .retry = RETRY_BY_CALLER,
+    .needs_pool = true,
+    .urgent = true,
+    .run = step_expand,
+    .succeeded = expanded,
+    .fails_waiter = waiter_needs_size,
+};
+
+static orlop_status step_label(struct operation *operation)
 {
     struct orlop_volume volume;
     orlop_status status = consent_by_label(operation);
@@ -183,6 +296,31 @@ orlop_status step_label(struct operation *operation)
         operation->outcome.label = operation->new_label;
     return status;
 }
+
+static bool prepare_label(struct operation *operation, const struct volume *volume)
+{
+    operation->new_label = call_keep(&operation->call, strdup(volume->new_label));
+    return operation->new_label;
+}
+
+/* After a conflict the record has the storage's label, and whoever asked for the new one decides
+ * again. */
+static void label_failed(struct volume *volume, UNUSED const struct action *action,
+                         const struct outcome *outcome)
+{
+    if (outcome->status == ORLOP_CONFLICT)
+        free(TAKE(volume->new_label));
+}
+
+const struct step_type label_step = {
+    .name = "label",
+    .retry = RETRY_LABELING,
+    .needs_pool = true,
+    .run = step_label,
+    .prepare = prepare_label,
+    .failed = label_failed,
+    .fails_waiter = waiter_is_unaffected,
+};
 
 orlop_status step_detach(struct operation *operation)
 {
@@ -207,7 +345,33 @@ orlop_status step_detach(struct operation *operation)
     return status == ORLOP_NOT_FOUND ? ORLOP_OK : status;
 }
 
-orlop_status step_destroy(struct operation *operation)
+static bool detached(struct volume *volume, UNUSED const struct action *action,
+                     UNUSED const struct outcome *outcome)
+{
+    volume->attached = ABSENT;
+    free(TAKE(volume->source));
+    return true;
+}
+
+static void detach_failed(struct volume *volume, UNUSED const struct action *action,
+                          UNUSED const struct outcome *outcome)
+{
+    volume->attached = MAYBE;
+}
+
+const struct step_type detach_step = {
+    .name = "detach",
+    .retry = RETRY_MOUNTING,
+    .needs_pool = true,
+    .moves_volume = true,
+    .tears_down = true,
+    .run = step_detach,
+    .succeeded = detached,
+    .failed = detach_failed,
+    .fails_waiter = waiter_needs_teardown,
+};
+
+static orlop_status step_destroy(struct operation *operation)
 {
     struct orlop_volume volume;
     bool unused = true;
@@ -225,3 +389,34 @@ orlop_status step_destroy(struct operation *operation)
         status = POOL_CALL(operation, destroy, &volume);
     return status == ORLOP_NOT_FOUND ? ORLOP_OK : status;
 }
+
+static bool destroyed(struct volume *volume, UNUSED const struct action *action,
+                      UNUSED const struct outcome *outcome)
+{
+    volume->record.phase = PHASE_GONE;
+    return true;
+}
+
+static void destroy_failed(struct volume *volume, UNUSED const struct action *action,
+                           const struct outcome *outcome)
+{
+    volume->record.used |= outcome->was_used;
+    if (outcome->status == ORLOP_UNCERTAIN) {
+        volume->maybe_destroyed = true;
+        return;
+    }
+    /* The backend has done nothing, so the deletion can still be called off. */
+    volume->record.phase = PHASE_READY;
+    volume->attached = outcome->status == ORLOP_IN_USE ? MAYBE : ABSENT;
+    volume->dirty = true;
+}
+
+const struct step_type destroy_step = {
+    .name = "destroy",
+    .retry = RETRY_MOUNTING,
+    .needs_pool = true,
+    .moves_volume = true,
+    .run = step_destroy,
+    .succeeded = destroyed,
+    .failed = destroy_failed,
+};

@@ -1,6 +1,7 @@
 #include "node/volume.h"
 
 #include "node/mount.h"
+#include "node/step.h"
 
 struct volume *volume_new(void)
 {
@@ -142,24 +143,6 @@ bool volume_awaits(const struct volume *volume, enum goal goal)
     return false;
 }
 
-const char *step_name(enum step step)
-{
-    static const char *const names[] = {
-        [STEP_NONE] = "none",           [STEP_SAVE] = "save",       [STEP_CREATE] = "create",
-        [STEP_ADOPT] = "adopt",         [STEP_ATTACH] = "attach",   [STEP_PROBE] = "probe",
-        [STEP_FORMAT] = "format",       [STEP_STAGE] = "stage",     [STEP_PUBLISH] = "publish",
-        [STEP_VERIFY] = "verify",       [STEP_EXPAND] = "expand",   [STEP_GROW] = "grow",
-        [STEP_UNPUBLISH] = "unpublish", [STEP_UNSTAGE] = "unstage", [STEP_DETACH] = "detach",
-        [STEP_DESTROY] = "destroy",     [STEP_FORGET] = "forget",   [STEP_LABEL] = "label"};
-    return names[step];
-}
-
-bool step_moves_volume(enum step step)
-{
-    return step != STEP_NONE && step != STEP_SAVE && step != STEP_LABEL && step != STEP_EXPAND &&
-           step != STEP_GROW;
-}
-
 bool volume_has_node_phase(const struct volume *volume)
 {
     enum volume_form form = volume->record.form;
@@ -235,8 +218,7 @@ const char *consumer_obstacle(const struct consumer *consumer)
 /* A failure on the way in is no obstacle to a consumer that now leaves, nor the other way round. */
 static const char *hindrance(const struct consumer *consumer, const struct retry *retry)
 {
-    bool leaving =
-        retry->step == STEP_UNPUBLISH || retry->step == STEP_UNSTAGE || retry->step == STEP_DETACH;
+    bool leaving = step_type(retry->step)->tears_down;
     return leaving == consumer_is_wanted(consumer) ? NULL : retry->message;
 }
 

@@ -15,7 +15,7 @@ enum presence {
     PRESENT = ORLOP_PRESENT
 };
 
-/* The operations. A volume runs one at a time. */
+/* The operations, which step.h describes. A volume runs one at a time. */
 enum step {
     STEP_NONE,
     STEP_SAVE,
@@ -34,7 +34,8 @@ enum step {
     STEP_UNSTAGE,
     STEP_DETACH,
     STEP_DESTROY,
-    STEP_FORGET
+    STEP_FORGET,
+    STEP_COUNT
 };
 
 /* The last failure in one line of work. It holds back only the step that failed. */
@@ -201,8 +202,6 @@ void waiter_free(struct waiter *waiter);
 bool volume_awaits(const struct volume *volume, enum goal goal);
 
 const char *step_name(enum step step);
-/* Whether it changes what is attached or mounted where, or what the storage holds. */
-bool step_moves_volume(enum step step);
 void retry_clear(struct retry *retry);
 
 /* Whether something mounted must follow when its storage has grown. */
