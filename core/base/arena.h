@@ -1,5 +1,5 @@
-/* Many texts that are freed together. They lie in a few large blocks, apart from what is allocated
- * for good meanwhile, so that their pages can be given back whole. */
+/* Many texts that are freed together. They lie in a few large blocks, not mixed with long-lived
+ * allocations, so that their pages can go back to the kernel. */
 #ifndef BASE_ARENA_H
 #define BASE_ARENA_H
 

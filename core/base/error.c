@@ -7,7 +7,8 @@ struct meaning {
     const char *reason;
 };
 
-/* The first is the fallback. Of several with one code, the first is what that code means. */
+/* The first row stands for any unknown status. Where rows share an HTTP code, status_from_http()
+ * takes the first. */
 static const struct meaning meanings[] = {
     {ORLOP_FINAL, 500, "final", "InternalError"},
     {ORLOP_OK, 200, "ok", ""},

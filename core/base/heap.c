@@ -19,7 +19,7 @@ static void trim_again(UNUSED evutil_socket_t fd, UNUSED short events, UNUSED vo
     give_back();
 }
 
-/* The first time, a large reply may still be on its way to its client. */
+/* Trims now and again a little later, since a large reply may still be on its way to its client. */
 static void trim(void *loop)
 {
     give_back();

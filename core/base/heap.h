@@ -6,7 +6,7 @@
 
 /* Free it with timer_free(). */
 struct timer *heap_timer_new(struct event_base *loop);
-/* Returns the holes once there has been no such call for a moment. */
+/* Gives free memory back to the kernel, once two seconds pass without another such call. */
 void heap_trim_when_calm(struct timer *timer);
 
 #endif

@@ -21,7 +21,7 @@ static bool watch(int set_fd, int fd, uint32_t events)
                                         &(struct epoll_event){.events = EPOLLIN | EPOLLOUT}) == 0;
 }
 
-/* A negative delay stops it. Either way it is no longer readable for an earlier setting. */
+/* Sets the timer, or stops it for a negative delay. Either clears an earlier expiry. */
 static void arm(const struct pollable *pollable, int64_t delay)
 {
     struct itimerspec when = {0};
@@ -69,7 +69,8 @@ static int survey_event(UNUSED const struct event_base *loop, const struct event
 
 bool pollable_update(struct pollable *pollable, struct event_base *loop)
 {
-    /* Made anew, since a number may have passed from one file to another meanwhile. */
+    /* The set is built afresh, since a descriptor's number may have been reused for another
+     * file. */
     AUTO_CLOSE int set_fd = epoll_create1(EPOLL_CLOEXEC);
     struct survey survey = {set_fd, INT64_MAX};
     if (set_fd < 0 || event_base_foreach_event(loop, survey_event, &survey) != 0 ||

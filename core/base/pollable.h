@@ -1,5 +1,6 @@
-/* One descriptor that is readable whenever an event loop has work. libevent does not give out its
- * own, so this one is told after each pass what the loop waits for. */
+/* One descriptor that is readable whenever an event loop has work, for an embedder to poll.
+ * libevent does not give out its own, so after each pass the loop's descriptors and next timeout
+ * are copied into this one. */
 #ifndef BASE_POLLABLE_H
 #define BASE_POLLABLE_H
 
@@ -15,7 +16,8 @@ struct pollable {
     int timer_fd;
 };
 
-/* These return false with errno set. It opens readable. */
+/* These return false with errno set. A new one is readable, so that the loop gets its first
+ * pass. */
 bool pollable_open(struct pollable *pollable);
 bool pollable_update(struct pollable *pollable, struct event_base *loop);
 /* Makes it readable, if it is open. */

@@ -128,8 +128,8 @@ static int launch_start(const struct launch *launch, pid_t *pid)
                        launch->environment.variables);
 }
 
-/* A host that reaps every child would take the program's exit status. So the program becomes the
- * child of this go-between, which leaves the status in shared memory. */
+/* An embedding program that reaps every child would take the exit status from us. So the program is
+ * started by this intermediate process, which leaves the status in shared memory. */
 static _Noreturn void go_between(const struct launch *launch, struct ending *ending)
 {
     setsid();
@@ -165,7 +165,7 @@ static struct ending run_to_end(const struct launch *launch, bool direct, int64_
         mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (shared == MAP_FAILED)
         return (struct ending){.error = errno};
-    /* The status of a killed process. It stands if the go-between is killed before it can tell. */
+    /* Preset to "killed", in case the go-between is killed before it writes the real status. */
     *shared = (struct ending){.status = SIGKILL};
     pid_t pid = -1;
     if (direct)
@@ -191,7 +191,8 @@ static char *read_back(int fd)
     return lseek(fd, 0, SEEK_SET) == 0 ? file_read_fd(fd, MOST_OUTPUT, NULL) : NULL;
 }
 
-/* The cause comes before a help text, and at the end of anything else, so both ends are kept. */
+/* Quotes what a failed program printed, without any usage text. Long output loses its middle, since
+ * the cause is at its start or its end. */
 static orlop_status quote_failure(const char *name, const struct process_result *result,
                                   struct error *error)
 {

@@ -20,7 +20,8 @@ struct process_terms {
     int64_t deadline;
     /* The program inherits it, unless it is -1. */
     int lock_fd;
-    /* Nothing else in this process reaps children that it did not start. */
+    /* Start the program as a direct child. That is safe only if nothing else in this process reaps
+     * children that it did not start. */
     bool direct;
 };
 

@@ -40,7 +40,7 @@ void timer_set(struct timer *timer, int64_t delay)
         event_del(timer->event);
         return;
     }
-    /* Rounded up, so that whoever compares clocks on waking finds the time has come. */
+    /* Rounded up, so that the callback never finds the clock short of its due time. */
     int64_t microseconds = delay / 1000 + (delay > 0 ? 2 : 0);
     event_add(timer->event, &(struct timeval){microseconds / 1000000, microseconds % 1000000});
 }

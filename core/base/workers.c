@@ -11,7 +11,7 @@
 #define OVERDUE (200 * ORLOP_MILLISECOND)
 #define IDLE_SECONDS 5
 #define STACK_BYTES (1 * MIB)
-/* This much work at once is a burst. */
+/* After this much work at once, the heap is trimmed. */
 #define BURST 16
 
 TAILQ_HEAD(work_queue, work);
@@ -90,7 +90,7 @@ static bool spawn(struct workers *workers)
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    /* The program's signals are for its own threads. */
+    /* Workers block all signals, which leaves them to the embedding program's threads. */
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
@@ -102,7 +102,8 @@ static bool spawn(struct workers *workers)
     return result == 0;
 }
 
-/* Starts the threads that waiting work is entitled to. */
+/* Starts threads for the waiting work, up to the limit. Overdue work does not count against that,
+ * and urgent work ignores it. */
 static void start_threads(void *data)
 {
     struct workers *workers = data;

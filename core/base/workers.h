@@ -13,7 +13,8 @@ struct work {
     void (*run)(struct work *work);
     /* Afterwards, on the loop thread. */
     void (*done)(struct work *work);
-    /* Brief and pressing: it waits for no other work. */
+    /* It goes to the front of the queue, and gets a thread even beyond the limit. For brief
+     * work. */
     bool urgent;
 
     int64_t started;

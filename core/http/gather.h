@@ -17,18 +17,18 @@ struct gathering {
 struct gathering_type {
     size_t size;
     int64_t patience;
-    /* Called once, when the last part is done or the patience is over. */
+    /* Called once, when the last part is done or `patience` has passed. */
     void (*answer)(void *gathering, const struct orlop_http_request *request);
     /* Called when the last part is done. */
     void (*clear)(void *gathering);
 };
 
-/* A zeroed one of the type's size, with the caller as its first part. If memory ran out, answers
- * the request and returns NULL. */
+/* Allocates `type->size` zeroed bytes. The caller counts as the first part, and so must call
+ * gathering_done(). If memory ran out, answers the request and returns NULL. */
 void *gathering_new(const struct gathering_type *type, struct orlop_agent *agent,
                     const struct orlop_http_request *request);
 void gathering_expect(struct gathering *gathering);
-/* The last one frees it. */
+/* Ends one part. After the last, the gathering is freed. */
 void gathering_done(struct gathering *gathering);
 
 #endif

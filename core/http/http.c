@@ -22,7 +22,7 @@
 #define MOST_QUERY_PAIRS 32
 
 #define JSON_TYPE "application/json"
-/* Building a reply takes ten times its text. */
+/* Building a reply takes ten times its size in memory, so the heap is trimmed after a large one. */
 #define LARGE_REPLY (128 * KIB)
 
 struct route {
@@ -165,7 +165,7 @@ bool http_expect(const struct orlop_http_request *request, const char *method)
 
 json_t *http_json_body(const struct orlop_http_request *request)
 {
-    /* Parsed, a small value takes a hundred times its text. */
+    /* Checked before parsing, since a small value takes a hundred times its text in memory. */
     struct json_extent extent = json_extent(request->body);
     struct error error;
     if (extent.values > MOST_BODY_VALUES || extent.depth > MOST_BODY_DEPTH) {
@@ -209,7 +209,8 @@ void http_warn(const struct orlop_http_request *request, const char *warning)
 static void on_connection_closed(void *data)
 {
     struct exchange *exchange = data;
-    /* If the peer has left, libevent has parted the request from it, and leaves it to be freed. */
+    /* If the peer has left, libevent has detached the request from the connection, and we must free
+     * it. */
     if (!evhttp_request_get_connection(exchange->request))
         evhttp_request_free(exchange->request);
     exchange->request = NULL;
@@ -254,7 +255,8 @@ void http_stream_begin(const struct orlop_http_request *request, void (*ended)(v
     evhttp_add_header(evhttp_request_get_output_headers(exchange->request), "Content-Type",
                       JSON_TYPE);
     evhttp_send_reply_start(exchange->request, 200, NULL);
-    /* A quiet watch is not an idle peer, and only by reading is its leaving noticed. */
+    /* A watch may be quiet for any time, so it has no read timeout. Reading stays on, since only
+     * that notices a peer that leaves. */
     bufferevent_set_timeouts(stream_of(exchange), NULL,
                              &(struct timeval){.tv_sec = server->http->patience / ORLOP_SECOND});
     bufferevent_enable(stream_of(exchange), EV_READ);
@@ -273,7 +275,8 @@ static void drop_stream(struct exchange *exchange)
     connection_drop(exchange->connection);
 }
 
-/* All streams share one allowance, and the one that is furthest behind pays. */
+/* All streams share one limit on unread output. Beyond it, the one that is furthest behind is
+ * dropped. */
 static void limit_unread(struct exchange *written)
 {
     struct http *http = written->server->http;
@@ -405,14 +408,15 @@ static void on_request(struct evhttp_request *request, void *data)
         route->handle(route->data, public);
 }
 
-/* Most descriptors are kept for the volumes, however few the process may have. */
+/* Connections get only a share of the process's descriptors, which leaves most for the volumes. */
 static struct http_listener_limits limits_of(const struct server *server, size_t body_bytes)
 {
     struct rlimit files = {RLIM_INFINITY, RLIM_INFINITY};
     getrlimit(RLIMIT_NOFILE, &files);
     rlim_t connections = server->is_public ? MIN(files.rlim_cur / 16, MOST_PUBLIC_CONNECTIONS)
                                            : MIN(files.rlim_cur / 4, MOST_SOCKET_CONNECTIONS);
-    /* Anybody can fill the public listener, and a liveness probe must still get through. */
+    /* The public listener has a short grace: anybody can fill it, and a liveness probe must still
+     * get through. */
     return (struct http_listener_limits){.connections = MAX((size_t)connections, 4),
                                          .grace =
                                              server->is_public ? ORLOP_SECOND / 10 : ORLOP_SECOND,
@@ -426,7 +430,7 @@ static orlop_status serve(struct server *server, int fd, struct error *error)
         return ORLOP_FINAL;
     size_t body_bytes = server->is_public ? KIB : MOST_BODY_BYTES;
     const struct http_listener_limits limits = limits_of(server, body_bytes);
-    /* So that there is always room to say no, and watches leave room for commands. */
+    /* Some connections stay free to answer 429 on, and watches leave room for other requests. */
     server->most_requests = limits.connections * 3 / 4;
     server->most_streams = limits.connections / 4;
     server->listener = http_listener_new(server->http->runtime, fd, &limits);

@@ -16,9 +16,9 @@
 struct connection {
     struct http_listener *listener;
     struct bufferevent *stream;
-    /* NULL until it is adopted. */
+    /* NULL until adopt() has run. */
     struct evhttp_connection *http;
-    /* Set while it is held. */
+    /* Set from http_listener_hold() until the release. */
     void (*closed)(void *data);
     void *data;
     int64_t awaited_since;
@@ -44,7 +44,8 @@ struct http_listener {
     LIST_ENTRY(http_listener) link;
 };
 
-/* libevent gives a listener's error callback the HTTP server, and no data of ours. */
+/* libevent passes the HTTP server to an accept error callback, and no data of ours. So the callback
+ * finds its listener in this list. */
 static LIST_HEAD(, http_listener) all_listeners;
 static pthread_mutex_t all_listeners_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -76,8 +77,11 @@ static void on_closed(UNUSED struct evhttp_connection *http, void *data)
     forget(connection);
 }
 
-/* libevent 2.1 shows a connection only with its first whole request. But once it has set one up,
- * that is the data of the stream's callbacks; and if that failed, there is none. */
+/* Finds the evhttp_connection of each newly accepted stream, so that it can be counted and closed.
+ *
+ * libevent 2.1 has no call for this: it hands out a connection only with its first whole request,
+ * which a slow peer never sends. So this relies on evhttp making the connection the argument of the
+ * stream's callbacks. That argument is NULL if evhttp failed to set one up. */
 static void adopt(UNUSED evutil_socket_t fd, UNUSED short events, void *data)
 {
     struct http_listener *listener = data;
@@ -106,7 +110,7 @@ static struct bufferevent *on_accepted(struct event_base *loop, void *data)
     *connection = (struct connection){listener, stream, .awaited_since = clock_monotonic()};
     TAILQ_INSERT_HEAD(&listener->connections, connection, link);
     connection = NULL;
-    /* The adoption comes before the loop looks at any descriptor again. */
+    /* adopt() runs before the loop polls again. The reference keeps the stream valid until then. */
     bufferevent_incref(stream);
     event_active(listener->adoption, 0, 0);
     bool full = ++listener->count > listener->limits.connections;
@@ -116,7 +120,7 @@ static struct bufferevent *on_accepted(struct event_base *loop, void *data)
     return stream;
 }
 
-/* The peer stays in the queue, and would make the loop spin. */
+/* Pauses accepting, since the peer stays in the queue and would make the loop spin. */
 static void on_accept_failed(struct evconnlistener *acceptor, UNUSED void *server)
 {
     int cause = errno;
@@ -139,7 +143,8 @@ static void on_accept_failed(struct evconnlistener *acceptor, UNUSED void *serve
               cause == EMFILE ? "; raise the agent's limit on open files" : "");
 }
 
-/* Says why, unless the peer expects no reply or is in the midst of one. */
+/* Closes the connection. It sends a 408 first, unless the peer is idle or part of a reply is still
+ * unsent. */
 static void dismiss(struct connection *connection, const char *why)
 {
     struct bufferevent *stream = connection->stream;
@@ -155,7 +160,8 @@ static void dismiss(struct connection *connection, const char *why)
     evhttp_connection_free(connection->http);
 }
 
-/* Closes the connections that are due. Returns the remaining one that was awaited longest. */
+/* Closes the connections that are dropped or past their deadline. Of the rest, returns the one that
+ * has gone longest without a whole request, or NULL. */
 static struct connection *close_overdue(struct http_listener *listener, int64_t now)
 {
     struct connection *slowest = NULL;

@@ -3,7 +3,8 @@
 #include "node/probe.h"
 #include "support/base/file.h"
 
-/* Storage that a pool only adopts is somebody else's, so that pool looks at it afresh each time. */
+/* Whether the pool's `adopt` can say if the volume was ever used. Either the pool remembers that,
+ * or it creates nothing and so examines the storage afresh on every call. */
 static bool pool_can_tell(const struct operation *operation)
 {
     const struct orlop_volume_ops *ops = &operation->pool->plugin->volume;
@@ -15,11 +16,13 @@ static orlop_status ask_pool(struct operation *operation, bool *unused)
     struct orlop_volume_result result;
     orlop_status status = operation_adopt(operation, operation->record.handle, &result);
     *unused = status == ORLOP_OK && (result.flags & ORLOP_VOLUME_MAY_FORMAT);
-    /* That is a verdict on what it holds. After any other failure, nobody has looked. */
+    /* ORLOP_INVALID means that the pool examined the storage and refused its content, so it is not
+     * unused. Any other failure leaves the question open. */
     return status == ORLOP_INVALID ? ORLOP_OK : status;
 }
 
-/* Of the attached volume. A raw one may hold data that has no signature. */
+/* Sets `empty` if the attached volume shows no content. A raw one may hold data that has no
+ * signature, so its ends must read as zeroes too. */
 static orlop_status shows_nothing(struct operation *operation, bool *empty)
 {
     if (operation->record.form == FORM_DIRECTORY) {
@@ -53,7 +56,7 @@ orlop_status consent_to_roll_back(struct operation *operation, bool *unused)
     if (status != ORLOP_OK)
         return status;
     orlop_status looked = shows_nothing(operation, unused);
-    /* What is no device and no folder cannot be shown to be empty. */
+    /* Storage that could not be examined counts as used. */
     *unused &= looked == ORLOP_OK;
     status = step_detach(operation);
     if (status == ORLOP_OK)
@@ -88,7 +91,8 @@ orlop_status consent_by_label(struct operation *operation)
         return ORLOP_OK;
     struct orlop_volume_result result;
     orlop_status status = operation_adopt(operation, operation->record.handle, &result);
-    /* Storage that is gone may have left its label, and its data in a device. */
+    /* Even if the storage is gone its label may remain, and an attached device may still hold its
+     * data. */
     if (status != ORLOP_OK && status != ORLOP_NOT_FOUND)
         return status;
     if (text_empty(result.label))

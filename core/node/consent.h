@@ -9,10 +9,11 @@
 orlop_status consent_to_format(struct operation *operation, bool *blank);
 /* Sets `unused` if the detached volume has never held data. */
 orlop_status consent_to_roll_back(struct operation *operation, bool *unused);
-/* ORLOP_CONFLICT, with the label in the outcome, if the storage has another than the record;
- * ORLOP_FINAL if that is another volume's. */
+/* Compares the storage's label with the record's. If they differ: ORLOP_CONFLICT, with the
+ * storage's label in the outcome; or ORLOP_FINAL if that label names another volume. */
 orlop_status consent_by_label(struct operation *operation);
-/* The same; and it fails if the storage holds a filesystem that is not the volume's. */
+/* As consent_by_label(), and also fails if the storage holds a filesystem that is not the
+ * volume's. */
 orlop_status consent_to_destroy(struct operation *operation);
 
 #endif

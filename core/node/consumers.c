@@ -3,7 +3,7 @@
 #include "node/state_folder.h"
 #include "support/base/file.h"
 
-/* What a request may leave out, or a later release may add, must not count as a change. */
+/* Flags that this release does not know are dropped, so that they never count as a change. */
 #define KNOWN_FLAGS ((ORLOP_CONSUMER_FS_GROUP << 1) - 1)
 
 orlop_status node_check_path(const struct node *node, const char *path, const char *volume_id,
@@ -60,12 +60,12 @@ static bool mounts_alike(const struct consumer_spec *old, const struct consumer_
            old->mode == new->mode &&text_equal(old->options, new->options);
 }
 
-/* Exchanges the consumer's spec for the new one. */
+/* Swaps the consumer's spec with `spec`, which the caller then clears. */
 static void update(struct consumer *consumer, struct consumer_spec *spec)
 {
     struct consumer_spec old = consumer->spec;
     bool alike = mounts_alike(&old, spec);
-    /* A consumer that is mounted already keeps its place, or it would be taken from its user. */
+    /* An admitted consumer stays admitted, or its mount would be taken from under its user. */
     spec->admitted = old.admitted;
     spec->unknown = TAKE(old.unknown);
     consumer->revision += !alike;
@@ -73,7 +73,7 @@ static void update(struct consumer *consumer, struct consumer_spec *spec)
                                !text_equal(old.name, spec->name) ||
                                !text_equal(old.alias, spec->alias) ||
                                !text_equal(old.selinux_context, spec->selinux_context);
-    /* The boot matters only to a consumer that is dropped with it. */
+    /* The boot id matters only to a consumer that does not outlast a reboot. */
     consumer->volume->dirty |=
         !(spec->flags & ORLOP_CONSUMER_PERSISTENT) && !text_equal(old.boot_id, spec->boot_id);
     consumer->spec = *spec;
@@ -130,7 +130,8 @@ orlop_status node_mount(struct node *node, const char *service,
     }
     consumer->fresh |= fresh;
     update(consumer, &spec);
-    /* The mount table is read a moment late, and whoever asks again may know better. */
+    /* The monitor notices a lost mount a moment late, so a repeated request runs the publish step
+     * again, which checks the mount. */
     if (consumer->mounted == PRESENT && !(consumer->spec.flags & ORLOP_CONSUMER_PERSISTENT))
         consumer->revision++;
     reconciler_hurry(volume);

@@ -46,7 +46,8 @@ static void drop_released_stages(struct volume *volume)
     }
 }
 
-/* While it is not staged, the consumer that comes first settles where and under which context. */
+/* Chooses the staging path and the SELinux context of a volume that is not staged. The first
+ * admitted consumer decides, and one that brings a staging path goes before the others. */
 static void choose_stage(struct volume *volume)
 {
     struct record *record = &volume->record;
@@ -63,7 +64,7 @@ static void choose_stage(struct volume *volume)
     if (volume->staged != ABSENT || record->form == FORM_BLOCK)
         return;
     if (!first) {
-        /* The path is its owner's again, and may pass to another volume. */
+        /* Forgets a caller's staging path, which the caller may now use for another volume. */
         volume->dirty |= record->stage_path != NULL;
         free(TAKE(record->stage_path));
         return;
@@ -107,7 +108,8 @@ static enum step whole_step(const struct volume *volume)
 {
     switch (volume->record.phase) {
     case PHASE_CREATING:
-        /* Only `create` tells the handle, so destroying a half-made volume begins with it too. */
+        /* Only `create` returns the handle, so a half-made volume is finished before it can be
+         * destroyed. */
         if (!volume_awaits(volume, GOAL_EXIST) && !volume_awaits(volume, GOAL_GONE))
             return STEP_NONE;
         return volume->record.adopted ? STEP_ADOPT : STEP_CREATE;
@@ -160,7 +162,8 @@ void volume_prepare(struct volume *volume)
     admit_consumers(volume);
     choose_stage(volume);
 
-    /* The point of no return comes last, so a deletion that is stuck can still be called off. */
+    /* Destruction begins only once all else is torn down, so that a deletion which is stuck can
+     * still be called off. */
     if (record->phase == PHASE_READY && volume_awaits(volume, GOAL_GONE) &&
         TAILQ_EMPTY(&volume->consumers) && volume->attached == ABSENT && volume->staged == ABSENT) {
         record->phase = PHASE_DESTROYING;
@@ -169,7 +172,7 @@ void volume_prepare(struct volume *volume)
     forget_old_failures(volume);
 }
 
-/* Takes the step, unless it is waiting out a failure. */
+/* Makes the step the action, unless it has failed and its retry is not yet due. */
 static bool offer(struct action *action, enum step step, const struct retry *retry, int64_t now)
 {
     if (step == STEP_NONE)

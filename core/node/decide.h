@@ -6,23 +6,23 @@
 
 struct action {
     enum step step;
-    /* The one that a publish, verify or unpublish is for, or whose options a stage takes. */
+    /* The consumer to publish, verify or unpublish; for a stage, the one whose options it uses. */
     struct consumer *consumer;
     /* What an expansion is to reach. */
     uint64_t bytes;
-    /* A save that everything else waits for. */
+    /* The save is of a dirty record, so every other step waits for it. */
     bool saves_intent;
     /* With STEP_NONE: when a step that is held back comes due, or INT64_MAX. */
     int64_t due;
 };
 
-/* Draws the conclusions that need no operation, such as which consumers may be mounted. It may
- * leave the record dirty. For a volume on which nothing runs. */
+/* Makes the changes that need no I/O, such as admitting consumers and choosing the staging point.
+ * It may leave the record dirty. Only while no step runs on the volume. */
 void volume_prepare(struct volume *volume);
 /* The next operation for a prepared volume. */
 struct action volume_decide(const struct volume *volume, int64_t now);
 
-/* A mount that was confirmed is no longer in the mount table, or no longer as it was. */
+/* Mark a mount as MAYBE, since the mount table no longer shows it as it was confirmed. */
 void volume_doubt_stage(struct volume *volume);
 void consumer_doubt(struct consumer *consumer);
 

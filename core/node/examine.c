@@ -7,7 +7,8 @@
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 
-/* The message is the call's. */
+/* Adds a finding, whose message is the call's present error. It replaces an earlier finding only if
+ * it is worse. */
 static void note(struct operation *operation, struct verdict *verdict, const char *reason,
                  bool broken)
 {
@@ -116,7 +117,8 @@ static bool is_read_only(const char *path)
     return statvfs(path, &mounted) == 0 && (mounted.f_flag & ST_RDONLY);
 }
 
-/* ext4 goes on answering stat when it is shut down, but like xfs it refuses this. */
+/* Detects a filesystem that is shut down. ext4 still answers stat() then, but both it and xfs fail
+ * getxattr(). */
 static bool refuses_reads(const char *path)
 {
     return getxattr(path, "user.orlop.none", NULL, 0) < 0 && errno == EIO;
@@ -152,7 +154,8 @@ void examine_volume(struct operation *operation, struct verdict *verdict)
     examine_backend(operation, verdict);
     if (verdict->broken || verdict->unknown)
         return;
-    /* What a plugin mounts by itself need not come from a path, and may be read-only by design. */
+    /* These checks skip a volume that its plugin mounts: its source need not be a path, and it may
+     * be read-only by design. */
     bool generic = !operation->pool->plugin->volume.stage && operation->source &&
                    operation->attached == PRESENT;
     uint64_t device_bytes = generic ? examine_source(operation, verdict) : 0;

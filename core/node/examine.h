@@ -13,7 +13,7 @@ struct verdict {
     bool broken;
     /* Memory ran out, so nothing is known. */
     bool unknown;
-    /* In and out, as in the volume's health. */
+    /* In and out: see `image_stamp` in struct health. */
     uint64_t image_stamp;
 };
 

@@ -9,7 +9,8 @@
 #define BATCH_SIZE 64
 #define STALLED (200 * ORLOP_MILLISECOND)
 #define UNANSWERED (20 * ORLOP_SECOND)
-/* With this many checks stalled in one pool it is the pool that hangs, and it gets no more. */
+/* Once this many checks have stalled in one pool, the pool itself is taken to hang, and no more are
+ * started in it. */
 #define MOST_STALLED 4
 
 struct checked_path {
@@ -18,7 +19,7 @@ struct checked_path {
 };
 
 struct check {
-    /* It carries the copy of the volume's state, and is no step. */
+    /* Used only for its copy of the volume's state. It runs no step. */
     struct operation *operation;
     unsigned epoch;
     struct checked_path *paths;
@@ -32,7 +33,7 @@ struct batch {
     size_t count;
     /* The next check that the worker takes. */
     atomic_size_t next;
-    /* The one that it has stalled on. */
+    /* The check that the worker has stalled on, or NULL. */
     const struct check *stalled;
     int64_t since;
     LIST_ENTRY(batch) link;
@@ -207,7 +208,8 @@ static void add_check(struct batch *batch, struct volume *volume)
     }
 }
 
-/* Since when the volume has been kept from a check by one that hangs, or 0. */
+/* If a hung check keeps this volume from being checked, the time at which that check began; else
+ * 0. */
 static int64_t blocked_since(const struct checker *checker, const struct volume *volume)
 {
     if (volume->health.checking_since)
@@ -253,7 +255,8 @@ static void start_batch(void *data)
     for (void *at; batch->count < BATCH_SIZE && (at = json_object_iter(checker->due));) {
         struct volume *volume = node_volume(checker->node, json_object_iter_key(at));
         json_object_del(checker->due, json_object_iter_key(at));
-        /* The end of a step asks again for a verdict that is awaited. */
+        /* A volume that is in a step is skipped. health_after_step() asks again if its verdict is
+         * awaited. */
         if (!volume || volume->record.phase != PHASE_READY ||
             step_type(volume->running)->moves_volume)
             continue;

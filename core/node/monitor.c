@@ -55,7 +55,8 @@ static void read_table(struct work *work)
     mnt_unref_table(table);
 }
 
-/* The table says nothing of a mount that was confirmed after the reading began. */
+/* Whether the mount is gone or, with `check_writable`, has become writable. One that was confirmed
+ * after the table was read is not judged. */
 static bool has_changed(const struct monitor *monitor, const struct mount_seen *seen,
                         bool check_writable)
 {

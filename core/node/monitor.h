@@ -1,4 +1,4 @@
-/* Watches the mount table, and casts doubt on the mounts that it no longer shows. */
+/* Watches the mount table, and marks as MAYBE the mounts that it no longer shows. */
 #ifndef NODE_MONITOR_H
 #define NODE_MONITOR_H
 

@@ -66,7 +66,8 @@ static struct libmnt_fs *find_by_id(struct libmnt_table *table, uint64_t id)
     return found;
 }
 
-/* Some filesystems report a device number of their own making, and name the real one only here. */
+/* Some filesystems, such as btrfs, report a made-up device number. Only the mount table names their
+ * real device. */
 static bool table_names_device(uint64_t mount_id, uint64_t device)
 {
     CLEANUP(table_free)
@@ -104,7 +105,8 @@ bool mount_is_stacked(const char *path)
     return below && text_equal(mnt_fs_get_target(below), mnt_fs_get_target(entry));
 }
 
-/* Freezing it to find out would leave it frozen if the agent died just then. */
+/* A frozen filesystem refuses to be reconfigured. Testing by a freeze would leave it frozen if the
+ * agent died just then. */
 bool mount_is_frozen(const char *path)
 {
     AUTO_CLOSE int context = (int)syscall(SYS_fspick, AT_FDCWD, path, PICK_CLOEXEC);

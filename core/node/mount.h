@@ -34,11 +34,12 @@ bool mount_is_frozen(const char *path);
 /* Options are separated by commas, as for mount(8). */
 bool mount_options_read_only(const char *options);
 bool mount_options_have(const char *options, const char *name);
-/* The allocated part that the filesystem itself reads, or NULL if there is none. */
+/* The options that the filesystem itself reads, without the generic flags. Allocated, or NULL if
+ * there are none. */
 char *mount_filesystem_options(const char *options);
 orlop_status mount_device(const char *device, const char *path, const char *type,
                           const char *options, struct error *error);
-/* Of the options, takes those that belong to one mount, such as ro and noexec. */
+/* Applies only the options that belong to a single mount, such as ro and noexec. */
 orlop_status mount_bind(const char *source, const char *path, const char *options,
                         struct error *error);
 /* Gives a bind mount the flags that mount_bind() would give it now. */

@@ -7,10 +7,11 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
-/* An odd mode marks a folder as the agent's own, in the same step that makes it. */
+/* This unusual mode marks a folder as made by the agent. mkdir() sets it, so no crash can leave the
+ * folder unmarked. */
 #define OWN_FOLDER_MODE 01500
 
-/* A filesystem that has no such flag is no failure. */
+/* Succeeds too on a filesystem that has no immutable flag. */
 static bool set_immutable(int fd, bool immutable)
 {
     int flags = 0;

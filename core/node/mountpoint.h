@@ -8,7 +8,8 @@
  * so that a write meant for the volume fails instead of landing on the host's disk. */
 orlop_status mountpoint_prepare(const char *path, bool for_device, bool guarded,
                                 struct error *error);
-/* Undoes that. A guarded folder is removed only if the agent made it; nothing is unless empty. */
+/* Undoes mountpoint_prepare(). It removes the path only if it is empty, and a guarded folder only
+ * if the agent made it. */
 orlop_status mountpoint_release(const char *path, bool guarded, struct error *error);
 
 #endif

@@ -8,7 +8,7 @@
 #include "support/base/file.h"
 #include "support/base/spare.h"
 
-/* What the whole process is short of says nothing about one record. */
+/* A lack of memory or descriptors is no fault of the record, so it is ORLOP_TRANSIENT. */
 static orlop_status fail_reading(struct error *error)
 {
     if (errno == ENOMEM)
@@ -34,7 +34,8 @@ static orlop_status read_record(int folder_fd, const char *name, struct volume *
     return status;
 }
 
-/* The record may be sound, so it stays as it is, and so do the volume's storage and mounts. */
+/* Leaves a volume unserved because its record cannot be used. The record may be sound, so it is
+ * left as it is, and so are the volume's storage and mounts. */
 static orlop_status withhold(struct node *node, const char *name, json_t *json, struct error *error)
 {
     json_auto_t *entry = json_pack("{s:o}", "message", json_from_text(error->text));
@@ -47,7 +48,8 @@ static orlop_status withhold(struct node *node, const char *name, json_t *json, 
     return ORLOP_OK;
 }
 
-/* The volume is then as if it had no record: its storage is kept, and never formatted. */
+/* Renames a damaged record. The volume is then as if it had none: its storage is kept, and never
+ * formatted. */
 static void set_aside(struct node *node, int folder_fd, struct error *error)
 {
     renameat(folder_fd, RECORD_FILE, folder_fd, RECORD_FILE ".damaged");

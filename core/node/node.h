@@ -44,7 +44,7 @@ struct node {
     /* The volumes whose records this release cannot use, and which it leaves alone:
      * {"message", "handle"} by the name of the record's folder. */
     json_t *withheld;
-    /* How many volumes from the last run have not yet been tried. */
+    /* How many volumes have `restoring` set. */
     size_t restoring;
     char boot_id[40];
     struct monitor *monitor;
@@ -61,7 +61,7 @@ void node_free(struct node *node);
 /* The observer must last as long as the node. */
 void node_observe(struct node *node, struct node_observer *observer);
 
-/* NULL too while it is only being forgotten. */
+/* NULL if there is none, or if only its record is left to remove. */
 struct volume *node_volume(const struct node *node, const char *id);
 /* The volume that has this storage, or NULL. */
 struct volume *node_volume_by_handle(const struct node *node, const char *pool, const char *handle);
@@ -98,17 +98,18 @@ orlop_status node_roll_back(struct node *node, const char *id, const char *creat
                             node_done_fn *done, void *data, struct error *error);
 /* Calls off any request to destroy it. False if it is too late for that. */
 bool node_keep(struct volume *volume);
-/* Has the label replaced. Neither that nor a destruction goes ahead if the storage turns out to
- * have another label than the record: the record takes that one, and the observers are told. */
+/* Asks for a new label to be written. If the storage turns out to have another label than the
+ * record, neither this nor a destruction goes ahead: the record takes the storage's label, and the
+ * observers are told. */
 void node_relabel(struct volume *volume, const char *label);
-/* Its storage is now in another pool. False while it is attached or busy. */
+/* Records that its storage is now in another pool. False while it is attached or a step runs. */
 bool node_move(struct volume *volume, const char *pool);
 /* Forgets why mounting or unmounting failed, and tries again at once. Checks its health too. */
 void node_retry(struct volume *volume);
 /* Drops the record of a volume that nothing uses, and leaves its storage. */
 void node_forget(struct volume *volume);
 
-/* What the volume's user says of it. The text is opaque here. */
+/* The claim that a volume is bound to, and its terms. The node only stores the claim's names. */
 struct binding {
     const char *claim_namespace;
     const char *claim_name;
@@ -132,7 +133,7 @@ struct consumer *node_consumer(const struct node *node, const char *path);
 orlop_status node_check_path(const struct node *node, const char *path, const char *volume_id,
                              struct error *error);
 
-/* A new VOLUME, as docs/api.md has it. */
+/* A new JSON value: the VOLUME of docs/api.md. */
 json_t *volume_describe(const struct volume *volume);
 
 #endif

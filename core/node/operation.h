@@ -28,9 +28,10 @@ struct operation {
     bool source_fresh;
     uint32_t source_flags;
     bool growth_pending;
-    /* It is being unmounted or destroyed, which is how a full disk gets room again. */
+    /* The volume is being unmounted or destroyed, so a save may use up the spare file on a full
+     * disk. */
     bool leaving;
-    /* As in the volume. */
+    /* Copies of the volume's members of the same names. */
     bool mkfs_tried;
     bool rolling_back;
     const char *new_label;
@@ -64,7 +65,7 @@ void operation_free(struct operation *operation);
 #define POOL_CALL(operation, slot, ...)                                                            \
     INSTANCE_CALL((operation)->pool, &(operation)->call, volume.slot, __VA_ARGS__)
 
-/* A copy that a record can hold, and that lasts as long as the call. NULL if memory ran out. */
+/* A copy in valid UTF-8, which lasts as long as the call. NULL if memory ran out. */
 const char *operation_keep_text(struct operation *operation, const char *text);
 /* Sets `pool`. */
 orlop_status operation_find_pool(struct operation *operation);
@@ -72,11 +73,11 @@ orlop_status operation_find_pool(struct operation *operation);
 orlop_status operation_adopt(struct operation *operation, const char *handle,
                              struct orlop_volume_result *result);
 orlop_status operation_volume(struct operation *operation, struct orlop_volume *volume);
-/* Sees to it that `source` names this volume now, and looks at it. */
+/* Attaches the volume again unless `operation->source` is fresh, and inspects that path. */
 orlop_status operation_source(struct operation *operation, struct path_info *source);
 /* Fails unless the staging point still holds what was staged there. */
 orlop_status operation_check_stage(struct operation *operation, struct path_info *stage);
-/* Notes in the outcome the mount that is now at `path`. */
+/* Stores in `outcome.seen` the mount that is now at `path`. Fails if there is none. */
 orlop_status operation_note_mount(struct operation *operation, const char *path);
 
 /* Other steps run these two as part of their own work. */

@@ -45,7 +45,7 @@ static void note_failure(struct retry *retry, enum step step, const struct outco
 void waiter_fail(struct volume *volume, struct waiter *waiter, orlop_status status,
                  const char *message)
 {
-    /* One that is being rolled back reports the failure that led to that. */
+    /* If the rollback fails too, the waiter still reports the failure that led to it. */
     bool first_failure = waiter->status == ORLOP_OK;
     if (first_failure) {
         waiter->status = status;
@@ -76,7 +76,7 @@ static void fail_waiters(struct volume *volume, const struct action *action,
     }
 }
 
-/* Any step that had to look may report these, whatever came of it. */
+/* Takes in what the step learned about the storage, whether or not it succeeded. */
 static bool note_findings(struct volume *volume, const struct outcome *outcome)
 {
     if (outcome->fs_type && !text_equal(outcome->fs_type, volume->record.fs_type))
@@ -156,6 +156,7 @@ static void settle_release(struct volume *volume, struct waiter *waiter)
                            (!TAILQ_EMPTY(&volume->consumers) || volume->attached == ABSENT);
 }
 
+/* Marks as answered each waiter whose goal is reached, or can no longer be. */
 static void settle(struct volume *volume)
 {
     bool saved = volume->record.phase == PHASE_READY && !volume->dirty;
@@ -193,7 +194,7 @@ struct action volume_next(struct volume *volume, int64_t now)
 {
     volume_prepare(volume);
     settle(volume);
-    /* Settling may have withdrawn a consumer. */
+    /* settle() may have released a consumer, to roll it back. */
     volume_prepare(volume);
     return volume_decide(volume, now);
 }

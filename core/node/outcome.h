@@ -1,11 +1,10 @@
-/* How starting and finishing an operation changes a volume's state, and what that means to those
- * who wait. Nothing here touches the world. */
+/* Applies the start and the result of a step to a volume and its waiters. Nothing here does I/O. */
 #ifndef NODE_OUTCOME_H
 #define NODE_OUTCOME_H
 
 #include "node/decide.h"
 
-/* The text is borrowed. Each step fills only what it learns. */
+/* What a step found or did. The text is borrowed, and each step fills in only what it learns. */
 struct outcome {
     orlop_status status;
     const char *message;
@@ -23,7 +22,7 @@ struct outcome {
     /* The label that the storage was found or made to have. */
     const char *label;
     struct mount_seen seen;
-    /* The spec that was carried out, and its revision. */
+    /* The consumer's spec and revision as they were when the step began. */
     const struct consumer_spec *consumer_spec;
     unsigned revision;
 
@@ -48,7 +47,7 @@ void volume_finish(struct volume *volume, const struct action *action,
 /* For a volume on which nothing runs: marks as answered the waiters whose goal is reached or cannot
  * be, and decides the next operation. */
 struct action volume_next(struct volume *volume, int64_t now);
-/* Answers a waiter with a failure, or has it report that once the volume is rolled back. */
+/* Fails a waiter. If its request is to be rolled back, the answer waits until that is done. */
 void waiter_fail(struct volume *volume, struct waiter *waiter, orlop_status status,
                  const char *message);
 

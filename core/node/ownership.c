@@ -16,8 +16,9 @@ struct level {
     size_t next;
 };
 
-/* It works by descriptor, so a tenant who swaps a name for a link leads it nowhere. Only the
- * deepest folder is open, so no depth is too great. */
+/* A walk that shares a tree with a group, as Kubernetes' fsGroup asks. It goes by descriptor, so a
+ * tenant cannot redirect it by swapping a name for a link. Only the deepest folder is open, so a
+ * tree of any depth takes few descriptors. */
 struct walk {
     gid_t group;
     dev_t device;
@@ -40,7 +41,7 @@ static bool share(int fd, const struct stat *status, gid_t group)
 {
     char self[32];
     snprintf(self, sizeof(self), "/proc/self/fd/%d", fd);
-    /* A program must not come to run as the new group. */
+    /* A file loses its setgid bit, or it would run as the new group. */
     mode_t kept = status->st_mode & (S_ISDIR(status->st_mode) ? 07777U : 05777U);
     return is_shared(status, group) || (fchownat(fd, "", (uid_t)-1, group, AT_EMPTY_PATH) == 0 &&
                                         chmod(self, kept | group_bits(status->st_mode)) == 0);
@@ -70,7 +71,8 @@ static bool share_files(struct walk *walk)
     return errno == 0;
 }
 
-/* What is no longer a folder of the volume is passed over. */
+/* Enters a subfolder. One that has vanished, is no longer a folder, or lies on another filesystem
+ * is skipped. */
 static bool descend(struct walk *walk, const char *name)
 {
     struct stat status;
@@ -115,7 +117,7 @@ static bool ascend(struct walk *walk)
     return status.st_dev == walk->device && status.st_ino == walk->level->inode;
 }
 
-/* A folder comes after its children, so a root that is right means that a walk has finished. */
+/* A folder is shared after its children. So if the root is shared, an earlier walk has finished. */
 static bool share_tree(int root_fd, gid_t group, dev_t device)
 {
     struct walk walk = {group, device, fcntl(root_fd, F_DUPFD_CLOEXEC, 0)};
@@ -169,7 +171,7 @@ orlop_status ownership_apply(const char *root, const struct record *record,
                                              group ? gid : (gid_t)-1) == 0) &&
                 (!mode || fchmod(fd, (mode_t)spec->mode) == 0) && fstat(fd, &status) == 0 &&
                 (!shares || is_shared(&status, gid) || share_tree(fd, gid, status.st_dev));
-    /* The record is about to say that this was done. */
+    /* Synced, since the record will say that this was done, and it is then not repeated. */
     if (done && (!(owner || group || mode) || fsync(fd) == 0))
         return ORLOP_OK;
     if (errno == EAGAIN)

@@ -4,7 +4,8 @@
 
 #include "node/record.h"
 
-/* Applies to the volume mounted at `root` what the spec asks and the record does not show done. */
+/* Gives the volume at `root` the owner, group and mode that the spec asks for, unless the record
+ * shows them as applied. For ORLOP_CONSUMER_FS_GROUP, shares its files with the group. */
 orlop_status ownership_apply(const char *root, const struct record *record,
                              const struct consumer_spec *spec, struct error *error);
 

@@ -50,7 +50,7 @@ orlop_status device_probe_for(const char *device, const char *type, struct signa
 
     errno = 0;
     int result = blkid_do_safeprobe(probe);
-    /* libblkid takes a buffer that it could not have for a signature that is not there. */
+    /* When libblkid runs out of memory, it reports that there is no signature. */
     if (errno == ENOMEM)
         return fail_memory(error);
     if (result == -2)

@@ -112,7 +112,8 @@ orlop_status query_volume_room(struct node *node, const char *id, query_done_fn 
 orlop_status query_pool_room(struct node *node, json_t *parameters, query_done_fn *done, void *data,
                              struct error *error)
 {
-    /* As if adopted, since a pool has room whether or not there is a default filesystem. */
+    /* Marked as adopted so that no filesystem is chosen: a pool has room even if there is no
+     * default filesystem. */
     struct record record = {.adopted = true};
     orlop_status status = spec_resolve(node->registry, parameters, false, &record, error);
     return submit(node, &record, status, ask_capacity, done, data, error);

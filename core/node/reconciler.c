@@ -57,6 +57,8 @@ static void notify(const struct volume *volume, bool gone)
     }
 }
 
+/* `shown` is the volume to pass to the callbacks. With NULL it is gone, and every waiter is
+ * answered. */
 static void answer(struct volume *volume, const struct volume *shown)
 {
     /* A callback may add waiters, so take these out first. */
@@ -115,7 +117,7 @@ static void on_finished(struct work *work)
     volume_finish(volume, &operation->action, &operation->outcome, clock_monotonic());
     operation_free(operation);
 
-    /* The mount may have been taken away again before this was heard of. */
+    /* The new mount may have been removed already, before the monitor knew to watch it. */
     if (type->mounts)
         monitor_recheck(node->monitor);
     if (type->moves_volume)
@@ -144,7 +146,8 @@ static void reconcile(void *data)
     struct volume *volume = data;
     if (volume->node->runtime->stopping)
         return;
-    /* They may answer with a consumer, and then one save records both. */
+    /* An observer may react by adding a consumer. Told first, it lets one save record both
+     * changes. */
     if (volume->rebound) {
         volume->rebound = false;
         notify(volume, false);

@@ -16,7 +16,8 @@ enum field_type {
     FIELD_OBJECT,
     FIELD_NUMBER,
     FIELD_FLAG,
-    /* An enum, stored by name. It is never left out, so damage cannot pass for "blank". */
+    /* An enum, stored by name. It is required, so that a damaged record is never read as "blank"
+     * and formatted. */
     FIELD_WORD,
     /* An object of all the keys that no other field has. */
     FIELD_UNKNOWN
@@ -191,8 +192,8 @@ static bool is_known(const struct field *field, const char *key)
     return field->key;
 }
 
-/* A later release lists in "requires" the features without which the volume must be left alone.
- * This one has none of them. */
+/* A later release lists in "requires" the features that an agent needs to serve the volume. This
+ * release has no such features, so any entry is a refusal. */
 static orlop_status check_requirements(json_t *object, struct error *error)
 {
     json_t *required = json_at(object, "requires");

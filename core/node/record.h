@@ -59,8 +59,8 @@ struct record {
     uint64_t filesystem_bytes;
     bool adopted;
     bool unenforced;
-    /* Its creator has passed it on, or a consumer has asked for it. Until one of these, it can
-     * hold no data, and may be removed as abandoned. */
+    /* `delivered`: its creator has handed it over. `used`: a consumer has been admitted. Until one
+     * of these is set it can hold no data, and may be removed as abandoned. */
     bool delivered;
     bool used;
 
@@ -73,7 +73,8 @@ struct record {
     /* A consumer's path, or NULL for the private staging point. */
     char *stage_path;
     char *stage_context;
-    /* What was last given to the volume's root, plus one; 0 if nothing was. */
+    /* The owner, group and mode that were last set on the volume's root, each plus one, so that 0
+     * means never. */
     uint64_t applied_owner;
     uint64_t applied_group;
     uint64_t applied_mode;
@@ -82,7 +83,7 @@ struct record {
     json_t *unknown;
 };
 
-/* What one consumer asked for. */
+/* What one consumer asked for, as the record keeps it. */
 struct consumer_spec {
     char *service;
     char *path;
@@ -99,7 +100,7 @@ struct consumer_spec {
     /* It has passed the test for exclusive use, so it may be mounted. */
     bool admitted;
     bool released;
-    /* As in the record. */
+    /* The fields that this release does not know, or NULL. */
     json_t *unknown;
 };
 

@@ -94,7 +94,7 @@ orlop_status node_create(struct node *node, const struct volume_request *request
             volume_free(volume);
             return status;
         }
-        /* Adopting changes nothing, so there is no intent to record first. */
+        /* Adopting changes no storage, so the record need not be saved before it. */
         volume->dirty = !volume->record.adopted;
         volume->most_bytes = request->most_bytes;
         if (!reconciler_add(node, volume))
@@ -138,7 +138,7 @@ orlop_status node_destroy(struct node *node, const char *id, const char *creator
             return fail(error, ORLOP_IN_USE, "the volume is still wanted at %s, by %s",
                         consumer->spec.path, text_or(consumer->spec.name, consumer->spec.service));
     }
-    /* Whoever had it before its record was lost may have left it attached. */
+    /* An adopted volume may still be attached or mounted from before its record was lost. */
     if (volume->record.adopted && !volume->record.used && volume->record.phase == PHASE_READY) {
         volume->attached = MAYBE;
         volume->staged = volume->record.form == FORM_BLOCK ? ABSENT : MAYBE;
@@ -167,7 +167,8 @@ bool node_keep(struct volume *volume)
             reconciler_wake(volume);
         }
     }
-    /* Such a record may have been restored, and know nothing of what was mounted since. */
+    /* A record in this phase may come from a backup, and lack consumers that were added since. So
+     * the observers are told, and can ask for them again. */
     if (volume->record.phase == PHASE_DESTROYING) {
         volume->record.phase = PHASE_READY;
         volume->dirty = true;

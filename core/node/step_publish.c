@@ -145,12 +145,14 @@ static orlop_status is_this_volume(struct operation *operation, const struct pat
     orlop_status status = operation->record.form == FORM_BLOCK
                               ? ORLOP_OK
                               : path_inspect(operation->stage_path, &known, &operation->call.error);
-    /* A mount that has failed cannot say what it is, and is of no use to anybody. */
+    /* A mount that answers only with errors cannot be identified. It is of no use to anybody, so it
+     * counts as ours. */
     *ours = target->is_corrupt || (known.is_mount && mount_shows(target, &known));
     if (status != ORLOP_OK || *ours)
         return status;
     status = operation_source(operation, &known);
-    /* A device node that is bound at a raw volume's path outlives storage that has vanished. */
+    /* If a raw volume's storage has vanished, its device node is still bound at the path, and must
+     * be unmounted all the same. */
     bool outlived =
         status != ORLOP_OK && operation->record.form == FORM_BLOCK && S_ISBLK(target->mode);
     *ours = outlived || (status == ORLOP_OK && mount_shows(target, &known));
@@ -180,8 +182,8 @@ static orlop_status step_unpublish(struct operation *operation)
         if (!ours)
             return ORLOP_OK;
     }
-    /* One that is only waiting to be mounted again stays guarded, and a staging path is its
-     * caller's to remove. */
+    /* The mount point stays if the consumer is to be mounted again, or if it is a staging path,
+     * which its caller removes. */
     if (!operation->consumer_spec.released ||
         (operation->consumer_spec.flags & ORLOP_CONSUMER_STAGE))
         return ORLOP_OK;

@@ -65,7 +65,8 @@ const struct step_type probe_step = {
     .fails_waiter = waiter_needs_setup,
 };
 
-/* If this fails, the next mount finds it out. */
+/* Reads the filesystem's UUID for the record. A failure is ignored, since the next stage reads it
+ * again. */
 static void note_uuid(struct operation *operation, const char *type)
 {
     struct signature found;
@@ -301,7 +302,8 @@ static orlop_status step_stage(struct operation *operation)
         status = operation_note_mount(operation, operation->stage_path);
     if (status != ORLOP_OK || !text_equal(operation->consumer_spec.path, operation->stage_path))
         return status;
-    /* No publish follows for the consumer whose path this is. */
+    /* The consumer whose path is the staging point gets no publish step, so its ownership is
+     * applied here. */
     status = ownership_apply(operation->stage_path, &operation->record, &operation->consumer_spec,
                              error);
     return status == ORLOP_OK ? status : ORLOP_UNCERTAIN;
@@ -422,7 +424,7 @@ static orlop_status step_unstage(struct operation *operation)
                               "its filesystem is frozen, and stays mounted until it is thawed: run "
                               "fsfreeze --unfreeze %s",
                               operation->stage_path);
-    /* Nobody else has a reason to mount at a staging point, so all that is there goes. */
+    /* Only the agent mounts at a staging point, so every mount that is stacked there is removed. */
     while (status == ORLOP_OK && stage.is_mount) {
         status = mount_remove(operation->stage_path, error);
         if (status == ORLOP_OK)

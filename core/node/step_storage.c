@@ -6,6 +6,8 @@
 
 #include <inttypes.h>
 
+/* Copies the plugin's description to the outcome. `scope` is not read: ORLOP_SCOPE_NODE is the only
+ * one, and the interface counts any other as that. */
 static orlop_status take_result(struct operation *operation,
                                 const struct orlop_volume_result *result, uint64_t least)
 {
@@ -33,7 +35,7 @@ static bool is_absent(struct operation *operation, const char *name)
            operation_adopt(operation, name, &result) == ORLOP_NOT_FOUND;
 }
 
-/* For a volume that this very step has made. */
+/* Destroys a volume that came out above the limit. Only for one that this very step has made. */
 static orlop_status undo_oversized(struct operation *operation,
                                    const struct orlop_volume_result *made)
 {
@@ -216,7 +218,7 @@ const struct step_type attach_step = {
     .fails_waiter = waiter_needs_setup,
 };
 
-/* A raw device has no node phase, so this is where its growth is measured. */
+/* A raw device gets no grow step, so this is where its new size is checked. */
 static orlop_status check_raw_device(struct operation *operation, uint64_t bytes)
 {
     struct path_info source;
@@ -326,8 +328,8 @@ orlop_status step_detach(struct operation *operation)
 {
     if (!operation->pool->plugin->volume.detach)
         return ORLOP_OK;
-    /* A deletion may let go of the only copy, so it needs the label's consent here too. Taking in a
-     * label that differs is left to the step that destroys. */
+    /* Detaching for a deletion may discard the only copy of the data, so the plugin is told of the
+     * deletion only if the labels agree. If they differ, the destroy step reports that. */
     if (operation->destroying && consent_by_label(operation) != ORLOP_OK) {
         operation->destroying = false;
         operation->outcome.label = NULL;

@@ -207,7 +207,7 @@ const char *consumer_obstacle(const struct consumer *consumer)
 {
     if (consumer->spec.released || consumer_is_wanted(consumer))
         return NULL;
-    /* Consumers that are on their way out are no obstacle, only a delay. */
+    /* If all the others are leaving, this one only has to wait. */
     if (!volume_is_wanted(consumer->volume))
         return NULL;
     return consumer->spec.admitted
@@ -215,7 +215,8 @@ const char *consumer_obstacle(const struct consumer *consumer)
                : "another consumer has the volume, which allows only one (ReadWriteOncePod)";
 }
 
-/* A failure on the way in is no obstacle to a consumer that now leaves, nor the other way round. */
+/* A failure to set up concerns only a wanted consumer, and a failure to tear down only one that is
+ * not wanted. */
 static const char *hindrance(const struct consumer *consumer, const struct retry *retry)
 {
     bool leaving = step_type(retry->step)->tears_down;

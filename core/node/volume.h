@@ -1,5 +1,5 @@
-/* One volume on this node: its desired state, which is its record and its consumers' specs, and
- * its actual state, which is what has been measured. Nothing here touches the world. */
+/* One volume on this node. Its desired state is its record and its consumers' specs; its actual
+ * state is what has been measured. Nothing here does I/O. */
 #ifndef NODE_VOLUME_H
 #define NODE_VOLUME_H
 
@@ -9,6 +9,8 @@
 #include <orlop/api.h>
 #include <sys/queue.h>
 
+/* Whether an attachment or a mount exists. MAYBE counts as absent for use, and as present for
+ * teardown. */
 enum presence {
     ABSENT = ORLOP_ABSENT,
     MAYBE = ORLOP_MAYBE,
@@ -38,7 +40,8 @@ enum step {
     STEP_COUNT
 };
 
-/* The last failure in one line of work. It holds back only the step that failed. */
+/* The last failure in one kind of work, such as mounting. Until `due` it delays the step that
+ * failed, and no other. */
 struct retry {
     enum step step;
     orlop_status status;
@@ -57,6 +60,7 @@ struct mount_seen {
     int64_t time;
 };
 
+/* Somebody who wants the volume at a path: a host mount, a pod, or an embedder. */
 struct consumer {
     struct consumer_spec spec;
     struct volume *volume;
@@ -66,13 +70,14 @@ struct consumer {
     /* Counts changes of the spec that need a remount; `mounted_revision` is the one in force. */
     unsigned revision;
     unsigned mounted_revision;
-    /* It has never been mounted, so withdrawing it takes nothing from anybody. */
+    /* It has never been mounted, so a request that fails may roll it back. */
     bool fresh;
-    /* It is to be dropped if its mount turns out to be gone. */
+    /* Its mount may be gone. A verify step checks that, and releases the consumer if so. */
     bool suspect;
     TAILQ_ENTRY(consumer) link;
 };
 
+/* What a waiter waits for. STORAGE and FILESYSTEM are the two phases of growth. */
 enum goal {
     GOAL_EXIST,
     GOAL_STORAGE,
@@ -86,13 +91,14 @@ enum goal {
 typedef void node_done_fn(void *data, orlop_status status, const char *message,
                           const struct volume *volume);
 
-/* Somebody's request. Creating, expanding and destroying happen only while one waits for them. */
+/* A request that has not been answered yet. A volume is created, expanded or destroyed only while a
+ * waiter asks for that. */
 struct waiter {
     enum goal goal;
     /* The size to grow to; for GOAL_EXIST the most that will do, or 0. */
     uint64_t bytes;
     char *path;
-    /* A failure to report once the goal is reached. With `answered`, to report now. */
+    /* The result. Without `answered`, a failure is held back until its rollback has finished. */
     orlop_status status;
     char *message;
     bool answered;
@@ -101,7 +107,7 @@ struct waiter {
     TAILQ_ENTRY(waiter) link;
 };
 
-/* The verdict of a volume's last check, and how the next one stands. */
+/* The verdict of a volume's last health check, and the state of the next check. */
 struct health {
     /* Both NULL if nothing was wrong. */
     char *reason;
@@ -113,9 +119,10 @@ struct health {
     bool awaited;
     /* When the check that runs now began, or 0. */
     int64_t checking_since;
-    /* Rises with each step that makes a running check worthless. */
+    /* Rises whenever the volume changes under a running check, whose verdict is then discarded. */
     unsigned epoch;
-    /* Tells the state of its image in which that last held the right filesystem. */
+    /* The image's inode and change time when it was last found to hold the right filesystem. It is
+     * not probed again until they change. */
     uint64_t image_stamp;
 };
 
@@ -123,42 +130,46 @@ struct volume {
     struct record record;
     TAILQ_HEAD(, consumer) consumers;
     TAILQ_HEAD(waiter_list, waiter) waiters;
-    /* Never recorded. */
+    /* These two come from the request to create it, and are never saved. */
     json_t *secrets;
     uint64_t most_bytes;
-    /* From planning its filesystem. */
+    /* The filesystem plugin's warning about the size that it was made with, or NULL. */
     char *warning;
     /* Why the last request to mount it was turned down at once, or NULL. */
     char *refusal;
     /* The label that is to replace the record's, on the storage too; or NULL. */
     char *new_label;
-    /* Its plugin mounts it, or must be told when its storage has grown. */
+    /* Whether its volume plugin has `stage`, and `grow`. */
     bool plugin_stages;
     bool plugin_grows;
 
-    /* The record on disk lacks intent, so nothing else may run; or it lacks only news. */
+    /* Both mean that the record needs saving. A dirty one holds a decision that must be on disk
+     * before any other step runs. A stale one holds only facts that can be measured again, and is
+     * saved when there is nothing else to do. */
     bool dirty;
     bool stale;
-    /* It has passed to another claim, and the observers have not heard of that. */
+    /* Its binding has changed, and the observers have not been told yet. */
     bool rebound;
     /* An attempt to create it may have left storage behind. */
     bool maybe_created;
-    /* This agent has run mkfs on it, so a signature that is found there is of its own making. */
+    /* This run of the agent has started mkfs on it, so a signature on it is from that attempt. */
     bool mkfs_tried;
     /* It is to be destroyed only if the storage shows that it was never used. */
     bool rolling_back;
-    /* Its plugin may have destroyed some of it. */
+    /* An attempt to destroy it ended uncertain, so the deletion can no longer be called off. */
     bool maybe_destroyed;
 
     enum presence attached;
     enum presence staged;
+    /* The device or folder that it is attached as. */
     char *source;
-    /* `source` was confirmed a moment ago. An older one may name another's device by now. */
+    /* `source` was confirmed by the steps just before. Otherwise it is attached again before use,
+     * since the device's name may have passed to another volume. */
     bool source_fresh;
     /* ORLOP_ATTACHED_*, as they came with `source`. */
     uint32_t source_flags;
     struct mount_seen stage;
-    /* Rises whenever earlier samples of the volume stop being true. */
+    /* Rises whenever usage samples that were taken earlier become invalid. */
     uint64_t generation;
 
     enum step running;
@@ -167,16 +178,17 @@ struct volume {
     struct retry growing;
     struct retry labeling;
     struct health health;
-    /* The `changes` of its health that an event has told of. */
+    /* The value of `health.changes` when the last health event was written. */
     unsigned health_told;
     /* Growth was refused while it is mounted, and waits for the next mount. */
     bool in_use_mark;
+    /* Growing the filesystem has failed with ORLOP_FINAL at some time in this run. */
     bool final_error_mark;
-    /* It was loaded from disk, and has not yet come to rest. */
+    /* It was loaded from disk, and has had a step to run ever since. */
     bool restoring;
 
     struct node *node;
-    /* The node's consumers by path, which each leaves when it is freed; or NULL. */
+    /* The node's index of consumers by path, or NULL. consumer_free() removes its entry. */
     struct map *paths;
     struct timer *timer;
 };
@@ -186,7 +198,7 @@ struct volume *volume_new(void);
 void volume_free(struct volume *volume);
 /* The record with its consumers, as stored. */
 json_t *volume_to_json(const struct volume *volume);
-/* Fills a new volume from its record. All that is known of the world is then "maybe". */
+/* Fills a new volume from its record. Whatever may be attached or mounted starts as MAYBE. */
 orlop_status volume_from_json(struct volume *volume, json_t *json, struct error *error);
 
 /* Adds a consumer with an empty spec. */
@@ -197,32 +209,34 @@ struct consumer *volume_consumer(const struct volume *volume, const char *path);
 /* Gives a waiter to the volume. `path` may be NULL. */
 struct waiter *waiter_new(struct volume *volume, enum goal goal, const char *path,
                           node_done_fn *done, void *data);
-/* One that was taken off its volume's list. */
+/* The waiter must have been taken off its volume's list. */
 void waiter_free(struct waiter *waiter);
 bool volume_awaits(const struct volume *volume, enum goal goal);
 
 const char *step_name(enum step step);
 void retry_clear(struct retry *retry);
 
-/* Whether something mounted must follow when its storage has grown. */
+/* Whether growth has a second phase, on the mounted volume, after the storage has grown. */
 bool volume_has_node_phase(const struct volume *volume);
 bool volume_growth_pending(const struct volume *volume);
 /* Whether any consumer needs it attached. */
 bool volume_is_wanted(const struct volume *volume);
-/* Its label, or the one that is on its way to the storage. May be NULL. */
+/* The label that is about to be written, or else the present one. May be NULL. */
 const char *volume_label(const struct volume *volume);
 /* Why the last step for it or for a consumer failed, or NULL. */
 const char *volume_problem(const struct volume *volume);
 
 bool consumer_spec_is_read_only(const struct consumer_spec *spec);
-/* It is served by the staging mount itself, or for a raw device by the attachment. */
+/* Whether it needs no bind mount: its path is the staging point, or it only wants a raw device
+ * attached. */
 bool consumer_is_stage(const struct consumer *consumer);
+/* Whether it should be mounted now: it is admitted, not released, and fits the SELinux context. */
 bool consumer_is_wanted(const struct consumer *consumer);
 /* Why another consumer keeps this one from being mounted, or NULL. */
 const char *consumer_obstacle(const struct consumer *consumer);
 const char *consumer_problem(const struct consumer *consumer);
 enum presence consumer_presence(const struct consumer *consumer);
-/* Mounted, and just as it asked. */
+/* Whether it is mounted, with the options that it last asked for. */
 bool consumer_is_served(const struct consumer *consumer);
 bool consumer_mounted_elsewhere(const struct consumer *consumer);
 

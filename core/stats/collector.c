@@ -72,7 +72,8 @@ static bool is_measurable(const struct volume *volume)
     return volume && volume->staged == PRESENT && volume->running != STEP_UNSTAGE;
 }
 
-/* Figures from before a growth, or from the middle of one, would call for a second. */
+/* Whether a sample still holds. One from before or during a growth would set off a second
+ * growth. */
 static bool is_current(const struct node *node, const struct target *target)
 {
     const struct volume *volume = node_volume(node, target->public.id);
@@ -125,7 +126,9 @@ static size_t overdue_company(const struct collector *collector, const struct in
     return smallest;
 }
 
-/* The volumes of a hung batch are measured one by one, and one that hangs alone is left out. */
+/* Adds the volume to the batch, unless an earlier job with it is overdue. If that was a batch, the
+ * volume gets a job of its own, to find the one that hangs. If it was alone there, it is the one,
+ * and is skipped. */
 static void ask_about_volume(struct request *request, struct job *batch,
                              const struct volume *volume)
 {

@@ -2,7 +2,7 @@
 
 #include "plugin/routing.h"
 
-/* Where copies go. With a NULL `next` it only adds up their sizes. */
+/* Copies texts one after another into a buffer. With a NULL `next` it only adds up their sizes. */
 struct packer {
     char *next;
     size_t bytes;
