@@ -141,8 +141,8 @@ static bool read_space(int allocation, struct btrfs_space *space)
 {
     const char *const *data =
         WORDS("bytes_used", "bytes_may_use", "bytes_reserved", "bytes_pinned", "bytes_readonly");
-    /* What metadata "may use" is a worst case many times the truth, so only the standing reserve
-     * is counted. */
+    /* bytes_may_use is a worst case, many times the real need, so for metadata only the global
+     * reserve is counted. */
     const char *const *metadata = WORDS("bytes_used", "bytes_reserved", "../global_rsv_size");
     if (read_chunks(allocation, "data", data, &space->data))
         return read_chunks(allocation, "metadata", metadata, &space->metadata);

@@ -18,7 +18,7 @@ void btrfs_space_to_usage(const struct btrfs_space *space, struct orlop_usage *u
         used = MAX(used, (uint64_t)((double)capacity * MIN(share, 1.0)));
     }
     used = MIN(used, capacity);
-    /* Metadata chunks count as used space, so that the capacity holds still as they multiply. */
+    /* Metadata chunks count as used space, so that the capacity stays constant as more are made. */
     usage->capacity_bytes = capacity + space->metadata.disk_bytes;
     usage->used_bytes = used + space->metadata.disk_bytes;
     usage->available_bytes = capacity - used;

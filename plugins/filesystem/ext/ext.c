@@ -57,9 +57,9 @@ static orlop_status ext_plan(UNUSED void *instance, struct orlop_call *call,
     return require_support(call, spec->type);
 }
 
-/* Whether a device that refuses discards would still lose blocks to the kernel's lazy zeroing of
- * inode tables. Such a device zeroes quickly, and the tools do it in a way that keeps the blocks.
- */
+/* Whether to zero the inode tables now. Left to the kernel, that would punch holes in a
+ * preallocated device even though it refuses discards. Such a device zeroes quickly, and the tools
+ * do it in a way that keeps the blocks. */
 static bool should_zero_now(const char *device)
 {
     struct stat node;
@@ -98,8 +98,8 @@ static void add_layout(struct orlop_call *call, const struct orlop_filesystem_sp
     }
 }
 
-/* Databases refuse a folder that is not empty, and e2fsck makes this one when it needs it. debugfs
- * leaves it if it holds anything. */
+/* Removes lost+found, since databases refuse a folder that is not empty. e2fsck makes it again when
+ * it needs it, and debugfs leaves it if it holds anything. */
 static orlop_status remove_lost_and_found(struct orlop_call *call, const char *device)
 {
     return tool_run(call, WORDS("debugfs", "-w", "-R", "rmdir /lost+found", device),
@@ -119,7 +119,8 @@ static orlop_status run_e2fsck(struct orlop_call *call, const char *options, con
     return status;
 }
 
-/* It exits with 12 then, as it does when it gives up on a damaged filesystem. */
+/* An e2fsck that is too old exits with 12, as it does when it gives up on a damaged filesystem.
+ * Only its output tells the two apart. */
 static bool e2fsck_is_too_old(const struct orlop_program_result *result)
 {
     const char *const words = "Get a newer version of e2fsck";
@@ -163,7 +164,7 @@ static orlop_status ext_check(UNUSED void *instance, struct orlop_call *call,
         return orlop_fail(call, ORLOP_FINAL,
                           "the filesystem has errors that need a person: run \"e2fsck -f %s\" (%s)",
                           filesystem->device, tool_said(call, &result));
-    /* Where e2fsck could not even look, the kernel is the judge. */
+    /* If e2fsck could not run at all, the mount goes ahead and the kernel decides. */
     if (result.exit_code != 0)
         orlop_log(call->context, ORLOP_LOG_WARNING, "e2fsck: %s", tool_said(call, &result));
     return ORLOP_OK;

@@ -3,12 +3,12 @@
 /* With 4 KiB blocks. */
 #define GROUP_BYTES (128 * MIB)
 #define USUAL_BYTES_PER_INODE (16 * KIB)
-/* Below this, mke2fs gives a quarter of the usual bytes to each inode, and growth keeps that. */
+/* Below this size mke2fs makes four times as many inodes per byte, and growth keeps that ratio. */
 #define SMALL_BYTES (512 * MIB)
-/* mke2fs reserves descriptors for so much growth, up to so large a size. */
+/* mke2fs reserves group descriptors for growth by this factor, up to this size. */
 #define RESERVED_FACTOR 1000
 #define RESERVED_MOST (8000 * GIB)
-/* Volumes that name no limit are grown by hand. */
+/* The growth to plan for if a volume has no limit, and so is only grown by hand. */
 #define ASSUMED_LIMIT (1000 * GIB)
 /* What resize2fs wants a last group to hold beside its own tables. */
 #define SPARE_BLOCKS 50

@@ -8,7 +8,7 @@
 #define EXT_SUPERBLOCK_OFFSET 1024
 #define EXT_SUPERBLOCK_BYTES 1024
 
-/* Where a new filesystem departs from mke2fs's own choices. Zero is no departure. */
+/* Overrides of mke2fs's own choices for a new filesystem. Zero keeps its choice. */
 struct ext_layout {
     uint64_t journal_bytes;
     uint64_t bytes_per_inode;

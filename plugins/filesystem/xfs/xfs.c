@@ -13,8 +13,8 @@
 
 #define PROFILES "/usr/share/xfsprogs/mkfs"
 
-/* The kernel's first calls for geometry and growth, which every release keeps. Their header is not
- * among the kernel's public ones. */
+/* The oldest versions of the geometry and growth ioctls, which every kernel supports. They are
+ * declared here since the kernel's public headers lack them. */
 struct geometry {
     uint32_t block_bytes;
     uint32_t realtime_extent_blocks;
@@ -104,9 +104,9 @@ static char *read_profile(unsigned kernel)
     return best ? file_read(dirfd(folder), name, 64 * KIB, NULL) : NULL;
 }
 
-/* mkfs enables what is new in its own release, which an older kernel cannot mount. Given as a
- * whole the profile would clash with the user's options, so only what it turns off is taken. It
- * also turns off timestamps beyond 2038 for kernels that have them, and that is not taken. */
+/* mkfs enables the features of its own release, which an older kernel cannot mount. So the features
+ * that the kernel's profile turns off are turned off here; passing the whole profile would clash
+ * with the user's options. Timestamps beyond 2038 stay on if the kernel has them. */
 static void add_kernel_limits(struct orlop_call *call, const char *const *options,
                               struct command *command)
 {
@@ -197,8 +197,8 @@ static orlop_status xfs_needs_resize(UNUSED void *instance, struct orlop_call *c
     return status;
 }
 
-/* This is all that xfs_growfs does, but that first looks at every mount of the host, and a writer
- * may be about to run out of space. */
+/* Calls the ioctl directly. xfs_growfs does no more, but first looks at every mount of the host,
+ * and a writer may be about to run out of space. */
 static orlop_status xfs_resize(UNUSED void *instance, struct orlop_call *call,
                                const struct orlop_filesystem *filesystem)
 {
@@ -238,7 +238,7 @@ static void xfs_doctor(UNUSED void *instance, struct orlop_call *call)
 /* There is no `check`: xfs replays its log as it mounts, and xfs_repair is for a person to run. */
 static const struct orlop_filesystem_ops filesystem_ops = {
     .size = sizeof(filesystem_ops),
-    /* Or a copy of a volume would not mount beside its source. */
+    /* Without nouuid, a copy of a volume would not mount beside its source. */
     .mount_options = "nouuid",
     .claims = xfs_claims,
     .plan = xfs_plan,

@@ -8,7 +8,7 @@
 /* mkfs insists on a second group, and drops one that is much smaller than this. */
 #define SECOND_GROUP (32 * MIB)
 #define SMALLEST_GROUP_BLOCKS 64
-/* Volumes that name no limit are grown by hand. */
+/* The growth to plan for if a volume has no limit, and so is only grown by hand. */
 #define ASSUMED_LIMIT (64 * GIB)
 
 uint64_t xfs_group_bytes(uint64_t bytes, uint64_t limit)

@@ -13,7 +13,7 @@
  * A `limit` of 0 is unknown. */
 uint64_t xfs_group_bytes(uint64_t bytes, uint64_t limit);
 uint64_t xfs_groups_at_limit(uint64_t bytes, uint64_t limit);
-/* The blocks that the kernel would use of so many: it leaves out a tiny last group. */
+/* How many of the device's blocks the kernel would use: it leaves out a tiny last group. */
 uint64_t xfs_usable_blocks(uint64_t device_blocks, uint32_t group_blocks);
 
 /* "6.1.0-9" as a number that orders releases; 0 if it is none. */

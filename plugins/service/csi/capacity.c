@@ -1,5 +1,5 @@
-/* Tells the scheduler how large a volume of each class this node can make. There is no watch on
- * the objects, since that would bring every node's. */
+/* Publishes CSIStorageCapacity objects, which tell the scheduler how large a volume of each class
+ * this node can make. They are not watched, since a watch would bring those of every node. */
 #include "lookup.h"
 #include "support/kube/object.h"
 #include "support/kube/quantity.h"
@@ -27,7 +27,7 @@ struct offer {
     char *class_name;
     char object_name[32];
     struct orlop_timer *timer;
-    /* A round of requests is under way; the next one is due soon. */
+    /* `busy`: a measurement or a write is under way. `due`: another should follow soon. */
     bool busy;
     bool due;
     uint64_t measured;
@@ -153,9 +153,9 @@ static uint64_t room_in(const struct orlop_reply *reply, json_t *class)
 {
     if (reply->status == ORLOP_OK)
         return reply->capacity->available_bytes / MIB * MIB;
-    /* A faulty class is offered too: then the claim is tried, and its event names the fault.
-     * With no room, it would wait for its pod and never say why. But a pool that is unknown here
-     * may be another node's. */
+    /* A class with invalid parameters is offered too, so that its claim is tried and an event names
+     * the fault. Offered no room, its pod would stay unscheduled with no explanation. The exception
+     * is a class that names a pool, which may exist on other nodes only. */
     bool faulty = reply->status == ORLOP_INVALID && !json_at(class, "parameters.pool");
     return faulty || reply->status == ORLOP_UNSUPPORTED ? UNKNOWN_ROOM : 0;
 }

@@ -5,7 +5,8 @@
 
 /* CSI bounds its strings and maps to a few KiB, so no honest request comes near this. */
 #define REQUEST_LIMIT (256 * KIB)
-/* How long a faulty request may go on arriving. Some clients miss an answer that comes sooner. */
+/* How long the rest of a faulty request is read before it is refused. Some clients miss an answer
+ * that comes while they still send. */
 #define DRAIN_TIME ORLOP_SECOND
 
 enum {
@@ -29,7 +30,7 @@ enum call_state {
     CALL_READING,
     /* It will be refused, and the rest of its request is dropped. */
     CALL_DRAINING,
-    /* The handler has it, so it outlives its stream. */
+    /* The handler owns the call, which stays allocated even if its stream closes. */
     CALL_HANDLING,
     CALL_ANSWERED
 };

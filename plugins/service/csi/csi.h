@@ -14,10 +14,11 @@ struct registration {
     char *path;
     struct grpc_server server;
     struct listener *listener;
-    /* Paces the wait for the API server, while an earlier run's socket is left in place. */
+    /* Polls the API server until it answers. Until then an earlier run's socket is left in
+     * place. */
     struct orlop_timer *timer;
     bool accepted;
-    /* Since the kubelet last accepted. */
+    /* How often the kubelet has refused the driver since it last accepted it. */
     unsigned refusals;
     char *last_refusal;
 };
@@ -55,7 +56,8 @@ struct csi {
 /* The room of a backend that cannot tell: enough for any volume to be tried. */
 #define UNKNOWN_ROOM (UINT64_C(1) << 60)
 
-/* Gives a request that failed at once the same ending as one that fails later. */
+/* If a request failed at once, calls `done` with that failure, so that both kinds of failure take
+ * one path. */
 static inline void tell_if_refused(const struct csi *csi, orlop_status status, orlop_done_fn *done,
                                    void *data)
 {

@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-/* With no least size, there is nothing to add to the storage. */
+/* Without required_bytes, the volume keeps its present size. */
 static uint64_t target_bytes(const Csi__CapacityRange *range, uint64_t present)
 {
     return range && range->required_bytes ? (uint64_t)range->required_bytes : present;

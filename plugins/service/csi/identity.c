@@ -71,8 +71,8 @@ static bool get_controller_capabilities(struct rpc *rpc)
 
 static bool get_node_capabilities(struct rpc *rpc)
 {
-    /* The kubelet tells a driver a pod's fsGroup, but not its fsGroupChangePolicy. For a driver
-     * that takes no group it applies both itself. */
+    /* In a cluster this capability is left out. The kubelet would pass on a pod's fsGroup but not
+     * its fsGroupChangePolicy; without the capability it applies both itself. */
     int32_t mount_group = rpc->csi->in_cluster ? 0 : NODE_VOLUME_MOUNT_GROUP;
     const int32_t types[MOST_CAPABILITIES] = {
         NODE_STAGE_UNSTAGE_VOLUME, NODE_GET_VOLUME_STATS,         NODE_EXPAND_VOLUME,

@@ -8,7 +8,8 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-/* Also lets whoever is clearing the folder finish first. */
+/* The delay before a removed socket is made again, which lets whoever is clearing the folder
+ * finish. */
 #define REPAIR_DELAY ORLOP_SECOND
 #define RETRY_DELAY (10 * ORLOP_SECOND)
 
@@ -138,7 +139,7 @@ static void folder_changed(void *data, int32_t fd, UNUSED uint32_t events)
         listener->server->client->api->timer_set(listener->repair, REPAIR_DELAY);
 }
 
-/* Hosts do run out of inotify instances, and that is no reason to serve nobody. */
+/* If the host has no inotify instance left, the socket is served all the same, unwatched. */
 static void begin_watching(struct listener *listener)
 {
     const struct orlop_client *client = listener->server->client;

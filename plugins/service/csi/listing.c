@@ -2,7 +2,8 @@
 #include "lookup.h"
 #include "rpc.h"
 
-/* A token is this and the last id of its page, so it stays good while volumes come and go. */
+/* A page token is this prefix and the last id of the page, so it stays valid while volumes come and
+ * go. */
 #define TOKEN_PREFIX "after:"
 
 struct entry {

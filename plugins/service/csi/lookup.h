@@ -1,4 +1,5 @@
-/* The agent's volumes and this service's consumers, copied out of the API's visits. */
+/* Copies of the agent's volumes and of this service's consumers, which the API only lends to a
+ * callback. */
 #ifndef CSI_LOOKUP_H
 #define CSI_LOOKUP_H
 
@@ -31,7 +32,7 @@ void consumers_clear(struct consumers *consumers);
 
 /* Whether one volume has any, or any volume if `id` is NULL. */
 bool has_consumers(const struct csi *csi, const char *id);
-/* Looks through every volume's. */
+/* Whether any volume has a consumer at the path. */
 bool path_has_consumer(const struct csi *csi, const char *path);
 
 /* These return NULL if there is none. */

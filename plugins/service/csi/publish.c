@@ -24,7 +24,8 @@ static bool check_repeat(const struct csi *csi, struct placement *wanted,
      * with the new ones. A refusal would keep the running pod's containers from restarting. */
     if (csi->in_cluster)
         snprintf(mounting->options, sizeof(mounting->options), "%s", options);
-    /* Likewise, it gave a group to the releases that took one, and now repeats the call without. */
+    /* Likewise for the group: the kubelet passed one to releases that had VOLUME_MOUNT_GROUP, and
+     * now repeats the call without it. */
     if (csi->in_cluster && !(mounting->flags & ORLOP_CONSUMER_FS_GROUP)) {
         mounting->flags |= present->flags & ORLOP_CONSUMER_FS_GROUP;
         mounting->group = present->group;
@@ -97,7 +98,8 @@ static bool stage_held(struct rpc *rpc)
         return refuse(&rpc->refusal, GRPC_FAILED_PRECONDITION,
                       "volume %s is staged at %s and in use; unpublish and unstage it first",
                       wanted.id, former->path);
-    /* A caller has one staging path for a volume, so it has forgotten the other. */
+    /* A caller uses one staging path for a volume. It has forgotten the earlier one, which is
+     * released first. */
     orlop_status status =
         csi->api->consumer_release(csi->client, former->path, former_stage_released, rpc);
     return rpc_await(rpc, status, former_stage_released);

@@ -1,9 +1,10 @@
-/* Registering with the kubelet. It greets every socket that appears in its registry folder, and
+/* Registering with the kubelet, which calls each socket that appears in its registry folder, and
  * all of them when it starts.
  *
- * It forgets a driver whose socket goes, and cannot accept one without the API server. So while it
- * has volumes here the socket is left behind at a stop, and the next run replaces it only once the
- * API server answers. Meanwhile the kubelet goes on calling the endpoint that it knows. */
+ * The kubelet forgets a driver whose socket is removed, and cannot register one while the API
+ * server is down. So while it has volumes here, a stop leaves the socket's file in place, and the
+ * next run replaces it only once the API server answers. Meanwhile the kubelet goes on calling the
+ * endpoint that it knows. */
 #include "lookup.h"
 #include "rpc.h"
 #include "support/time/clock.h"
@@ -44,7 +45,7 @@ static void note_refusal(struct csi *csi, const char *cause)
         text_make_utf8(registration->last_refusal);
         orlop_log(csi->context, ORLOP_LOG_WARNING, "%s", registration->last_refusal);
     }
-    /* Not every kubelet tries again by itself, but each greets a new socket. */
+    /* Not every kubelet tries again by itself, but each one calls a new socket. */
     listener_renew(registration->listener,
                    backoff_delay(++registration->refusals, ORLOP_SECOND, LONGEST_RETRY));
 }

@@ -44,7 +44,8 @@ orlop_metrics_fn rpc_collect_metrics;
 /* Keeps other calls off a volume id or a path until this one is answered, or refuses this one. */
 bool rpc_hold(struct rpc *rpc, const char *key);
 
-/* Follows a request to the agent. If that failed at once, tells `done` now. Returns true. */
+/* Takes the status of a request to the agent. If that failed at once, calls `done` now. Returns
+ * true. */
 bool rpc_await(struct rpc *rpc, orlop_status status, orlop_done_fn *done);
 
 /* Each of these answers and frees the call. rpc_reply() returns true, to end a `serve`. */

@@ -7,7 +7,7 @@
 
 #define ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 #define ID_CHARACTERS ALPHANUMERIC "._-"
-/* Begins the ids that stand for another name, and no others. */
+/* The prefix of the ids that are hashed from a name. No other id starts with it. */
 #define HASHED_PREFIX "csi."
 #define CONTEXT_OPTION "context="
 
@@ -229,8 +229,8 @@ uint64_t size_to_create(const Csi__CapacityRange *range, uint64_t existing)
     return limit < ROUNDING_BYTES ? limit : limit - limit % ROUNDING_BYTES;
 }
 
-/* A volume that is reported larger than its claim asked confuses the kubelet's next expansion, so
- * mere rounding is kept quiet. */
+/* A volume that is reported larger than its claim asked confuses the kubelet's next expansion. So
+ * an excess that comes only from rounding is not reported. */
 uint64_t size_to_report(uint64_t target, uint64_t real)
 {
     return real - target < ROUNDING_BYTES ? target : real;

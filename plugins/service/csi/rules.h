@@ -79,7 +79,8 @@ bool mounting_for_stage(const Csi__VolumeCapability *capability, struct mounting
                         struct refusal *refusal);
 bool mounting_for_publish(const Csi__VolumeCapability *capability, bool read_only,
                           struct mounting *mounting, struct refusal *refusal);
-/* Names what a consumer has otherwise, its options apart; NULL if nothing. */
+/* Names the first setting in which the consumer differs, or NULL. Mount options are not
+ * compared. */
 const char *mounting_difference(const struct mounting *mounting,
                                 const struct orlop_consumer *consumer);
 

@@ -4,7 +4,7 @@
 #include "lookup.h"
 #include "support/kube/object.h"
 
-/* The kubelet's turn, and the wait after a failure. */
+/* How long the kubelet gets to unmount by itself; also the delay after a failure. */
 #define GRACE (5 * ORLOP_SECOND)
 
 struct stale {
@@ -106,7 +106,8 @@ static void grace_ended(void *data)
         dismiss(suspect);
         return;
     }
-    /* The cache may lag, while the volume is bound again and a new pod has it. */
+    /* Reads the object from the store, since the cache may not yet show that the volume is bound
+     * again and has a new pod. */
     const struct orlop_object_request request = {.size = sizeof(request),
                                                  .verb = ORLOP_VERB_GET,
                                                  .kind = KIND_VOLUME,

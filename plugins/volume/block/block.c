@@ -54,7 +54,8 @@ static orlop_status refuse_foreign(struct orlop_call *call, const char *path,
     return ORLOP_OK;
 }
 
-/* A mirror that keeps its metadata at the end shows the array's partitions on each of its disks. */
+/* Refuses a partition whose disk is a member of an array. A RAID 1 with its metadata at the end
+ * shows the array's partitions on each of its disks. */
 static orlop_status refuse_member_disk(struct orlop_call *call, const struct block_device *device)
 {
     struct device_path disk;
@@ -164,8 +165,8 @@ static orlop_status block_attach(UNUSED void *instance, struct orlop_call *call,
     return result->source ? ORLOP_OK : ORLOP_FINAL;
 }
 
-/* Finding a disk may read every device, so a good result stands until the kernel tells of a change
- * to one. */
+/* Finding a disk may read every device, so a healthy result is cached until the kernel's next
+ * device event. */
 struct checked {
     pthread_mutex_t lock;
     uint64_t at_event;
@@ -193,7 +194,8 @@ static orlop_status block_health(void *instance, struct orlop_call *call,
     struct block_device device;
     uint64_t bytes = 0;
     orlop_status status = identity_find(call, volume->handle, &device);
-    /* A copy of the disk keeps the volume from being found again, but not from working. */
+    /* If a clone of the disk makes its name ambiguous, the attached device still works, so that is
+     * checked. */
     if (status == ORLOP_FINAL && volume->source)
         status = identity_find(call, volume->source, &device);
     if (status == ORLOP_OK)

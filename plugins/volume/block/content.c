@@ -87,7 +87,7 @@ orlop_status content_is_blank(struct orlop_call *call, const char *path, bool *b
     uint64_t bytes = survey.device_bytes;
     if (readable)
         posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
-    /* btrfs has its first spare at 64 MiB, and ext at 128. */
+    /* btrfs has its first backup superblock at 64 MiB, and ext at 128 MiB. */
     readable = readable && survey_range(&survey, 0, END_BYTES) &&
                survey_range(&survey, bytes - MIN(bytes, END_BYTES), END_BYTES) &&
                survey_range(&survey, 64 * MIB, SAMPLE_BYTES) &&

@@ -7,7 +7,8 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-/* The most trustworthy first. Only a loop device has the last. */
+/* The sysfs attributes that may name a disk, the most trustworthy first. The last is for loop
+ * devices. */
 static const char *const serial_attributes[] = {
     "dm/uuid", "md/uuid", "wwid", "device/wwid", "serial", "device/serial", "loop/backing_file",
 };

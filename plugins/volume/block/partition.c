@@ -56,8 +56,8 @@ static orlop_status lock_disk(struct orlop_call *call, const struct table *table
     return ORLOP_OK;
 }
 
-/* libfdisk moves a GPT's end to that of an enlarged disk as it reads it, in memory, but not in its
- * read-only mode. So only the descriptor is read-only. */
+/* On an enlarged disk, libfdisk moves the GPT's end in memory as it reads it, but not in its
+ * read-only mode. So that mode is never used: to only read, the descriptor is opened read-only. */
 static orlop_status read_table(struct orlop_call *call, dev_t disk, bool writable,
                                struct table *table)
 {
@@ -154,7 +154,8 @@ static char *dump_table(const struct table *table)
     return text;
 }
 
-/* Named by what it says, so that a repeated attempt overwrites no older table. */
+/* The backup's name includes the partition's size, so that a repeated attempt never overwrites an
+ * older table. */
 static orlop_status save_table(struct orlop_call *call, const struct table *table)
 {
     const char *folder = call->context->state_dir;
@@ -173,7 +174,8 @@ static orlop_status save_table(struct orlop_call *call, const struct table *tabl
     return ORLOP_OK;
 }
 
-/* In memory, and checked, since libfdisk may align or clip what it is given. */
+/* Moves a partition's end in memory only. The result is checked, since libfdisk may align or clip
+ * what it is given. */
 static bool move_end(const struct table *table, struct fdisk_partition *entry, uint64_t end)
 {
     size_t number = fdisk_partition_get_partno(entry);
@@ -189,7 +191,8 @@ static bool move_end(const struct table *table, struct fdisk_partition *entry, u
     return moved;
 }
 
-/* The table of a disk in use cannot be read again as a whole. */
+/* Resizes the one partition in the kernel, which refuses to reread the whole table of a disk in
+ * use. */
 static bool tell_kernel(const struct table *table, uint64_t end)
 {
     struct blkpg_partition partition = {.start = (long long)(table->start * table->sector_bytes),
@@ -218,7 +221,8 @@ orlop_status partition_grow(struct orlop_call *call, const struct block_device *
                           "the table of %s does not let %s grow: check it with "
                           "\"sfdisk --verify\"",
                           table.disk.text, device->node.text);
-    /* Written even if it says so already: an attempt that died may have left one copy torn. */
+    /* Written even if the table has the new size already: an attempt that died may have left one of
+     * its copies torn. */
     if (fdisk_write_disklabel(table.context) != 0 || fsync(table.fd) < 0)
         return orlop_fail(call, ORLOP_UNCERTAIN, "cannot write the table of %s: %m",
                           table.disk.text);

@@ -5,7 +5,7 @@
 #include "identity.h"
 
 struct partition_room {
-    /* The most that it could be. */
+    /* The largest size that the partition could have. */
     uint64_t bytes;
     /* What stops it there if that is not the end of the disk, or NULL. */
     const char *obstacle;

@@ -25,7 +25,8 @@ static uint64_t recorded_bytes(const struct pool_entry *entry)
     return (uint64_t)MAX(json_integer_at(entry->record, "bytes", 0), 0);
 }
 
-/* 0 if it has none. The folder's own is not asked, since its owner can change that. */
+/* The volume's quota project, or 0. It comes from the record, since the folder's owner can change
+ * the folder's project. */
 static uint32_t recorded_project(const struct pool_entry *entry)
 {
     return (uint32_t)json_integer_at(entry->record, "project", 0);
@@ -154,7 +155,7 @@ static orlop_status dir_destroy(void *instance, struct orlop_call *call,
     if (status != ORLOP_OK && status != ORLOP_NOT_FOUND)
         return status;
     scanner_forget(&dir->scanner, entry.path);
-    /* A limit that stays behind binds no file. */
+    /* Failure is ignored: a limit that is left behind applies to no file. */
     if (recorded_project(&entry))
         quota_set_limit(entry.pool_fd, recorded_project(&entry), 0);
     return pool_entry_forget(call, &entry);

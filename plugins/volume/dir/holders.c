@@ -96,8 +96,8 @@ static orlop_status check_process(struct orlop_call *call, const struct pool_ent
     return ORLOP_OK;
 }
 
-/* A process sees those mounts of its namespace that lie under its root. Allocated; NULL if these
- * cannot be told. */
+/* A key for the set of mounts that a process sees, from its mount namespace and its root.
+ * Allocated; NULL if those cannot be read. */
 static char *view_of(const char *process)
 {
     char path[NAME_MAX + 32];
@@ -113,7 +113,8 @@ static char *view_of(const char *process)
                        root.stx_dev_major, root.stx_dev_minor, (uint64_t)root.stx_ino);
 }
 
-/* Reads each view once, unless it cannot be told apart. */
+/* Skips a process whose view of the mounts has been checked already. One whose view is unknown is
+ * always checked. */
 static orlop_status check_once(struct orlop_call *call, const struct pool_entry *entry,
                                const struct place *place, const char *process, struct map *seen)
 {

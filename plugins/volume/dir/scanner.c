@@ -6,9 +6,9 @@
 
 #include <limits.h>
 
-/* A folder rests this many times as long as its scan took. */
+/* The pause before a folder's next scan, as a multiple of the time that its last one took. */
 #define REST_FACTOR 20
-/* The first reader waits this long, in which a small folder is counted. */
+/* The first reader of a folder waits this long, which is enough to count a small one. */
 #define FIRST_WAIT (20 * ORLOP_MILLISECOND)
 
 struct folder {

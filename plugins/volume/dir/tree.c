@@ -106,7 +106,7 @@ orlop_status tree_remove(struct orlop_call *call, int parent_fd, const char *nam
 
 static void count_file(struct tree_count *count, const struct stat *file)
 {
-    /* Each of a file's names counts for its share, so no table of inodes is needed. */
+    /* A file with N hard links counts 1/N for each, so no table of inodes is needed. */
     uint64_t names = S_ISDIR(file->st_mode) ? 1 : MAX(file->st_nlink, 1);
     count->bytes += (uint64_t)file->st_blocks * S_BLKSIZE / names;
 }
@@ -124,7 +124,7 @@ static bool count_folder(struct tree_count *count, int fd, unsigned depth)
             count->partial = true;
             break;
         }
-        /* A folder is opened without a look at it: that could hang on a dead mount. */
+        /* A folder is opened without a stat(), which could hang on a dead mount. */
         struct stat file = {.st_mode = S_IFDIR};
         if (entry->d_type != DT_DIR &&
             fstatat(dirfd(folder), entry->d_name, &file, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) < 0)

@@ -105,7 +105,8 @@ static orlop_status scan(struct devices *devices, struct orlop_call *call,
     for (int number; (number = slot_next(folder)) != NO_DEVICE;) {
         struct loop_info64 info = {0};
         if (!slot_status(number, &info)) {
-            /* ESTALE and EIO: its file is out of reach, and ours is not. */
+            /* ESTALE or EIO: that device's file is unreachable. Ours is reachable, so it is another
+             * file. */
             if (slot_vanished() || errno == ESTALE || errno == EIO)
                 continue;
             return orlop_fail(call, ORLOP_TRANSIENT, "cannot tell whether %s has %s: %m",
@@ -138,7 +139,8 @@ static orlop_status find(struct devices *devices, struct orlop_call *call,
     return scan(devices, call, image, number);
 }
 
-/* The file was another volume's when the device took it, and has been renamed since. */
+/* Whether the device was attached for another volume, whose file has since been renamed to this
+ * image's name. */
 static bool is_anothers(int number, const struct image *image)
 {
     struct loop_info64 info = {0};
@@ -197,16 +199,17 @@ static orlop_status add_device(struct orlop_call *call, const struct image *imag
     return status;
 }
 
-/* The range is not a valid one, so nothing is discarded. The kernel checks it only after it has
- * checked for support. */
+/* Tests for discard support with an invalid range, so that nothing is discarded. The kernel checks
+ * for support first, so EINVAL means that it is there. */
 static bool takes_discards(int fd)
 {
     const uint64_t range[2] = {1, 1};
     return ioctl(fd, BLKDISCARD, range) < 0 && errno == EINVAL;
 }
 
-/* Before Linux 5.19 a limit of 0 refuses nothing. But up to 5.15, a device that has a key takes no
- * discards; with no cipher, the key has no other effect. */
+/* Whether the device refuses discards, after trying to make it. Before Linux 5.19 a limit of 0 does
+ * not stop them. Up to 5.15 an encryption key does, and with no cipher the key has no other
+ * effect. */
 static bool refuses_discards(int number)
 {
     AUTO_CLOSE int fd = slot_open(number, O_RDWR);
@@ -248,8 +251,9 @@ static orlop_status prepare(struct orlop_call *call, int number, const struct im
         if (ioctl(fd, LOOP_SET_STATUS64, &info) < 0)
             return orlop_fail(call, ORLOP_UNCERTAIN, "cannot keep %s: %m", slot_node(number).text);
     }
-    /* A discard would punch the preallocation out of the file. A device that refuses them has to
-     * write all the zeroes that mkfs asks for, which for xfs's log takes ten times the rest. */
+    /* Discards are turned off, since they would punch holes in the preallocated file. That waits
+     * until after mkfs: without them every zero must be written, which for xfs's log takes ten
+     * times as long as the rest. */
     struct device_path limit = slot_attribute(number, "queue/discard_max_bytes");
     uint64_t discard = 1;
     sysfs_number(AT_FDCWD, limit.text, &discard);
@@ -300,7 +304,8 @@ static orlop_status release(struct orlop_call *call, int number, const struct im
     if (status != ORLOP_OK)
         return status;
     for (useconds_t pause = 1000; has_image(number, image); pause *= 2) {
-        /* Called off, or the device would vanish at some later time under its next consumer. */
+        /* prepare() cancels the pending detach. Otherwise the device would vanish later, under its
+         * next consumer. */
         if (pause > 256000 && prepare(call, number, image) != ORLOP_UNCERTAIN)
             return orlop_fail(call, ORLOP_IN_USE, "a process still has %s open",
                               slot_node(number).text);

@@ -9,7 +9,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-/* Which device had which file when last seen. It spares scans, and is never trusted unchecked. */
+/* A cache of which device has which file. It saves scans, and each hit is checked before use. */
 struct devices {
     pthread_mutex_t lock;
     struct map by_file;
@@ -29,7 +29,7 @@ orlop_status devices_find(struct devices *devices, struct orlop_call *call,
 /* Reuses the image's device, or makes one. */
 orlop_status devices_attach(struct devices *devices, struct orlop_call *call,
                             const struct image *image, int *number);
-/* Has the image's device, if there is one, show the image's size. */
+/* Updates the size of the image's device, if it has one. */
 orlop_status devices_refresh(struct devices *devices, struct orlop_call *call,
                              const struct image *image);
 /* ORLOP_OK once no device has the image. */

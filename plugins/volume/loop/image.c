@@ -43,8 +43,8 @@ orlop_status image_examine(struct orlop_call *call, const struct pool_entry *ent
         return fail_to_reach(call, entry);
     if (!S_ISREG(image->status.st_mode))
         return orlop_fail(call, ORLOP_NOT_FOUND, "%s is not a regular file", entry->path);
-    /* An image with no record stays as sparse as it came. Any filesystem mounts on small sectors.
-     */
+    /* An image with no record counts as thin if it has holes. It gets small sectors, on which any
+     * filesystem mounts. */
     json_t *thin = json_at(entry->record, "thin");
     image->thin =
         thin ? json_is_true(thin) : image_shortfall(&image->status, image_bytes(image)) > 0;
@@ -65,8 +65,8 @@ void image_name(const struct pool_entry *entry, struct image *image)
              text_hash(identity));
 }
 
-/* Copy-on-write would spend the preallocation at the first overwrite. Only an empty file can be
- * exempted. */
+/* With copy-on-write an overwrite needs new blocks, which defeats preallocation. It can be turned
+ * off only while the file is empty. */
 static void forbid_copy_on_write(int fd)
 {
     struct statfs pool;
@@ -105,7 +105,8 @@ static bool starts_blank(const struct pool_entry *entry)
     return count >= 0 && bytes_are_zero(bytes, (size_t)count);
 }
 
-/* Release 0.1.0 gave no image the mode, and a copy may have lost it. */
+/* The record must say so, and the file must agree. It may lack IMAGE_UNUSED_MODE if it is a copy or
+ * from release 0.1.0, and then it must start with zeroes. */
 bool image_is_unused(const struct pool_entry *entry, const struct image *image)
 {
     return json_true_at(entry->record, "unused") &&
@@ -117,7 +118,7 @@ orlop_status image_set_unused(struct orlop_call *call, struct pool_entry *entry,
 {
     mode_t mode = image->status.st_mode & ALLPERMS;
     mode_t wanted = unused ? mode | S_ISVTX : mode & ~(mode_t)S_ISVTX;
-    /* A filesystem that has no modes leaves it to the record. */
+    /* If the pool's filesystem cannot keep the mode, only the record is updated. */
     if (wanted != mode && fchmod(image->fd, wanted) == 0 && fsync(image->fd) < 0)
         return orlop_fail(call, ORLOP_FINAL, "cannot sync %s: %m", image->path);
     if (unused || !json_true_at(entry->record, "unused"))
@@ -223,8 +224,8 @@ bool image_should_be_whole(int pool_fd, const char *file)
     return json_is_false(json_at(record, "thin"));
 }
 
-/* xfs wants room for all of a range, even for the part that has its blocks. So only the holes are
- * asked for, where the filesystem tells them. */
+/* xfs needs free space for all of a range, even the part that has blocks already. So only the holes
+ * are allocated, where the filesystem can list them. */
 static bool allocate_holes(const struct image *image, uint64_t end)
 {
     AUTO_FREE struct fiemap *map = extents_new();
@@ -269,7 +270,8 @@ orlop_status image_grow(const struct pool *pool, struct orlop_call *call, int po
         if (status != ORLOP_OK)
             return status;
     }
-    /* A filesystem that grew into a size which a power cut then took back would be ruined. */
+    /* Synced before the filesystem grows: it would be ruined if a power cut then undid the new
+     * size. */
     if (fsync(image->fd) < 0 || fstat(image->fd, &image->status) < 0)
         return orlop_fail(call, ORLOP_UNCERTAIN, "cannot sync %s: %m", image->path);
     return ORLOP_OK;

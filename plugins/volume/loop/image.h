@@ -13,10 +13,11 @@ struct image {
     const char *path;
     struct stat status;
     bool thin;
-    /* Only mkfs uses it before it is attached again. */
+    /* It is being attached only for mkfs, and is attached again before it is mounted. */
     bool unformatted;
     uint32_t sector_bytes;
-    /* What its device is called in the kernel, whatever becomes of the file; see strays.h. */
+    /* The name that its loop device is given, which identifies the volume even if the file is
+     * renamed or removed; see strays.h. */
     char reference[32];
 };
 #define IMAGE_REFERENCE_PREFIX "orlop:"
@@ -37,12 +38,12 @@ static inline uint64_t image_bytes(const struct image *image)
     return (uint64_t)image->status.st_size;
 }
 
-/* An image that was never used has this mode. Unlike its record, that cannot be restored from a
- * backup without the data that it speaks of. */
+/* The mode of an image that was never used. A record restored from a backup could wrongly say
+ * "unused", whereas the mode travels with the data. */
 #define IMAGE_UNUSED_MODE (S_ISVTX | 0600)
 /* Whether it is known never to have been mounted, nor given out as a raw device. */
 bool image_is_unused(const struct pool_entry *entry, const struct image *image);
-/* Durably. The image is open. */
+/* Sets or clears that mark, durably. The image must be open. */
 orlop_status image_set_unused(struct orlop_call *call, struct pool_entry *entry,
                               const struct image *image, bool unused);
 
@@ -50,7 +51,7 @@ orlop_status image_set_unused(struct orlop_call *call, struct pool_entry *entry,
 uint64_t image_shortfall(const struct stat *status, uint64_t bytes);
 /* How much of a file in the pool lies in blocks that another file has too. */
 uint64_t image_shared_bytes(int pool_fd, const char *file);
-/* Whether its record says that it was asked for with all its blocks. */
+/* Whether its record says that it was made preallocated, not thin. */
 bool image_should_be_whole(int pool_fd, const char *file);
 /* The smallest sector with which the pool can do direct I/O. */
 uint32_t image_sector_for(int pool_fd);

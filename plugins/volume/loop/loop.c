@@ -126,7 +126,8 @@ static orlop_status loop_destroy(void *instance, struct orlop_call *call,
     return status == ORLOP_OK || status == ORLOP_NOT_FOUND ? remove_volume(call, &entry) : status;
 }
 
-/* Growing it again would hide the loss. */
+/* Fails if the image is smaller than the volume. It is not grown back, since that would hide the
+ * loss of data. */
 static orlop_status require_whole(struct orlop_call *call, const struct orlop_volume *volume,
                                   const struct image *image)
 {
@@ -139,7 +140,8 @@ static orlop_status require_whole(struct orlop_call *call, const struct orlop_vo
                       quantity_approximate(volume->bytes).text, volume->bytes);
 }
 
-/* Opens the image of a volume that has no stray device. One whose data was saved is let go of. */
+/* Opens the image, and fails if the volume has a stray device (see strays.h). A stray whose data
+ * has been copied to the image is released instead. */
 static orlop_status open_for_use(struct loop *loop, struct orlop_call *call,
                                  const struct orlop_volume *volume, struct pool_entry *entry,
                                  struct image *image)
@@ -184,8 +186,8 @@ static orlop_status loop_attach(void *instance, struct orlop_call *call,
     return result->source ? ORLOP_OK : ORLOP_UNCERTAIN;
 }
 
-/* It needs no record, nor even the pool if the device is known: a pool that has failed can be
- * repaired only once its volumes have let go. */
+/* Works without the image's record, and even without the pool if the device is known: a failed pool
+ * can be repaired only once its volumes are detached. */
 static orlop_status loop_detach(void *instance, struct orlop_call *call,
                                 const struct orlop_volume *volume)
 {

@@ -6,13 +6,13 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-/* Without direct I/O every write to a volume counts as a change, so changes are let gather. */
+/* Without direct I/O every write to a volume is a change event, so events are handled in
+ * batches. */
 #define PAUSE_MILLISECONDS 100
 /* By then the first calls have opened the pool. */
 #define FIRST_SURVEY (5 * ORLOP_SECOND)
 #define SURVEY_INTERVAL (60 * ORLOP_SECOND)
-/* Where images have very many extents, surveys take no more than one part in so many of the time.
- */
+/* Surveys take at most 1/SURVEY_SHARE of the time, even if images have very many extents. */
 #define SURVEY_SHARE 500
 
 static void refill_due(struct refiller *refiller, int pool_fd)

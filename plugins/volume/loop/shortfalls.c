@@ -56,7 +56,8 @@ static void measure(struct shortfalls *shortfalls, int pool_fd, const char *file
     uint64_t bytes = (uint64_t)status.st_size;
     uint64_t hole_bytes = image_shortfall(&status, bytes);
     now.shared_bytes = MIN(shared_bytes ? *shared_bytes : now.shared_bytes, bytes - hole_bytes);
-    /* Holes also shrink by being written to, where allocating them does nothing. */
+    /* Only more holes reset the backoff. Fewer prove nothing about a refill, since writes fill
+     * holes too. */
     bool has_new_holes = hole_bytes > now.hole_bytes;
     if (has_new_holes) {
         now.refills = 0;
@@ -110,8 +111,8 @@ static bool list_images(struct shortfalls *shortfalls, int pool_fd, json_t *file
     return whole;
 }
 
-/* A watch does not keep the pool's disk from being unmounted; it ends then, and the next has
- * another number. */
+/* An inotify watch does not keep the pool's disk from being unmounted. The unmount ends it, so a
+ * new watch number means that changes were missed. */
 static void watch_pool(struct shortfalls *shortfalls, int pool_fd)
 {
     char path[32];

@@ -1,4 +1,5 @@
-/* What the preallocated images of a pool lack, kept as a running sum.
+/* A running sum of the space that a pool's preallocated images should have reserved and have not:
+ * their holes, and the blocks that they share.
  *
  * The pool is read in full once. After that the kernel names the files that have changed (inotify),
  * so asking costs the same however many volumes there are. Any thread may call these. */
@@ -16,9 +17,10 @@
 struct shortfall {
     char file[VOLUME_NAME_MAX + sizeof(IMAGE_SUFFIX)];
     uint64_t hole_bytes;
-    /* Blocks that a snapshot or a copy has too. To overwrite one takes another. */
+    /* Blocks shared with a snapshot or a copy. Overwriting one needs a new block. */
     uint64_t shared_bytes;
-    /* Tries to fill the holes since they last changed, and the time for the next. */
+    /* The number of attempts to fill the holes since new ones appeared, and when the next is
+     * due. */
     unsigned refills;
     int64_t refill_time;
 };
@@ -49,11 +51,11 @@ void shortfalls_clear(struct shortfalls *shortfalls);
 /* For these, `pool_fd` is from pool_open() or shortfalls_open_pool(). */
 
 uint64_t shortfalls_total(struct shortfalls *shortfalls, int pool_fd);
-/* Tells of the holes that the caller has seen in an image, which makes up for changes that the
- * kernel does not announce. Returns the image's shared bytes. */
+/* Measures the image again if the caller has seen other holes than are known, since inotify misses
+ * some changes. Returns the image's shared bytes. */
 uint64_t shortfalls_notice(struct shortfalls *shortfalls, int pool_fd, const char *file,
                            uint64_t hole_bytes);
-/* Measures every image, and its shared blocks too, which nothing announces. This is slow. */
+/* Measures every image, including its shared blocks, for which there is no event. This is slow. */
 void shortfalls_survey(struct shortfalls *shortfalls, int pool_fd);
 /* Copies the entry that lacks most, and returns how many there are. */
 size_t shortfalls_worst(struct shortfalls *shortfalls, struct shortfall *worst);

@@ -48,7 +48,8 @@ bool slot_status(int number, struct loop_info64 *info)
     return fd >= 0 && ioctl(fd, LOOP_GET_STATUS64, info) == 0;
 }
 
-/* The limit outlives the attachment, and would bind the device's next user. */
+/* Lifts our discard limit, which outlasts the attachment and would apply to the device's next
+ * user. */
 static void allow_discard(int number)
 {
     uint64_t most = 0;
@@ -79,7 +80,8 @@ orlop_status slot_clear(struct orlop_call *call, int number, const struct stat *
                            : orlop_fail(call, ORLOP_UNCERTAIN, "cannot detach %s: %m", node.text);
 }
 
-/* The kernel refuses if somebody has the device, and an empty one that stays does no harm. */
+/* Failure is ignored: the kernel refuses while the device is open, and an empty one does no
+ * harm. */
 void slot_remove(int number)
 {
     if (number < FIRST_NUMBER)

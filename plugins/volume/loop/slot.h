@@ -24,8 +24,8 @@ int slot_open(int number, int access);
 bool slot_vanished(void);
 /* EIO or ESTALE if its file is out of reach. */
 bool slot_status(int number, struct loop_info64 *info);
-/* Asks the kernel to detach it, which that does at the last close. With a `file`, only if it still
- * has that one. ORLOP_IN_USE while it is mounted. */
+/* Asks the kernel to detach the device, which happens at its last close. With a `file`, does so
+ * only if the device still has that file. ORLOP_IN_USE while it is mounted. */
 orlop_status slot_clear(struct orlop_call *call, int number, const struct stat *file);
 /* Removes it if it is ours and empty. */
 void slot_remove(int number);

@@ -10,8 +10,8 @@
 
 #include <pthread.h>
 
-/* Each volume's device: by the volume's name once this run has attached it, and until then by the
- * reference that it was made with or the path that its file had. */
+/* Each volume's device. The key is the volume's name if this run attached it. For a device from an
+ * earlier run, it is the image's `reference` or the path that its file had. */
 struct strays {
     pthread_mutex_t lock;
     struct map known;

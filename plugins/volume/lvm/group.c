@@ -23,7 +23,8 @@ void group_unlock(pthread_mutex_t *const *lock)
     pthread_mutex_unlock(*lock);
 }
 
-/* A cached volume has a pool too. The field segtype would give a row for each segment. */
+/* A cached volume has a pool_lv too, so the layout is checked. The field segtype would do, but
+ * makes lvs print a row for each segment. */
 static const char *thin_pool_of(json_t *row)
 {
     return text_equal(row_text(row, "lv_layout"), "thin,sparse") ? row_text(row, "pool_lv") : NULL;
@@ -56,13 +57,14 @@ orlop_status group_hold(const struct group *group, struct orlop_call *call)
         return ORLOP_TRANSIENT;
     char note[32];
     snprintf(note, sizeof(note), "orlop-%016" PRIx64, text_hash(key));
-    /* Without the folder the hold is the same, and only the holder's name is not known. */
+    /* The hold works without the folder too; then only the holder's name is unknown. */
     AUTO_CLOSE int fd =
         folder_make(LVM_LOCKS, 0700) ? open(LVM_LOCKS, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     return pool_hold_take(group->hold, call, key, fd, note, group->name);
 }
 
-/* By a selection, since lvs fails alike for a missing volume and for a missing group. */
+/* Uses -S rather than a name, since lvs fails in the same way for a missing volume and for a
+ * missing group. */
 static orlop_status select_logical(const struct group *group, struct orlop_call *call,
                                    const char *selection, json_t **rows)
 {
@@ -176,8 +178,8 @@ static void resize_disk(struct orlop_call *call, const char *path)
         orlop_log(call->context, ORLOP_LOG_WARNING, "%s", call->host->error(call));
 }
 
-/* Adds to `extents` what pvresize would gain. It is run only if that makes room for `wanted`, since
- * somebody may have shrunk a physical volume on purpose. */
+/* Adds to `extents` what pvresize would gain. pvresize is run only if that makes room for `wanted`,
+ * since somebody may have shrunk a physical volume on purpose. */
 static orlop_status add_disk_gains(const struct group *group, struct orlop_call *call,
                                    uint64_t wanted, struct extents *extents)
 {

@@ -48,8 +48,8 @@ struct logical {
     bool open;
 };
 
-/* ORLOP_TRANSIENT if another agent uses the group with the same tag. Each look at its volumes
- * begins with this. */
+/* Reserves the group and tag for this agent: ORLOP_TRANSIENT if another has them. Every lookup of
+ * volumes calls this first. */
 orlop_status group_hold(const struct group *group, struct orlop_call *call);
 /* ORLOP_NOT_FOUND if there is none, and ORLOP_EXISTS if it is somebody else's. */
 orlop_status group_find(const struct group *group, struct orlop_call *call, const char *name,

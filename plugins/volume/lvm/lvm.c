@@ -36,7 +36,7 @@ static orlop_status find_named(const struct group *group, struct orlop_call *cal
     return status == ORLOP_OK ? group_find(group, call, name, logical) : status;
 }
 
-/* In another group than its own, a volume would seem to be gone. */
+/* If the configured group has changed, the volume must not be reported as gone. */
 static orlop_status find_volume(const struct group *group, struct orlop_call *call,
                                 const struct orlop_volume *volume, struct logical *logical)
 {
@@ -150,7 +150,8 @@ static orlop_status require_closed(const struct group *group, struct orlop_call 
                       logical->device);
 }
 
-/* One that was made as a raw volume has the tag, and one that was adopted as such the attribute. */
+/* A volume that was created raw has TAG_RAW. One that was adopted as raw has the attribute
+ * instead. */
 static bool is_raw(const struct orlop_volume *volume, const struct logical *logical)
 {
     return tags_have(logical->tags, TAG_RAW) ||
@@ -179,7 +180,7 @@ static orlop_status lvm_attach(void *instance, struct orlop_call *call,
 {
     struct logical logical = {0};
     orlop_status status = find_volume(instance, call, volume, &logical);
-    /* It is dirty only if it was recovered from a create that never finished. */
+    /* It still needs zeroing only if it was recovered from a create that never finished. */
     if (status == ORLOP_OK)
         status = logical_clean(call, &logical);
     if (status == ORLOP_OK && tags_have(logical.tags, TAG_UNUSED) &&
@@ -191,8 +192,9 @@ static orlop_status lvm_attach(void *instance, struct orlop_call *call,
     return status;
 }
 
-/* Without its group lvm cannot deactivate it, and it would hold the failed disk for good. One that
- * can still be read stays: its mapping may be all that still says where the data lies. */
+/* Removes the mapping of a device whose disk has failed. lvm cannot deactivate it without its
+ * group, so it would hold the disk for good. A device that can still be read is kept, since its
+ * mapping may be the last record of where the data lies. */
 static bool release_dead_device(struct orlop_call *call, const char *device)
 {
     _Alignas(4096) char block[4096];
@@ -216,7 +218,8 @@ static orlop_status lvm_detach(void *instance, struct orlop_call *call,
     return status == ORLOP_NOT_FOUND ? ORLOP_OK : status;
 }
 
-/* A filesystem never shows a block that it has not written, and a thin pool zeroes by itself. */
+/* New extents need zeroing only for a thick raw volume: a filesystem never shows a block that it
+ * has not written, and a thin pool zeroes by itself. */
 static orlop_status extend(struct group *group, struct orlop_call *call,
                            const struct logical *logical, bool raw, uint64_t bytes)
 {
@@ -316,7 +319,8 @@ static orlop_status lvm_relabel(void *instance, struct orlop_call *call,
     AUTO_FREE char *old = label_of_tags(logical.tags);
     struct command command = {.broken = !old};
     lvm_begin(&command, "lvchange");
-    /* lvchange removes after it has added, so a part that stays is not named among those. */
+    /* lvchange deletes tags after it adds them, so a tag that both labels have must not be
+     * deleted. */
     for (unsigned index = 0; !command.broken; index++) {
         AUTO_FREE char *before = tag_of_label(old, index);
         AUTO_FREE char *after = tag_of_label(label, index);
@@ -346,7 +350,7 @@ static void report_room(const struct group *group, struct orlop_call *call, bool
         call, "the %s %s has %s free of %s", thin ? "thin pool" : "volume group",
         thin ? group->thin_pool : group->name, quantity_approximate(room.available_bytes).text,
         quantity_approximate(room.total_bytes).text);
-    /* A group is often given wholly to its thin pool. */
+    /* A full group is no cause for a warning if it has a thin pool, which often takes all of it. */
     bool low =
         room.available_bytes < MIN(room.total_bytes / 20, 10 * GIB) && (thin || !group->thin_pool);
     if (status == ORLOP_OK && what)

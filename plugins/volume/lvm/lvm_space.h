@@ -17,11 +17,11 @@ struct thin_pool {
 struct room {
     uint64_t total_bytes;
     uint64_t available_bytes;
-    /* What would make more. */
+    /* How the operator can make more room. */
     const char *advice;
 };
 
-/* A pool takes no more promises once its data or metadata is `full_percent` used. */
+/* A thin pool has no room left once its data or metadata is `full_percent` used. */
 struct room thin_pool_room(const struct thin_pool *pool, uint64_t overcommit,
                            uint64_t full_percent);
 

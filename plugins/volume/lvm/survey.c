@@ -155,7 +155,8 @@ orlop_status survey_health(const struct group *group, struct orlop_call *call,
     int64_t age = clock_monotonic() - survey->time;
     json_t *row = json_object_get(survey->rows, volume->handle);
     bool busy = survey->failure || survey->written;
-    /* The stamp can miss a change, so a report that lacks the volume, or its growth, is renewed. */
+    /* The stamp can miss a change, so the report is also renewed if it lacks the volume or shows it
+     * too small. */
     bool behind = !survey->failure && row_number(row, "lv_size") < volume->bytes;
     if (!survey->rows || behind || survey->stamp != stamp_now() ||
         age > (busy ? BUSY_AGE : LONGEST_AGE))

@@ -6,8 +6,8 @@
 
 /* The kernel's fixed inode number for the IPC namespace that it boots with. */
 #define HOST_IPC_NAMESPACE 0xEFFFFFFFU
-/* lvm makes the device nodes that udev has not made, so it works without udev too. Since 2.03.26 it
- * would put a JSON report's errors into the report. */
+/* The first setting has lvm make the device nodes that udev has not, so that it works without udev.
+ * The second keeps errors out of the JSON report, where lvm puts them since 2.03.26. */
 #define CONFIG "activation/verify_udev_operations=1 log/report_command_log=0"
 
 /* What an operator may have set to fit lvm to a container. */

@@ -110,7 +110,8 @@ static orlop_status obtain_spare(struct group *group, struct orlop_call *call,
     return status;
 }
 
-/* Should somebody else take the extents in between, lvextend fails and it all begins again. */
+/* Frees the spare's zeroed extents, and extends the volume onto them. If somebody else takes them
+ * in between, lvextend fails and the growth starts again. */
 static orlop_status hand_over(struct group *group, struct orlop_call *call,
                               const struct logical *logical, const struct logical *spare)
 {
