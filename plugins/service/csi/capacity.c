@@ -97,23 +97,38 @@ static json_t *new_figures(const struct offer *offer)
     return json_pack("{ss ss}", "capacity", size.text, "maximumVolumeSize", size.text);
 }
 
+static json_t *new_reference(json_t *node)
+{
+    json_auto_t *reference = json_object();
+    bool whole = json_put_at(reference, "apiVersion", json_string("v1")) &&
+                 json_put_at(reference, "kind", json_string(KIND_NODE)) &&
+                 json_put_at(reference, "name", json_string(object_name(node))) &&
+                 json_put_at(reference, "uid", json_string(object_uid(node)));
+    return whole ? TAKE(reference) : NULL;
+}
+
+static json_t *new_labels(const struct csi *csi)
+{
+    return json_pack("{ss ss}", "csi.storage.k8s.io/drivername", csi->context->driver_name,
+                     "csi.storage.k8s.io/managed-by", "orlop");
+}
+
 /* The Node owns it, so that it is collected when the node leaves the cluster. */
 static json_t *new_object(const struct offer *offer, json_t *node)
 {
     const struct csi *csi = offer->capacity->csi;
-    json_auto_t *object =
-        json_pack("{ss ss ss s{s{ss}}}", "apiVersion", kind_named(KIND_CAPACITY)->api_version,
-                  "kind", KIND_CAPACITY, "storageClassName", offer->class_name, "nodeTopology",
-                  "matchLabels", csi->segment.key, csi->segment.value);
-    json_t *metadata = json_pack(
-        "{ss ss s{ss ss} s[{ss ss ss ss}]}", "name", offer->object_name, "namespace",
-        offer->capacity->namespace_name, "labels", "csi.storage.k8s.io/drivername",
-        csi->context->driver_name, "csi.storage.k8s.io/managed-by", "orlop", "ownerReferences",
-        "apiVersion", "v1", "kind", KIND_NODE, "name", object_name(node), "uid", object_uid(node));
-    if (json_object_set_new(object, "metadata", metadata) != 0 ||
-        json_object_update_new(object, new_figures(offer)) != 0)
-        return NULL;
-    return TAKE(object);
+    json_auto_t *object = new_figures(offer);
+    bool whole =
+        json_put_at(object, "apiVersion", json_string(kind_named(KIND_CAPACITY)->api_version)) &&
+        json_put_at(object, "kind", json_string(KIND_CAPACITY)) &&
+        json_put_at(object, "metadata.name", json_string(offer->object_name)) &&
+        json_put_at(object, "metadata.namespace", json_string(offer->capacity->namespace_name)) &&
+        json_put_at(object, "metadata.labels", new_labels(csi)) &&
+        json_put_at(object, "metadata.ownerReferences", json_pack("[o]", new_reference(node))) &&
+        json_put_at(object, "storageClassName", json_string(offer->class_name)) &&
+        json_put_at(object, "nodeTopology.matchLabels",
+                    json_pack("{ss}", csi->segment.key, csi->segment.value));
+    return whole ? TAKE(object) : NULL;
 }
 
 static void stored(void *data, const struct orlop_reply *reply)

@@ -62,11 +62,13 @@ static orlop_status make_volume(struct loop *loop, struct orlop_call *call,
                                 struct pool_entry *entry)
 {
     IMAGE(image);
-    orlop_status status =
-        pool_entry_update(call, entry,
-                          json_pack("{so sb si sb}", "label", json_from_text(request->label),
-                                    "thin", volume_spec_says(request->spec, "thin"), "sectorSize",
-                                    (int)image_sector_for(entry->pool_fd), "unused", true));
+    json_t *record = json_object();
+    if (!json_put_at(record, "label", json_from_text(request->label)) ||
+        !json_put_at(record, "thin", json_boolean(volume_spec_says(request->spec, "thin"))) ||
+        !json_put_at(record, "sectorSize", json_integer(image_sector_for(entry->pool_fd))) ||
+        !json_put_at(record, "unused", json_true()))
+        json_decref(TAKE(record));
+    orlop_status status = pool_entry_update(call, entry, record);
     if (status == ORLOP_OK)
         status = image_open(call, entry, O_RDWR | O_CREAT, &image);
     if (status == ORLOP_OK)
