@@ -188,6 +188,31 @@ static orlop_status loop_attach(void *instance, struct orlop_call *call,
     return result->source ? ORLOP_OK : ORLOP_UNCERTAIN;
 }
 
+/* What is left of a volume whose image or pool may be gone. */
+struct remains {
+    /* Of reaching the image. `image` is NULL unless that is ORLOP_OK. */
+    orlop_status status;
+    const struct image *image;
+    struct stray stray;
+};
+
+/* Fails only if it cannot tell whether the volume has a stray device. */
+static orlop_status find_remains(struct loop *loop, struct orlop_call *call, const char *handle,
+                                 bool open_image, struct pool_entry *entry, struct image *image,
+                                 struct remains *found)
+{
+    orlop_status status = pool_entry_locate(&loop->pool, call, POOL_EXISTING, handle, entry);
+    if (status == ORLOP_OK)
+        status = open_image ? image_open(call, entry, O_RDONLY, image)
+                            : image_examine(call, entry, image);
+    *found = (struct remains){status, status == ORLOP_OK ? image : NULL, {.number = NO_DEVICE}};
+    if (!entry->path)
+        return status;
+    return strays_find(&loop->strays, call, entry, found->image, &found->stray) == ORLOP_OK
+               ? ORLOP_OK
+               : ORLOP_TRANSIENT;
+}
+
 /* Works without the image's record, and even without the pool if the device is known: a failed pool
  * can be repaired only once its volumes are detached. */
 static orlop_status loop_detach(void *instance, struct orlop_call *call,
@@ -196,22 +221,17 @@ static orlop_status loop_detach(void *instance, struct orlop_call *call,
     struct loop *loop = instance;
     POOL_ENTRY(entry);
     IMAGE(image);
-    orlop_status status =
-        pool_entry_locate(&loop->pool, call, POOL_EXISTING, volume->handle, &entry);
-    if (status == ORLOP_OK)
-        status = image_open(call, &entry, O_RDONLY, &image);
-    if (!entry.path)
+    struct remains found;
+    orlop_status status = find_remains(loop, call, volume->handle, true, &entry, &image, &found);
+    if (status != ORLOP_OK)
         return status;
-    const struct image *present = status == ORLOP_OK ? &image : NULL;
-    struct stray stray;
-    if (strays_find(&loop->strays, call, &entry, present, &stray) != ORLOP_OK)
-        return ORLOP_TRANSIENT;
-    if (stray.only_copy && !(volume->flags & ORLOP_STATE_DESTROYING) &&
-        !(stray_is_saved(&stray, present) && fsync(entry.pool_fd) == 0))
-        return stray_explain(call, &stray, &entry, present);
-    if (stray.number != NO_DEVICE)
-        status = stray_release(call, &stray);
-    if (status == ORLOP_OK && present)
+    status = found.status;
+    if (found.stray.only_copy && !(volume->flags & ORLOP_STATE_DESTROYING) &&
+        !(stray_is_saved(&found.stray, found.image) && fsync(entry.pool_fd) == 0))
+        return stray_explain(call, &found.stray, &entry, found.image);
+    if (found.stray.number != NO_DEVICE)
+        status = stray_release(call, &found.stray);
+    if (status == ORLOP_OK && found.image)
         status = devices_detach(&loop->devices, call, &image);
     if (status != ORLOP_OK && status != ORLOP_NOT_FOUND)
         return status;
@@ -287,19 +307,15 @@ static orlop_status loop_health(void *instance, struct orlop_call *call,
     struct loop *loop = instance;
     POOL_ENTRY(entry);
     IMAGE(image);
-    orlop_status status =
-        pool_entry_locate(&loop->pool, call, POOL_EXISTING, volume->handle, &entry);
-    if (status == ORLOP_OK)
-        status = image_examine(call, &entry, &image);
-    if (!entry.path)
+    struct remains found;
+    orlop_status status = find_remains(loop, call, volume->handle, false, &entry, &image, &found);
+    if (status != ORLOP_OK)
         return status;
-    const struct image *present = status == ORLOP_OK ? &image : NULL;
-    struct stray stray;
-    if (strays_find(&loop->strays, call, &entry, present, &stray) != ORLOP_OK)
-        return ORLOP_TRANSIENT;
-    if (stray.only_copy || (stray.number != NO_DEVICE && (present || status == ORLOP_NOT_FOUND))) {
-        stray_explain(call, &stray, &entry, present);
-        return volume_report_broken(call, present ? "StorageReplaced" : "StorageGone", result);
+    status = found.status;
+    if (found.stray.only_copy ||
+        (found.stray.number != NO_DEVICE && (found.image || status == ORLOP_NOT_FOUND))) {
+        stray_explain(call, &found.stray, &entry, found.image);
+        return volume_report_broken(call, found.image ? "StorageReplaced" : "StorageGone", result);
     }
     if (status == ORLOP_NOT_FOUND)
         return orlop_fail(call, status, "%s is gone: " VOLUME_GONE_ADVICE, entry.path);
