@@ -1,29 +1,17 @@
-#include "http/http.h"
-
+/* The server: its listeners, and the way from a request to its route. */
 #include "base/heap.h"
+#include "http/exchange.h"
 #include "http/listen.h"
-#include "http/listener.h"
 
 #include <event2/buffer.h>
-#include <event2/bufferevent.h>
-#include <event2/event.h>
 #include <event2/http.h>
-#include <event2/keyvalq_struct.h>
 #include <sys/resource.h>
 
 /* docs/guarantees.md states these. */
 #define MOST_SOCKET_CONNECTIONS 1024
 #define MOST_PUBLIC_CONNECTIONS 64
 #define MOST_BODY_BYTES (32 * MIB)
-#define MOST_BODY_VALUES 500000
-#define MOST_BODY_DEPTH 100
 #define MOST_HEADER_BYTES (16 * KIB)
-#define MOST_UNREAD_BYTES (32 * MIB)
-#define MOST_QUERY_PAIRS 32
-
-#define JSON_TYPE "application/json"
-/* Building a reply takes ten times its size in memory, so the heap is trimmed after a large one. */
-#define LARGE_REPLY (128 * KIB)
 
 struct route {
     orlop_route_fn *handle;
@@ -32,178 +20,13 @@ struct route {
     char path[];
 };
 
-struct server {
-    struct http *http;
-    struct http_listener *listener;
-    bool is_public;
-    size_t most_requests;
-    size_t most_streams;
-};
-
-struct exchange {
-    struct orlop_http_request public;
-    struct server *server;
-    /* Both are NULL once the connection is closed. */
-    struct evhttp_request *request;
-    struct connection *connection;
-    char *path;
-    char *body;
-    struct evkeyvalq query;
-    struct orlop_pair pairs[MOST_QUERY_PAIRS + 1];
-
-    void (*stream_ended)(void *data);
-    void *stream_data;
-    bool dropped;
-    LIST_ENTRY(exchange) link;
-};
-
-struct http {
-    struct runtime *runtime;
-    int64_t patience;
-    struct server socket;
-    struct server tcp;
-    char *socket_path;
-    struct timer *calm;
-    struct map routes;
-    LIST_HEAD(, exchange) exchanges;
-};
-
-static struct exchange *exchange_of(const struct orlop_http_request *request)
-{
-    return CONTAINER_OF(request, struct exchange, public);
-}
-
-static void exchange_free(struct exchange *exchange)
+void exchange_free(struct exchange *exchange)
 {
     LIST_REMOVE(exchange, link);
     evhttp_clear_headers(&exchange->query);
     free(exchange->path);
     free(exchange->body);
     free(exchange);
-}
-
-static void send_body(struct exchange *exchange, int code, const char *type, const char *body,
-                      size_t length)
-{
-    struct evhttp_request *request = exchange->request;
-    if (length >= LARGE_REPLY)
-        heap_trim_when_calm(exchange->server->http->calm);
-    if (exchange->connection)
-        connection_release(exchange->connection);
-    if (request) {
-        evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type", type);
-        if (evbuffer_add(evhttp_request_get_output_buffer(request), body, length) < 0)
-            code = 503;
-        evhttp_send_reply(request, code, NULL, NULL);
-    }
-    exchange_free(exchange);
-}
-
-void http_respond_json(const struct orlop_http_request *request, int code, json_t *value)
-{
-    static const char no_memory[] =
-        "{\"kind\":\"Status\",\"code\":503,\"message\":\"out of memory\"}";
-    AUTO_FREE char *text = json_print(value);
-    json_decref(value);
-    const char *body = text_or(text, no_memory);
-    send_body(exchange_of(request), text ? code : 503, JSON_TYPE, body, strlen(body));
-}
-
-static const char *reason_for(int code)
-{
-    switch (code) {
-    case 400:
-        return "BadRequest";
-    case 413:
-        return "RequestEntityTooLarge";
-    case 415:
-        return "UnsupportedMediaType";
-    case 429:
-        return "TooManyRequests";
-    default:
-        return status_reason(status_from_http(code, NULL));
-    }
-}
-
-void http_respond(const struct orlop_http_request *request, int32_t code, const char *content_type,
-                  const char *body, uint64_t body_bytes)
-{
-    body = text_or(body, "");
-    if (content_type || code < 400) {
-        send_body(exchange_of(request), code, text_or(content_type, "text/plain; charset=utf-8"),
-                  body, (size_t)body_bytes);
-        return;
-    }
-    AUTO_FREE char *message = body_bytes ? strndup(body, (size_t)body_bytes) : strdup(body);
-    http_respond_json(request, code, object_failure(code, reason_for(code), message));
-}
-
-void http_respond_failure(const struct orlop_http_request *request, orlop_status status,
-                          const char *message)
-{
-    int code = status_http_code(status);
-    http_respond_json(request, code, object_failure(code, status_reason(status), message));
-}
-
-void http_respond_reply(void *request, const struct reply *reply)
-{
-    if (reply->body)
-        http_respond_json(request, reply->code, json_incref(reply->body));
-    else
-        http_respond_failure(request, reply->status, reply->message);
-}
-
-bool http_expect(const struct orlop_http_request *request, const char *method)
-{
-    if (text_equal(request->method, method))
-        return true;
-    struct error error;
-    error_set(&error, "%s takes only %s", request->path, method);
-    http_respond_failure(request, ORLOP_UNSUPPORTED, error.text);
-    return false;
-}
-
-json_t *http_json_body(const struct orlop_http_request *request)
-{
-    /* Checked before parsing, since a small value takes a hundred times its text in memory. */
-    struct json_extent extent = json_extent(request->body);
-    struct error error;
-    if (extent.values > MOST_BODY_VALUES || extent.depth > MOST_BODY_DEPTH) {
-        if (extent.depth > MOST_BODY_DEPTH)
-            error_set(&error, "the body is nested more than %d deep: flatten it", MOST_BODY_DEPTH);
-        else
-            error_set(&error, "the body has more than %d values: send less at a time",
-                      MOST_BODY_VALUES);
-        http_respond(request, 413, NULL, error.text, 0);
-        return NULL;
-    }
-    json_error_t problem;
-    json_auto_t *body = json_loads(request->body, JSON_REJECT_DUPLICATES, &problem);
-    if (json_is_object(body))
-        return json_incref(body);
-    error_set(&error, "the body must be a JSON object%s%s", body ? "" : ": ",
-              body ? "" : problem.text);
-    http_respond(request, 400, NULL, error.text, 0);
-    return NULL;
-}
-
-const char *http_request_header(const struct orlop_http_request *request, const char *name)
-{
-    struct evhttp_request *raw = exchange_of(request)->request;
-    return raw ? evhttp_find_header(evhttp_request_get_input_headers(raw), name) : NULL;
-}
-
-void http_warn(const struct orlop_http_request *request, const char *warning)
-{
-    struct evhttp_request *raw = exchange_of(request)->request;
-    AUTO_BUFFER struct buffer value = {0};
-    buffer_printf(&value, "299 - \"");
-    for (const char *at = text_or(warning, ""); *at; at++)
-        buffer_printf(&value, "%s%c", strchr("\"\\", *at) ? "\\" : "",
-                      (unsigned char)*at < ' ' ? ' ' : *at);
-    buffer_printf(&value, "\"");
-    if (raw && !value.failed)
-        evhttp_add_header(evhttp_request_get_output_headers(raw), "Warning", value.text);
 }
 
 static void on_connection_closed(void *data)
@@ -219,97 +42,6 @@ static void on_connection_closed(void *data)
         exchange->stream_ended(exchange->stream_data);
         exchange_free(exchange);
     }
-}
-
-static void refuse_as_too_many(struct exchange *exchange, const char *what, size_t most)
-{
-    struct error error;
-    error_set(&error,
-              "the agent already serves %zu %s, which is its limit: end some, or try again later",
-              most, what);
-    evhttp_add_header(evhttp_request_get_output_headers(exchange->request), "Retry-After", "1");
-    http_respond(&exchange->public, 429, NULL, error.text, 0);
-}
-
-static struct bufferevent *stream_of(const struct exchange *exchange)
-{
-    return evhttp_connection_get_bufferevent(evhttp_request_get_connection(exchange->request));
-}
-
-void http_stream_begin(const struct orlop_http_request *request, void (*ended)(void *data),
-                       void *data)
-{
-    struct exchange *exchange = exchange_of(request);
-    const struct server *server = exchange->server;
-    size_t streams = 0;
-    const struct exchange *other = NULL;
-    LIST_FOREACH (other, &server->http->exchanges, link)
-        streams += other->stream_ended != NULL;
-    if (streams >= server->most_streams) {
-        ended(data);
-        refuse_as_too_many(exchange, "watches", server->most_streams);
-        return;
-    }
-    exchange->stream_ended = ended;
-    exchange->stream_data = data;
-    evhttp_add_header(evhttp_request_get_output_headers(exchange->request), "Content-Type",
-                      JSON_TYPE);
-    evhttp_send_reply_start(exchange->request, 200, NULL);
-    /* A watch may be quiet for any time, so it has no read timeout. Reading stays on, since only
-     * that notices a peer that leaves. */
-    bufferevent_set_timeouts(stream_of(exchange), NULL,
-                             &(struct timeval){.tv_sec = server->http->patience / ORLOP_SECOND});
-    bufferevent_enable(stream_of(exchange), EV_READ);
-}
-
-static size_t unread_bytes(const struct exchange *exchange)
-{
-    return exchange->stream_ended && !exchange->dropped
-               ? evbuffer_get_length(bufferevent_get_output(stream_of(exchange)))
-               : 0;
-}
-
-static void drop_stream(struct exchange *exchange)
-{
-    exchange->dropped = true;
-    connection_drop(exchange->connection);
-}
-
-/* All streams share one limit on unread output. Beyond it, the one that is furthest behind is
- * dropped. */
-static void limit_unread(struct exchange *written)
-{
-    struct http *http = written->server->http;
-    if (unread_bytes(written) <= MOST_UNREAD_BYTES / written->server->most_streams)
-        return;
-    size_t total = 0;
-    struct exchange *slowest = written;
-    struct exchange *exchange = NULL;
-    LIST_FOREACH (exchange, &http->exchanges, link) {
-        total += unread_bytes(exchange);
-        if (unread_bytes(exchange) > unread_bytes(slowest))
-            slowest = exchange;
-    }
-    if (total <= MOST_UNREAD_BYTES)
-        return;
-    log_write(&http->runtime->log, ORLOP_LOG_WARNING, "api",
-              "a watch of %s is dropped, since its client does not keep up", slowest->path);
-    drop_stream(slowest);
-}
-
-void http_stream_line(const struct orlop_http_request *request, const char *line)
-{
-    struct exchange *exchange = exchange_of(request);
-    if (exchange->dropped)
-        return;
-    struct evbuffer *chunk = line ? evbuffer_new() : NULL;
-    if (chunk && evbuffer_add_printf(chunk, "%s\n", line) >= 0)
-        evhttp_send_reply_chunk(exchange->request, chunk);
-    else
-        drop_stream(exchange);
-    if (chunk)
-        evbuffer_free(chunk);
-    limit_unread(exchange);
 }
 
 static const char *method_name(enum evhttp_cmd_type method)
@@ -398,7 +130,7 @@ static void on_request(struct evhttp_request *request, void *data)
     else if (server->http->runtime->stopping)
         http_respond_failure(public, ORLOP_CANCELLED, "the agent is stopping");
     else if (http_listener_held(server->listener) > server->most_requests)
-        refuse_as_too_many(exchange, "requests", server->most_requests);
+        exchange_refuse_as_too_many(exchange, "requests", server->most_requests);
     else if (!route)
         http_respond_failure(
             public, ORLOP_NOT_FOUND,
