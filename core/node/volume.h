@@ -144,8 +144,8 @@ struct volume {
     bool plugin_grows;
 
     /* Both mean that the record needs saving. A dirty one holds a decision that must be on disk
-     * before any other step runs. A stale one holds only facts that can be measured again, and is
-     * saved when there is nothing else to do. */
+     * before any other step runs. A stale one holds only facts that can be learned again, and is
+     * saved when no other step is due. */
     bool dirty;
     bool stale;
     /* Its binding has changed, and the observers have not been told yet. */
