@@ -11,7 +11,7 @@
 #define OVERDUE (200 * ORLOP_MILLISECOND)
 #define IDLE_SECONDS 5
 #define STACK_BYTES (1 * MIB)
-/* This much work at once is a burst. */
+/* After this much work at once, the heap is trimmed. */
 #define BURST 16
 
 TAILQ_HEAD(work_queue, work);
@@ -90,7 +90,7 @@ static bool spawn(struct workers *workers)
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    /* The program's signals are for its own threads. */
+    /* Workers block all signals, which leaves them to the embedding program's threads. */
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
@@ -102,8 +102,9 @@ static bool spawn(struct workers *workers)
     return result == 0;
 }
 
-/* Starts the threads that waiting work is entitled to. */
-static void staff(void *data)
+/* Starts threads for the waiting work, up to the limit. Overdue work does not count against that,
+ * and urgent work ignores it. */
+static void start_threads(void *data)
 {
     struct workers *workers = data;
     pthread_mutex_lock(&workers->lock);
@@ -150,7 +151,7 @@ struct workers *workers_new(struct event_base *loop, unsigned limit)
         return NULL;
     *workers = (struct workers){.limit = limit,
                                 .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-                                .watchdog = timer_new(loop, staff, workers),
+                                .watchdog = timer_new(loop, start_threads, workers),
                                 .calm = heap_timer_new(loop),
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .thread_left = PTHREAD_COND_INITIALIZER};
@@ -197,7 +198,7 @@ void workers_submit(struct workers *workers, struct work *work)
     bool burst = ++workers->pending >= BURST;
     pthread_mutex_unlock(&workers->lock);
     pthread_cond_signal(&workers->work_came);
-    staff(workers);
+    start_threads(workers);
     if (burst)
         heap_trim_when_calm(workers->calm);
 }

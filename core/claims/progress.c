@@ -39,12 +39,12 @@ static bool explain_holders(const struct claims *claims, json_t *claim, const st
                             struct progress *progress)
 {
     const struct consumer *consumer = volume ? TAILQ_FIRST(&volume->consumers) : NULL;
-    if (consumer && consumer->wish.released)
+    if (consumer && consumer->spec.released)
         return say(progress, "Deleting", consumer_problem(consumer), "waiting to unmount %s",
-                   consumer->wish.path);
+                   consumer->spec.path);
     if (consumer)
         return say(progress, "Deleting", NULL, "waiting for %s to let go of it at %s",
-                   text_or(consumer->wish.name, consumer->wish.service), consumer->wish.path);
+                   text_or(consumer->spec.name, consumer->spec.service), consumer->spec.path);
     AUTO_FREE char *finalizers = json_print(json_at(claim, "metadata.finalizers"));
     return say(progress, "Deleting", task_problem(&claims->protection_tasks, claim),
                "waiting for its finalizers %s", text_or(finalizers, "[]"));
@@ -130,10 +130,10 @@ static bool explain_consumers(const struct claims *claims, json_t *claim,
         claims->shared ? NULL : text_or(object_annotation(claim, ANNOTATION_MOUNT_PATH), NULL);
     const struct consumer *consumer = NULL;
     TAILQ_FOREACH (consumer, &volume->consumers, link) {
-        if (consumer->wish.released && (consumer->wish.flags & ORLOP_CONSUMER_PERSISTENT) &&
-            !text_equal(consumer->wish.path, path))
+        if (consumer->spec.released && (consumer->spec.flags & ORLOP_CONSUMER_PERSISTENT) &&
+            !text_equal(consumer->spec.path, path))
             return say(progress, "Unmounting", consumer_problem(consumer), "waiting to unmount %s",
-                       consumer->wish.path);
+                       consumer->spec.path);
     }
     if (explain_services(claims, claim, volume, progress))
         return true;

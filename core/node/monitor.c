@@ -55,7 +55,8 @@ static void read_table(struct work *work)
     mnt_unref_table(table);
 }
 
-/* The table says nothing of a mount that was confirmed after the reading began. */
+/* Whether the mount is gone or, with `check_writable`, has become writable. One that was confirmed
+ * after the table was read is not judged. */
 static bool has_changed(const struct monitor *monitor, const struct mount_seen *seen,
                         bool check_writable)
 {
@@ -76,11 +77,11 @@ static void compare(const struct monitor *monitor, struct volume *volume)
     }
     struct consumer *consumer = NULL;
     TAILQ_FOREACH (consumer, &volume->consumers, link) {
-        bool read_only = consumer->wish.flags & ORLOP_CONSUMER_READ_ONLY;
+        bool read_only = consumer->spec.flags & ORLOP_CONSUMER_READ_ONLY;
         if (consumer_is_served(consumer) && !consumer_is_stage(consumer) &&
             has_changed(monitor, &consumer->seen, read_only)) {
             log_write(log, ORLOP_LOG_WARNING, "node", "%s: its mount at %s is gone or has changed",
-                      volume->record.id, consumer->wish.path);
+                      volume->record.id, consumer->spec.path);
             consumer_doubt(consumer);
             reconciler_wake(volume);
         }

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 /* What lies at a path. */
-struct spot {
+struct path_info {
     bool exists;
     bool is_mount;
     /* A mount whose filesystem answers with errors. Nothing more is known of it. */
@@ -20,10 +20,10 @@ struct spot {
     uint64_t special;
 };
 
-orlop_status spot_look(const char *path, struct spot *spot, struct error *error);
+orlop_status path_inspect(const char *path, struct path_info *info, struct error *error);
 /* Whether `mount` shows `source`: the same directory, the same device node, or the filesystem
  * on that device. */
-bool spot_shows(const struct spot *mount, const struct spot *source);
+bool mount_shows(const struct path_info *mount, const struct path_info *source);
 /* Whether several mounts lie on top of each other there. */
 bool mount_is_stacked(const char *path);
 
@@ -34,11 +34,12 @@ bool mount_is_frozen(const char *path);
 /* Options are separated by commas, as for mount(8). */
 bool mount_options_read_only(const char *options);
 bool mount_options_have(const char *options, const char *name);
-/* The allocated part that the filesystem itself reads, or NULL if there is none. */
+/* The options that the filesystem itself reads, without the generic flags. Allocated, or NULL if
+ * there are none. */
 char *mount_filesystem_options(const char *options);
 orlop_status mount_device(const char *device, const char *path, const char *type,
                           const char *options, struct error *error);
-/* Of the options, takes those that belong to one mount, such as ro and noexec. */
+/* Applies only the options that belong to a single mount, such as ro and noexec. */
 orlop_status mount_bind(const char *source, const char *path, const char *options,
                         struct error *error);
 /* Gives a bind mount the flags that mount_bind() would give it now. */

@@ -36,25 +36,11 @@ orlop_status operation_find_pool(struct operation *operation)
 
 static orlop_status run_step(struct operation *operation)
 {
-    static const struct {
-        orlop_status (*run)(struct operation *operation);
-        bool needs_pool;
-    } steps[] = {[STEP_SAVE] = {step_save, false},      [STEP_CREATE] = {step_create, true},
-                 [STEP_ADOPT] = {step_adopt, true},     [STEP_ATTACH] = {step_attach, true},
-                 [STEP_PROBE] = {step_probe, true},     [STEP_FORMAT] = {step_format, true},
-                 [STEP_STAGE] = {step_stage, true},     [STEP_PUBLISH] = {step_publish, true},
-                 [STEP_VERIFY] = {step_verify, false},  [STEP_EXPAND] = {step_expand, true},
-                 [STEP_GROW] = {step_grow, true},       [STEP_UNPUBLISH] = {step_unpublish, true},
-                 [STEP_UNSTAGE] = {step_unstage, true}, [STEP_DETACH] = {step_detach, true},
-                 [STEP_DESTROY] = {step_destroy, true}, [STEP_FORGET] = {step_forget, false},
-                 [STEP_LABEL] = {step_label, true}};
-    enum step step = operation->action.step;
-    if (operation->registry->runtime->stopping && step != STEP_SAVE)
+    const struct step_type *type = step_type(operation->action.step);
+    if (operation->registry->runtime->stopping && !type->runs_while_stopping)
         return operation_fail(operation, ORLOP_CANCELLED, "the agent is stopping");
-    if (!steps[step].run)
-        return ORLOP_OK;
-    if (!steps[step].needs_pool)
-        return steps[step].run(operation);
+    if (!type->needs_pool)
+        return type->run(operation);
 
     orlop_status status = operation_find_pool(operation);
     if (status != ORLOP_OK)
@@ -64,7 +50,7 @@ static orlop_status run_step(struct operation *operation)
     status = lock_volume(operation, fd);
     if (status != ORLOP_OK)
         return status;
-    status = steps[step].run(operation);
+    status = type->run(operation);
     /* Not left to close(): another thread's child may hold a copy of the descriptor. */
     flock(fd, LOCK_UN);
     return status;
@@ -77,15 +63,15 @@ static void run(struct work *work)
     operation->outcome.message = operation->call.error.text;
 }
 
-static bool take_snapshot(struct operation *operation, const struct volume *volume)
+static bool copy_state(struct operation *operation, const struct volume *volume)
 {
     struct call *call = &operation->call;
     const struct consumer *consumer = operation->action.consumer;
     if (!record_copy(&operation->record, &volume->record) ||
-        (consumer && !wish_copy(&operation->wish, &consumer->wish)))
+        (consumer && !consumer_spec_copy(&operation->consumer_spec, &consumer->spec)))
         return false;
     if (consumer) {
-        operation->outcome.wish = &operation->wish;
+        operation->outcome.consumer_spec = &operation->consumer_spec;
         operation->outcome.revision = consumer->revision;
     }
     operation->folder = call_keep(call, text_format("%s/volumes/%s", call->runtime->state_dir,
@@ -97,16 +83,9 @@ static bool take_snapshot(struct operation *operation, const struct volume *volu
             ? operation->record.stage_path
             : call_keep(call, text_format("%s/" RECORD_STAGING, operation->folder));
     operation->source = volume->source ? call_keep(call, strdup(volume->source)) : NULL;
-    if (operation->action.step == STEP_LABEL) {
-        operation->new_label = call_keep(call, strdup(volume->new_label));
-        if (!operation->new_label)
-            return false;
-    }
-    if (operation->action.step == STEP_SAVE) {
-        json_auto_t *json = volume_to_json(volume);
-        operation->saved_text = call_keep(call, json_print_as(json, JSON_INDENT(2)));
-        return operation->saved_text;
-    }
+    const struct step_type *type = step_type(operation->action.step);
+    if (type->prepare && !type->prepare(operation, volume))
+        return false;
     return operation->stage_path && (operation->source || !volume->source);
 }
 
@@ -114,7 +93,7 @@ static bool is_leaving(const struct volume *volume)
 {
     const struct consumer *consumer = NULL;
     TAILQ_FOREACH (consumer, &volume->consumers, link) {
-        if (consumer->wish.released)
+        if (consumer->spec.released)
             return true;
     }
     return volume_awaits(volume, GOAL_RELEASED) || volume_awaits(volume, GOAL_GONE) ||
@@ -128,10 +107,8 @@ struct operation *operation_new(struct volume *volume, const struct action *acti
     if (!operation)
         return NULL;
     const struct consumer *stager = volume_consumer(volume, volume->record.stage_path);
-    /* A writer may be about to run out of space. */
-    bool urgent = action->step == STEP_EXPAND || action->step == STEP_GROW;
     *operation = (struct operation){
-        .work = {.run = run, .urgent = urgent && !volume->restoring},
+        .work = {.run = run, .urgent = step_type(action->step)->urgent && !volume->restoring},
         .volume = volume,
         .action = *action,
         .started = clock_monotonic(),
@@ -148,11 +125,11 @@ struct operation *operation_new(struct volume *volume, const struct action *acti
         .attached = volume->attached,
         .staged = volume->staged,
         .stage_read_only = mount_options_read_only(volume->record.mount_options) ||
-                           (stager && wish_is_read_only(&stager->wish)),
+                           (stager && consumer_spec_is_read_only(&stager->spec)),
         .destroying = volume_awaits(volume, GOAL_GONE) && !volume->rolling_back,
         .stage = {.device = volume->stage.device, .inode = volume->stage.inode}};
     call_init(&operation->call, registry->runtime);
-    if (take_snapshot(operation, volume))
+    if (copy_state(operation, volume))
         return operation;
     operation_free(operation);
     return NULL;
@@ -161,7 +138,7 @@ struct operation *operation_new(struct volume *volume, const struct action *acti
 void operation_free(struct operation *operation)
 {
     record_clear(&operation->record);
-    wish_clear(&operation->wish);
+    consumer_spec_clear(&operation->consumer_spec);
     json_decref(operation->secrets);
     json_decref(operation->outcome.attributes);
     call_clear(&operation->call);
@@ -200,12 +177,12 @@ orlop_status operation_adopt(struct operation *operation, const char *handle,
     return status == ORLOP_OK ? POOL_CALL(operation, adopt, &request, result) : status;
 }
 
-orlop_status operation_source(struct operation *operation, struct spot *source)
+orlop_status operation_source(struct operation *operation, struct path_info *source)
 {
     orlop_status status =
         operation->source && operation->source_fresh ? ORLOP_OK : step_attach(operation);
     if (status == ORLOP_OK)
-        status = spot_look(operation->source, source, &operation->call.error);
+        status = path_inspect(operation->source, source, &operation->call.error);
     if (status != ORLOP_OK || operation->pool->plugin->volume.stage)
         return status;
     bool directory = operation->record.form == FORM_DIRECTORY;
@@ -216,9 +193,9 @@ orlop_status operation_source(struct operation *operation, struct spot *source)
                           directory ? "directory" : "block device");
 }
 
-orlop_status operation_check_stage(struct operation *operation, struct spot *stage)
+orlop_status operation_check_stage(struct operation *operation, struct path_info *stage)
 {
-    orlop_status status = spot_look(operation->stage_path, stage, &operation->call.error);
+    orlop_status status = path_inspect(operation->stage_path, stage, &operation->call.error);
     if (status != ORLOP_OK || (stage->is_mount && stage->device == operation->stage.device &&
                                stage->inode == operation->stage.inode))
         return status;
@@ -232,12 +209,12 @@ orlop_status operation_check_stage(struct operation *operation, struct spot *sta
 orlop_status operation_note_mount(struct operation *operation, const char *path)
 {
     struct mount_seen *seen = &operation->outcome.seen;
-    struct spot spot;
-    if (spot_look(path, &spot, &operation->call.error) != ORLOP_OK)
+    struct path_info info;
+    if (path_inspect(path, &info, &operation->call.error) != ORLOP_OK)
         return ORLOP_UNCERTAIN;
-    *seen = (struct mount_seen){call_keep(&operation->call, realpath(path, NULL)), spot.mount_id,
-                                spot.device, spot.inode, clock_monotonic()};
-    if (seen->path && spot.is_mount && !spot.is_corrupt)
+    *seen = (struct mount_seen){call_keep(&operation->call, realpath(path, NULL)), info.mount_id,
+                                info.device, info.inode, clock_monotonic()};
+    if (seen->path && info.is_mount && !info.is_corrupt)
         return ORLOP_OK;
     return operation_fail(operation, ORLOP_UNCERTAIN, "the mount at %s is gone or does not answer",
                           path);

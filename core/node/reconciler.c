@@ -57,6 +57,8 @@ static void notify(const struct volume *volume, bool gone)
     }
 }
 
+/* `shown` is the volume to pass to the callbacks. With NULL it is gone, and every waiter is
+ * answered. */
 static void answer(struct volume *volume, const struct volume *shown)
 {
     /* A callback may add waiters, so take these out first. */
@@ -100,38 +102,25 @@ static void retire(struct volume *volume)
     volume_free(volume);
 }
 
-/* Two names for one piece of storage would let it be mounted twice, or destroyed while in use. */
-static void refuse_second_name(struct operation *operation)
-{
-    struct outcome *outcome = &operation->outcome;
-    if (operation->action.step != STEP_ADOPT || outcome->status != ORLOP_OK)
-        return;
-    const struct volume *other =
-        node_volume_by_handle(operation->volume->node, operation->record.pool, outcome->handle);
-    if (other)
-        outcome->status = operation_fail(operation, ORLOP_EXISTS,
-                                         "that storage is the volume %s already: give that as "
-                                         "the volumeHandle",
-                                         other->record.id);
-}
-
 static void on_finished(struct work *work)
 {
     struct operation *operation = CONTAINER_OF(work, struct operation, work);
     struct volume *volume = operation->volume;
     struct node *node = volume->node;
     enum step step = operation->action.step;
-    refuse_second_name(operation);
+    const struct step_type *type = step_type(step);
+    if (type->confirm && operation->outcome.status == ORLOP_OK)
+        operation->outcome.status = type->confirm(operation);
     bool succeeded = operation->outcome.status == ORLOP_OK;
     tally(node, operation);
     log_outcome(node, operation);
     volume_finish(volume, &operation->action, &operation->outcome, clock_monotonic());
     operation_free(operation);
 
-    /* The mount may have been taken away again before this was heard of. */
-    if (step == STEP_STAGE || step == STEP_PUBLISH)
+    /* The new mount may have been removed already, before the monitor knew to watch it. */
+    if (type->mounts)
         monitor_recheck(node->monitor);
-    if (step_moves_volume(step))
+    if (type->moves_volume)
         health_after_step(volume, succeeded);
     if (step == STEP_FORGET && succeeded)
         retire(volume);
@@ -157,7 +146,8 @@ static void reconcile(void *data)
     struct volume *volume = data;
     if (volume->node->runtime->stopping)
         return;
-    /* They may answer with a consumer, and then one save records both. */
+    /* An observer may react by adding a consumer. Told first, it lets one save record both
+     * changes. */
     if (volume->rebound) {
         volume->rebound = false;
         notify(volume, false);
@@ -182,8 +172,8 @@ static bool index_consumers(struct node *node, struct volume *volume)
     struct consumer *consumer = NULL;
     TAILQ_FOREACH (consumer, &volume->consumers, link) {
         /* A crash can leave a released consumer on a path that has passed to another. */
-        bool superseded = consumer->wish.released && map_get(&node->paths, consumer->wish.path);
-        if (!superseded && !map_put(&node->paths, consumer->wish.path, consumer))
+        bool superseded = consumer->spec.released && map_get(&node->paths, consumer->spec.path);
+        if (!superseded && !map_put(&node->paths, consumer->spec.path, consumer))
             return false;
     }
     return true;

@@ -59,8 +59,8 @@ struct record {
     uint64_t filesystem_bytes;
     bool adopted;
     bool unenforced;
-    /* Its creator has passed it on, or a consumer has asked for it. Until one of these, it can
-     * hold no data, and may be removed as abandoned. */
+    /* `delivered`: its creator has handed it over. `used`: a consumer has been admitted. Until one
+     * of these is set it can hold no data, and may be removed as abandoned. */
     bool delivered;
     bool used;
 
@@ -73,7 +73,8 @@ struct record {
     /* A consumer's path, or NULL for the private staging point. */
     char *stage_path;
     char *stage_context;
-    /* What was last given to the volume's root, plus one; 0 if nothing was. */
+    /* The owner, group and mode that were last set on the volume's root, each plus one, so that 0
+     * means never. */
     uint64_t applied_owner;
     uint64_t applied_group;
     uint64_t applied_mode;
@@ -82,8 +83,8 @@ struct record {
     json_t *unknown;
 };
 
-/* What one consumer asked for. */
-struct wish {
+/* What one consumer asked for, as the record keeps it. */
+struct consumer_spec {
     char *service;
     char *path;
     char *name;
@@ -99,7 +100,7 @@ struct wish {
     /* It has passed the test for exclusive use, so it may be mounted. */
     bool admitted;
     bool released;
-    /* As in the record. */
+    /* The fields that this release does not know, or NULL. */
     json_t *unknown;
 };
 
@@ -110,10 +111,10 @@ json_t *record_to_json(const struct record *record);
 /* ORLOP_UNSUPPORTED for a newer format; ORLOP_INVALID for a damaged record. */
 orlop_status record_from_json(struct record *record, json_t *json, struct error *error);
 
-void wish_clear(struct wish *wish);
-bool wish_copy(struct wish *copy, const struct wish *wish);
-json_t *wish_to_json(const struct wish *wish);
-orlop_status wish_from_json(struct wish *wish, json_t *json, struct error *error);
+void consumer_spec_clear(struct consumer_spec *spec);
+bool consumer_spec_copy(struct consumer_spec *copy, const struct consumer_spec *spec);
+json_t *consumer_spec_to_json(const struct consumer_spec *spec);
+orlop_status consumer_spec_from_json(struct consumer_spec *spec, json_t *json, struct error *error);
 
 /* An id in a form that is safe as a file name, and as the name that plugins are given. */
 struct safe_name {

@@ -5,26 +5,26 @@
 
 static bool is_guarded(const struct operation *operation)
 {
-    return operation->wish.flags & ORLOP_CONSUMER_GUARDED;
+    return operation->consumer_spec.flags & ORLOP_CONSUMER_GUARDED;
 }
 
-orlop_status step_publish(struct operation *operation)
+static orlop_status step_publish(struct operation *operation)
 {
     struct error *error = &operation->call.error;
-    const struct wish *wish = &operation->wish;
+    const struct consumer_spec *spec = &operation->consumer_spec;
     bool raw = operation->record.form == FORM_BLOCK;
-    struct spot source;
-    struct spot target;
+    struct path_info source;
+    struct path_info target;
     orlop_status status =
         raw ? operation_source(operation, &source) : operation_check_stage(operation, &source);
     if (status == ORLOP_OK)
-        status = spot_look(wish->path, &target, error);
+        status = path_inspect(spec->path, &target, error);
     if (status != ORLOP_OK)
         return status;
-    if (target.is_mount && !spot_shows(&target, &source))
+    if (target.is_mount && !mount_shows(&target, &source))
         return operation_fail(operation, ORLOP_FINAL,
                               "something else is mounted at %s: unmount it, or use another path",
-                              wish->path);
+                              spec->path);
     if (!target.is_mount)
         status = examine_before_use(operation);
     if (status != ORLOP_OK)
@@ -32,63 +32,141 @@ orlop_status step_publish(struct operation *operation)
 
     const char *from = raw ? operation->source : operation->stage_path;
     AUTO_FREE char *options =
-        text_format("%s,%s", text_or(wish->options, "defaults"),
-                    wish->flags & ORLOP_CONSUMER_READ_ONLY ? "ro" : "defaults");
+        text_format("%s,%s", text_or(spec->options, "defaults"),
+                    spec->flags & ORLOP_CONSUMER_READ_ONLY ? "ro" : "defaults");
     if (!options)
         return fail_memory(error);
     if (!raw)
-        status = ownership_apply(from, &operation->record, wish, error);
+        status = ownership_apply(from, &operation->record, spec, error);
     if (status != ORLOP_OK)
         return status;
     if (target.is_mount) {
-        status = mount_rebind(from, wish->path, options, error);
+        status = mount_rebind(from, spec->path, options, error);
     } else {
-        status = mountpoint_prepare(wish->path, raw, is_guarded(operation), error);
+        status = mountpoint_prepare(spec->path, raw, is_guarded(operation), error);
         if (status == ORLOP_OK)
-            status = mount_bind(from, wish->path, options, error);
+            status = mount_bind(from, spec->path, options, error);
     }
-    return status == ORLOP_OK ? operation_note_mount(operation, wish->path) : status;
+    return status == ORLOP_OK ? operation_note_mount(operation, spec->path) : status;
 }
 
-orlop_status step_verify(struct operation *operation)
+static void note_ownership(struct volume *volume, const struct consumer_spec *spec)
 {
-    const struct wish *wish = &operation->wish;
+    struct record *record = &volume->record;
+    if (consumer_spec_is_read_only(spec) || mount_options_read_only(record->mount_options))
+        return;
+    const struct {
+        uint64_t flag;
+        uint64_t wanted;
+        uint64_t *applied;
+    } parts[] = {{ORLOP_CONSUMER_SET_OWNER, spec->owner, &record->applied_owner},
+                 {ORLOP_CONSUMER_SET_GROUP, spec->group, &record->applied_group},
+                 {ORLOP_CONSUMER_SET_MODE, spec->mode, &record->applied_mode}};
+    for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+        if ((spec->flags & parts[i].flag) && *parts[i].applied != parts[i].wanted + 1) {
+            *parts[i].applied = parts[i].wanted + 1;
+            volume->dirty = true;
+        }
+    }
+}
+
+static bool published(struct volume *volume, const struct action *action,
+                      const struct outcome *outcome)
+{
+    struct consumer *consumer = action->consumer;
+    consumer->mounted = PRESENT;
+    consumer->mounted_revision = outcome->revision;
+    consumer->fresh = false;
+    note_ownership(volume, outcome->consumer_spec);
+    return remember_mount(&consumer->seen, &outcome->seen);
+}
+
+static void publish_failed(UNUSED struct volume *volume, const struct action *action,
+                           const struct outcome *outcome)
+{
+    presence_after_failure(&action->consumer->mounted, outcome->status);
+}
+
+static bool waiter_needs_path(const struct waiter *waiter, const struct action *action)
+{
+    return waiter->goal == GOAL_MOUNTED && text_equal(waiter->path, action->consumer->spec.path);
+}
+
+const struct step_type publish_step = {
+    .name = "publish",
+    .retry = RETRY_CONSUMER,
+    .needs_pool = true,
+    .moves_volume = true,
+    .mounts = true,
+    .run = step_publish,
+    .succeeded = published,
+    .failed = publish_failed,
+    .fails_waiter = waiter_needs_path,
+};
+
+static orlop_status step_verify(struct operation *operation)
+{
+    const struct consumer_spec *spec = &operation->consumer_spec;
     bool mounts_nothing =
-        operation->record.form == FORM_BLOCK && (wish->flags & ORLOP_CONSUMER_STAGE);
-    struct spot target;
-    orlop_status status = spot_look(wish->path, &target, &operation->call.error);
+        operation->record.form == FORM_BLOCK && (spec->flags & ORLOP_CONSUMER_STAGE);
+    struct path_info target;
+    orlop_status status = path_inspect(spec->path, &target, &operation->call.error);
     operation->outcome.found_nothing =
-        mounts_nothing ? !text_equal(wish->boot_id, operation->boot_id) : !target.is_mount;
+        mounts_nothing ? !text_equal(spec->boot_id, operation->boot_id) : !target.is_mount;
     return status;
 }
 
-static orlop_status is_this_volume(struct operation *operation, const struct spot *target,
+static bool verified(struct volume *volume, const struct action *action,
+                     const struct outcome *outcome)
+{
+    struct consumer *consumer = action->consumer;
+    /* It is no longer suspect if its service asked for it again while this step ran. */
+    if (consumer->suspect && outcome->found_nothing) {
+        consumer->spec.released = true;
+        volume->dirty = true;
+    }
+    consumer->suspect = false;
+    return true;
+}
+
+const struct step_type verify_step = {
+    .name = "verify",
+    .retry = RETRY_CONSUMER,
+    .moves_volume = true,
+    .run = step_verify,
+    .succeeded = verified,
+    .fails_waiter = waiter_is_unaffected,
+};
+
+static orlop_status is_this_volume(struct operation *operation, const struct path_info *target,
                                    bool *ours)
 {
-    struct spot known = {0};
+    struct path_info known = {0};
     orlop_status status = operation->record.form == FORM_BLOCK
                               ? ORLOP_OK
-                              : spot_look(operation->stage_path, &known, &operation->call.error);
-    /* A mount that has failed cannot say what it is, and is of no use to anybody. */
-    *ours = target->is_corrupt || (known.is_mount && spot_shows(target, &known));
+                              : path_inspect(operation->stage_path, &known, &operation->call.error);
+    /* A mount that answers only with errors cannot be identified. It is of no use to anybody, so it
+     * counts as ours. */
+    *ours = target->is_corrupt || (known.is_mount && mount_shows(target, &known));
     if (status != ORLOP_OK || *ours)
         return status;
     status = operation_source(operation, &known);
-    /* A device node that is bound at a raw volume's path outlives storage that has vanished. */
+    /* If a raw volume's storage has vanished, its device node is still bound at the path, and must
+     * be unmounted all the same. */
     bool outlived =
         status != ORLOP_OK && operation->record.form == FORM_BLOCK && S_ISBLK(target->mode);
-    *ours = outlived || (status == ORLOP_OK && spot_shows(target, &known));
+    *ours = outlived || (status == ORLOP_OK && mount_shows(target, &known));
     return outlived ? ORLOP_OK : status;
 }
 
-orlop_status step_unpublish(struct operation *operation)
+static orlop_status step_unpublish(struct operation *operation)
 {
     struct error *error = &operation->call.error;
-    const char *path = operation->wish.path;
+    const char *path = operation->consumer_spec.path;
     for (;;) {
-        struct spot target;
+        struct path_info target;
         bool ours = false;
-        orlop_status status = spot_look(path, &target, error);
+        orlop_status status = path_inspect(path, &target, error);
         if (status == ORLOP_OK && !target.is_mount)
             break;
         if (status == ORLOP_OK)
@@ -104,9 +182,47 @@ orlop_status step_unpublish(struct operation *operation)
         if (!ours)
             return ORLOP_OK;
     }
-    /* One that is only waiting to be mounted again stays guarded, and a staging path is its
-     * caller's to remove. */
-    if (!operation->wish.released || (operation->wish.flags & ORLOP_CONSUMER_STAGE))
+    /* The mount point stays if the consumer is to be mounted again, or if it is a staging path,
+     * which its caller removes. */
+    if (!operation->consumer_spec.released ||
+        (operation->consumer_spec.flags & ORLOP_CONSUMER_STAGE))
         return ORLOP_OK;
     return mountpoint_release(path, is_guarded(operation), error);
 }
+
+static void begin_unpublish(UNUSED struct volume *volume, const struct action *action)
+{
+    if (action->consumer->mounted == PRESENT)
+        action->consumer->mounted = MAYBE;
+}
+
+static bool unpublished(struct volume *volume, const struct action *action,
+                        UNUSED const struct outcome *outcome)
+{
+    struct consumer *consumer = action->consumer;
+    consumer->mounted = ABSENT;
+    if (consumer->spec.released) {
+        volume->dirty = true;
+        consumer_free(consumer);
+    }
+    return true;
+}
+
+/* It waits for this very path, or for the volume to be free. */
+static bool waiter_needs_unpublish(const struct waiter *waiter, const struct action *action)
+{
+    return text_equal(waiter->path, action->consumer->spec.path) ||
+           (!volume_is_wanted(action->consumer->volume) && waiter_needs_teardown(waiter, action));
+}
+
+const struct step_type unpublish_step = {
+    .name = "unpublish",
+    .retry = RETRY_CONSUMER,
+    .needs_pool = true,
+    .moves_volume = true,
+    .tears_down = true,
+    .run = step_unpublish,
+    .begin = begin_unpublish,
+    .succeeded = unpublished,
+    .fails_waiter = waiter_needs_unpublish,
+};

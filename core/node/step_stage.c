@@ -30,15 +30,43 @@ static orlop_status find_filesystem(struct operation *operation, const char *typ
                : status;
 }
 
-orlop_status step_probe(struct operation *operation)
+static orlop_status step_probe(struct operation *operation)
 {
-    struct spot source;
+    struct path_info source;
     orlop_status status = operation_source(operation, &source);
     return status == ORLOP_OK ? consent_to_format(operation, &operation->outcome.found_nothing)
                               : status;
 }
 
-/* If this fails, the next mount finds it out. */
+static void note_format(struct volume *volume, enum format_state format, uint64_t filesystem_bytes)
+{
+    volume->record.format = format;
+    volume->record.filesystem_bytes = filesystem_bytes;
+    volume->dirty = true;
+    /* Forces the attach before mounting that ORLOP_STATE_UNFORMATTED promises the plugin. */
+    if (format == FORMAT_DONE)
+        volume->source_fresh = false;
+}
+
+static bool probed(struct volume *volume, UNUSED const struct action *action,
+                   const struct outcome *outcome)
+{
+    note_format(volume, outcome->found_nothing ? FORMAT_STARTED : FORMAT_DONE, 0);
+    return true;
+}
+
+const struct step_type probe_step = {
+    .name = "probe",
+    .retry = RETRY_MOUNTING,
+    .needs_pool = true,
+    .moves_volume = true,
+    .run = step_probe,
+    .succeeded = probed,
+    .fails_waiter = waiter_needs_setup,
+};
+
+/* Reads the filesystem's UUID for the record. A failure is ignored, since the next stage reads it
+ * again. */
 static void note_uuid(struct operation *operation, const char *type)
 {
     struct signature found;
@@ -47,9 +75,9 @@ static void note_uuid(struct operation *operation, const char *type)
         operation->outcome.fs_uuid = operation_keep_text(operation, found.uuid);
 }
 
-orlop_status step_format(struct operation *operation)
+static orlop_status step_format(struct operation *operation)
 {
-    struct spot source;
+    struct path_info source;
     struct filesystem filesystem;
     struct orlop_filesystem_spec spec;
     orlop_status status = operation_source(operation, &source);
@@ -83,6 +111,23 @@ orlop_status step_format(struct operation *operation)
         note_uuid(operation, spec.type);
     return status;
 }
+
+static bool formatted(struct volume *volume, UNUSED const struct action *action,
+                      const struct outcome *outcome)
+{
+    note_format(volume, FORMAT_DONE, outcome->left_alone ? 0 : volume->record.bytes);
+    return true;
+}
+
+const struct step_type format_step = {
+    .name = "format",
+    .retry = RETRY_MOUNTING,
+    .needs_pool = true,
+    .moves_volume = true,
+    .run = step_format,
+    .succeeded = formatted,
+    .fails_waiter = waiter_needs_setup,
+};
 
 static orlop_status identify(struct operation *operation, struct filesystem *filesystem)
 {
@@ -159,11 +204,11 @@ static orlop_status maintain_offline(struct operation *operation,
 static const char *stage_options(struct operation *operation, const char *defaults)
 {
     const struct record *record = &operation->record;
-    bool stages = text_equal(operation->wish.path, operation->stage_path);
-    AUTO_FREE char *own = mount_filesystem_options(operation->wish.options);
-    const char *parts[] = {defaults, record->mount_options, stages ? operation->wish.options : own,
-                           stages && (operation->wish.flags & ORLOP_CONSUMER_READ_ONLY) ? "ro"
-                                                                                        : ""};
+    bool stages = text_equal(operation->consumer_spec.path, operation->stage_path);
+    AUTO_FREE char *own = mount_filesystem_options(operation->consumer_spec.options);
+    const char *parts[] = {
+        defaults, record->mount_options, stages ? operation->consumer_spec.options : own,
+        stages && (operation->consumer_spec.flags & ORLOP_CONSUMER_READ_ONLY) ? "ro" : ""};
     struct buffer options = {0};
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
         /* The kubelet repeats the volume's own options. */
@@ -212,12 +257,12 @@ static orlop_status ask_plugin(struct operation *operation, mount_slot *slot)
         slot(pool->data, instance_enter(pool, &operation->call), &volume, &mount));
 }
 
-static orlop_status stage_generic(struct operation *operation, const struct spot *stage,
-                                  const struct spot *source)
+static orlop_status stage_generic(struct operation *operation, const struct path_info *stage,
+                                  const struct path_info *source)
 {
     if (stage->is_corrupt)
         return operation_fail(operation, ORLOP_FINAL, SHUT_DOWN_MESSAGE);
-    if (stage->is_mount && !spot_shows(stage, source))
+    if (stage->is_mount && !mount_shows(stage, source))
         return operation_fail(operation, ORLOP_FINAL,
                               "%s holds a mount that is not this volume: unmount it",
                               operation->stage_path);
@@ -238,14 +283,14 @@ static orlop_status stage_generic(struct operation *operation, const struct spot
                    : ORLOP_TRANSIENT;
 }
 
-orlop_status step_stage(struct operation *operation)
+static orlop_status step_stage(struct operation *operation)
 {
     struct error *error = &operation->call.error;
-    struct spot source;
-    struct spot stage;
+    struct path_info source;
+    struct path_info stage;
     orlop_status status = operation_source(operation, &source);
     if (status == ORLOP_OK)
-        status = spot_look(operation->stage_path, &stage, error);
+        status = path_inspect(operation->stage_path, &stage, error);
     if (status == ORLOP_OK && !stage.exists)
         status = mountpoint_prepare(operation->stage_path, false, false, error);
     if (status != ORLOP_OK)
@@ -255,16 +300,47 @@ orlop_status step_stage(struct operation *operation)
     status = own_way ? ask_plugin(operation, own_way) : stage_generic(operation, &stage, &source);
     if (status == ORLOP_OK)
         status = operation_note_mount(operation, operation->stage_path);
-    if (status != ORLOP_OK || !text_equal(operation->wish.path, operation->stage_path))
+    if (status != ORLOP_OK || !text_equal(operation->consumer_spec.path, operation->stage_path))
         return status;
-    /* No publish follows for the consumer whose path this is. */
-    status = ownership_apply(operation->stage_path, &operation->record, &operation->wish, error);
+    /* The consumer whose path is the staging point gets no publish step, so its ownership is
+     * applied here. */
+    status = ownership_apply(operation->stage_path, &operation->record, &operation->consumer_spec,
+                             error);
     return status == ORLOP_OK ? status : ORLOP_UNCERTAIN;
 }
 
-orlop_status step_grow(struct operation *operation)
+static bool staged(struct volume *volume, UNUSED const struct action *action,
+                   const struct outcome *outcome)
 {
-    struct spot stage;
+    struct consumer *stager = volume_consumer(volume, volume->record.stage_path);
+    if (stager)
+        stager->fresh = false;
+    volume->staged = PRESENT;
+    volume->generation++;
+    return remember_mount(&volume->stage, &outcome->seen);
+}
+
+static void stage_failed(struct volume *volume, UNUSED const struct action *action,
+                         const struct outcome *outcome)
+{
+    presence_after_failure(&volume->staged, outcome->status);
+}
+
+const struct step_type stage_step = {
+    .name = "stage",
+    .retry = RETRY_MOUNTING,
+    .needs_pool = true,
+    .moves_volume = true,
+    .mounts = true,
+    .run = step_stage,
+    .succeeded = staged,
+    .failed = stage_failed,
+    .fails_waiter = waiter_needs_setup,
+};
+
+static orlop_status step_grow(struct operation *operation)
+{
+    struct path_info stage;
     orlop_status status = operation_check_stage(operation, &stage);
     if (status != ORLOP_OK)
         return status;
@@ -294,11 +370,49 @@ orlop_status step_grow(struct operation *operation)
     return status;
 }
 
-orlop_status step_unstage(struct operation *operation)
+static void begin_grow(struct volume *volume, UNUSED const struct action *action)
+{
+    volume->generation++;
+}
+
+static bool grown(struct volume *volume, UNUSED const struct action *action,
+                  UNUSED const struct outcome *outcome)
+{
+    volume->record.filesystem_bytes = volume->record.bytes;
+    volume->stale = true;
+    volume->generation++;
+    return true;
+}
+
+static void grow_failed(struct volume *volume, UNUSED const struct action *action,
+                        const struct outcome *outcome)
+{
+    volume->in_use_mark = outcome->status == ORLOP_IN_USE;
+    volume->final_error_mark |= outcome->status == ORLOP_FINAL;
+}
+
+static bool waiter_needs_growth(const struct waiter *waiter, UNUSED const struct action *action)
+{
+    return waiter->goal == GOAL_FILESYSTEM;
+}
+
+const struct step_type grow_step = {
+    .name = "grow",
+    .retry = RETRY_GROWING,
+    .needs_pool = true,
+    .urgent = true,
+    .run = step_grow,
+    .begin = begin_grow,
+    .succeeded = grown,
+    .failed = grow_failed,
+    .fails_waiter = waiter_needs_growth,
+};
+
+static orlop_status step_unstage(struct operation *operation)
 {
     struct error *error = &operation->call.error;
-    struct spot stage;
-    orlop_status status = spot_look(operation->stage_path, &stage, error);
+    struct path_info stage;
+    orlop_status status = path_inspect(operation->stage_path, &stage, error);
     if (status != ORLOP_OK || !stage.exists)
         return status;
     mount_slot *own_way = operation->pool->plugin->volume.unstage;
@@ -310,11 +424,36 @@ orlop_status step_unstage(struct operation *operation)
                               "its filesystem is frozen, and stays mounted until it is thawed: run "
                               "fsfreeze --unfreeze %s",
                               operation->stage_path);
-    /* Nobody else has a reason to mount at a staging point, so all that is there goes. */
+    /* Only the agent mounts at a staging point, so every mount that is stacked there is removed. */
     while (status == ORLOP_OK && stage.is_mount) {
         status = mount_remove(operation->stage_path, error);
         if (status == ORLOP_OK)
-            status = spot_look(operation->stage_path, &stage, error);
+            status = path_inspect(operation->stage_path, &stage, error);
     }
     return status;
 }
+
+static void begin_unstage(struct volume *volume, UNUSED const struct action *action)
+{
+    volume->generation++;
+    volume->staged = MAYBE;
+}
+
+static bool unstaged(struct volume *volume, UNUSED const struct action *action,
+                     UNUSED const struct outcome *outcome)
+{
+    volume->staged = ABSENT;
+    return true;
+}
+
+const struct step_type unstage_step = {
+    .name = "unstage",
+    .retry = RETRY_MOUNTING,
+    .needs_pool = true,
+    .moves_volume = true,
+    .tears_down = true,
+    .run = step_unstage,
+    .begin = begin_unstage,
+    .succeeded = unstaged,
+    .fails_waiter = waiter_needs_teardown,
+};

@@ -1,5 +1,5 @@
-/* Tells the scheduler how large a volume of each class this node can make. There is no watch on
- * the objects, since that would bring every node's. */
+/* Publishes CSIStorageCapacity objects, which tell the scheduler how large a volume of each class
+ * this node can make. They are not watched, since a watch would bring those of every node. */
 #include "lookup.h"
 #include "support/kube/object.h"
 #include "support/kube/quantity.h"
@@ -27,7 +27,7 @@ struct offer {
     char *class_name;
     char object_name[32];
     struct orlop_timer *timer;
-    /* A round of requests is under way; the next one is due soon. */
+    /* `busy`: a measurement or a write is under way. `due`: another should follow soon. */
     bool busy;
     bool due;
     uint64_t measured;
@@ -97,22 +97,38 @@ static json_t *new_figures(const struct offer *offer)
     return json_pack("{ss ss}", "capacity", size.text, "maximumVolumeSize", size.text);
 }
 
+static json_t *new_reference(json_t *node)
+{
+    json_auto_t *reference = json_object();
+    bool whole = json_put_at(reference, "apiVersion", json_string("v1")) &&
+                 json_put_at(reference, "kind", json_string(KIND_NODE)) &&
+                 json_put_at(reference, "name", json_string(object_name(node))) &&
+                 json_put_at(reference, "uid", json_string(object_uid(node)));
+    return whole ? TAKE(reference) : NULL;
+}
+
+static json_t *new_labels(const struct csi *csi)
+{
+    return json_pack("{ss ss}", "csi.storage.k8s.io/drivername", csi->context->driver_name,
+                     "csi.storage.k8s.io/managed-by", "orlop");
+}
+
 /* The Node owns it, so that it is collected when the node leaves the cluster. */
 static json_t *new_object(const struct offer *offer, json_t *node)
 {
     const struct csi *csi = offer->capacity->csi;
-    json_auto_t *object = json_pack(
-        "{ss ss ss s{s{ss}}}", "apiVersion", API_STORAGE, "kind", KIND_CAPACITY, "storageClassName",
-        offer->class_name, "nodeTopology", "matchLabels", csi->segment.key, csi->segment.value);
-    json_t *metadata = json_pack(
-        "{ss ss s{ss ss} s[{ss ss ss ss}]}", "name", offer->object_name, "namespace",
-        offer->capacity->namespace_name, "labels", "csi.storage.k8s.io/drivername",
-        csi->context->driver_name, "csi.storage.k8s.io/managed-by", "orlop", "ownerReferences",
-        "apiVersion", "v1", "kind", KIND_NODE, "name", object_name(node), "uid", object_uid(node));
-    if (json_object_set_new(object, "metadata", metadata) != 0 ||
-        json_object_update_new(object, new_figures(offer)) != 0)
-        return NULL;
-    return TAKE(object);
+    json_auto_t *object = new_figures(offer);
+    bool whole =
+        json_put_at(object, "apiVersion", json_string(API_STORAGE)) &&
+        json_put_at(object, "kind", json_string(KIND_CAPACITY)) &&
+        json_put_at(object, "metadata.name", json_string(offer->object_name)) &&
+        json_put_at(object, "metadata.namespace", json_string(offer->capacity->namespace_name)) &&
+        json_put_at(object, "metadata.labels", new_labels(csi)) &&
+        json_put_at(object, "metadata.ownerReferences", json_pack("[o]", new_reference(node))) &&
+        json_put_at(object, "storageClassName", json_string(offer->class_name)) &&
+        json_put_at(object, "nodeTopology.matchLabels",
+                    json_pack("{ss}", csi->segment.key, csi->segment.value));
+    return whole ? TAKE(object) : NULL;
 }
 
 static void stored(void *data, const struct orlop_reply *reply)
@@ -152,9 +168,9 @@ static uint64_t room_in(const struct orlop_reply *reply, json_t *class)
 {
     if (reply->status == ORLOP_OK)
         return reply->capacity->available_bytes / MIB * MIB;
-    /* A faulty class is offered too: then the claim is tried, and its event names the fault.
-     * With no room, it would wait for its pod and never say why. But a pool that is unknown here
-     * may be another node's. */
+    /* A class with invalid parameters is offered too, so that its claim is tried and an event names
+     * the fault. Offered no room, its pod would stay unscheduled with no explanation. The exception
+     * is a class that names a pool, which may exist on other nodes only. */
     bool faulty = reply->status == ORLOP_INVALID && !json_at(class, "parameters.pool");
     return faulty || reply->status == ORLOP_UNSUPPORTED ? UNKNOWN_ROOM : 0;
 }

@@ -62,11 +62,13 @@ static orlop_status make_volume(struct loop *loop, struct orlop_call *call,
                                 struct pool_entry *entry)
 {
     IMAGE(image);
-    orlop_status status =
-        pool_entry_update(call, entry,
-                          json_pack("{so sb si sb}", "label", json_from_text(request->label),
-                                    "thin", volume_spec_says(request->spec, "thin"), "sectorSize",
-                                    (int)image_sector_for(entry->pool_fd), "unused", true));
+    json_t *record = json_object();
+    if (!json_put_at(record, "label", json_from_text(request->label)) ||
+        !json_put_at(record, "thin", json_boolean(volume_spec_says(request->spec, "thin"))) ||
+        !json_put_at(record, "sectorSize", json_integer(image_sector_for(entry->pool_fd))) ||
+        !json_put_at(record, "unused", json_true()))
+        json_decref(TAKE(record));
+    orlop_status status = pool_entry_update(call, entry, record);
     if (status == ORLOP_OK)
         status = image_open(call, entry, O_RDWR | O_CREAT, &image);
     if (status == ORLOP_OK)
@@ -126,7 +128,8 @@ static orlop_status loop_destroy(void *instance, struct orlop_call *call,
     return status == ORLOP_OK || status == ORLOP_NOT_FOUND ? remove_volume(call, &entry) : status;
 }
 
-/* Growing it again would hide the loss. */
+/* Fails if the image is smaller than the volume. It is not grown back, since that would hide the
+ * loss of data. */
 static orlop_status require_whole(struct orlop_call *call, const struct orlop_volume *volume,
                                   const struct image *image)
 {
@@ -139,7 +142,8 @@ static orlop_status require_whole(struct orlop_call *call, const struct orlop_vo
                       quantity_approximate(volume->bytes).text, volume->bytes);
 }
 
-/* Opens the image of a volume that has no stray device. One whose data was saved is let go of. */
+/* Opens the image, and fails if the volume has a stray device (see strays.h). A stray whose data
+ * has been copied to the image is released instead. */
 static orlop_status open_for_use(struct loop *loop, struct orlop_call *call,
                                  const struct orlop_volume *volume, struct pool_entry *entry,
                                  struct image *image)
@@ -184,30 +188,50 @@ static orlop_status loop_attach(void *instance, struct orlop_call *call,
     return result->source ? ORLOP_OK : ORLOP_UNCERTAIN;
 }
 
-/* It needs no record, nor even the pool if the device is known: a pool that has failed can be
- * repaired only once its volumes have let go. */
+/* What is left of a volume whose image or pool may be gone. */
+struct remains {
+    /* Of reaching the image. `image` is NULL unless that is ORLOP_OK. */
+    orlop_status status;
+    const struct image *image;
+    struct stray stray;
+};
+
+/* Fails only if it cannot tell whether the volume has a stray device. */
+static orlop_status find_remains(struct loop *loop, struct orlop_call *call, const char *handle,
+                                 bool open_image, struct pool_entry *entry, struct image *image,
+                                 struct remains *found)
+{
+    orlop_status status = pool_entry_locate(&loop->pool, call, POOL_EXISTING, handle, entry);
+    if (status == ORLOP_OK)
+        status = open_image ? image_open(call, entry, O_RDONLY, image)
+                            : image_examine(call, entry, image);
+    *found = (struct remains){status, status == ORLOP_OK ? image : NULL, {.number = NO_DEVICE}};
+    if (!entry->path)
+        return status;
+    return strays_find(&loop->strays, call, entry, found->image, &found->stray) == ORLOP_OK
+               ? ORLOP_OK
+               : ORLOP_TRANSIENT;
+}
+
+/* Works without the image's record, and even without the pool if the device is known: a failed pool
+ * can be repaired only once its volumes are detached. */
 static orlop_status loop_detach(void *instance, struct orlop_call *call,
                                 const struct orlop_volume *volume)
 {
     struct loop *loop = instance;
     POOL_ENTRY(entry);
     IMAGE(image);
-    orlop_status status =
-        pool_entry_locate(&loop->pool, call, POOL_EXISTING, volume->handle, &entry);
-    if (status == ORLOP_OK)
-        status = image_open(call, &entry, O_RDONLY, &image);
-    if (!entry.path)
+    struct remains found;
+    orlop_status status = find_remains(loop, call, volume->handle, true, &entry, &image, &found);
+    if (status != ORLOP_OK)
         return status;
-    const struct image *present = status == ORLOP_OK ? &image : NULL;
-    struct stray stray;
-    if (strays_find(&loop->strays, call, &entry, present, &stray) != ORLOP_OK)
-        return ORLOP_TRANSIENT;
-    if (stray.only_copy && !(volume->flags & ORLOP_STATE_DESTROYING) &&
-        !(stray_is_saved(&stray, present) && fsync(entry.pool_fd) == 0))
-        return stray_explain(call, &stray, &entry, present);
-    if (stray.number != NO_DEVICE)
-        status = stray_release(call, &stray);
-    if (status == ORLOP_OK && present)
+    status = found.status;
+    if (found.stray.only_copy && !(volume->flags & ORLOP_STATE_DESTROYING) &&
+        !(stray_is_saved(&found.stray, found.image) && fsync(entry.pool_fd) == 0))
+        return stray_explain(call, &found.stray, &entry, found.image);
+    if (found.stray.number != NO_DEVICE)
+        status = stray_release(call, &found.stray);
+    if (status == ORLOP_OK && found.image)
         status = devices_detach(&loop->devices, call, &image);
     if (status != ORLOP_OK && status != ORLOP_NOT_FOUND)
         return status;
@@ -283,19 +307,15 @@ static orlop_status loop_health(void *instance, struct orlop_call *call,
     struct loop *loop = instance;
     POOL_ENTRY(entry);
     IMAGE(image);
-    orlop_status status =
-        pool_entry_locate(&loop->pool, call, POOL_EXISTING, volume->handle, &entry);
-    if (status == ORLOP_OK)
-        status = image_examine(call, &entry, &image);
-    if (!entry.path)
+    struct remains found;
+    orlop_status status = find_remains(loop, call, volume->handle, false, &entry, &image, &found);
+    if (status != ORLOP_OK)
         return status;
-    const struct image *present = status == ORLOP_OK ? &image : NULL;
-    struct stray stray;
-    if (strays_find(&loop->strays, call, &entry, present, &stray) != ORLOP_OK)
-        return ORLOP_TRANSIENT;
-    if (stray.only_copy || (stray.number != NO_DEVICE && (present || status == ORLOP_NOT_FOUND))) {
-        stray_explain(call, &stray, &entry, present);
-        return volume_report_broken(call, present ? "StorageReplaced" : "StorageGone", result);
+    status = found.status;
+    if (found.stray.only_copy ||
+        (found.stray.number != NO_DEVICE && (found.image || status == ORLOP_NOT_FOUND))) {
+        stray_explain(call, &found.stray, &entry, found.image);
+        return volume_report_broken(call, found.image ? "StorageReplaced" : "StorageGone", result);
     }
     if (status == ORLOP_NOT_FOUND)
         return orlop_fail(call, status, "%s is gone: " VOLUME_GONE_ADVICE, entry.path);
