@@ -5,6 +5,19 @@ _orlop_names() {
   orlop --timeout 1s get "$1" 2>/dev/null | awk 'NR > 1 { print $1 }'
 }
 
+# _orlop_first_operands COMMAND: what the line of its usage begins with.
+_orlop_first_operands() {
+  local usage first
+  usage=$(orlop help "$1" 2>/dev/null | sed -n 's/^Usage: orlop [^ ]* //p')
+  first=${usage%%[ |.]*}
+  case $first in
+  CLAIM) _orlop_names pvc ;;
+  [[:upper:]]*) _orlop_names "${first,,}" ;;
+  '['[[:lower:]]*) tr '[|]' ' ' <<<"${usage%% *}" ;;
+  *) grep -oP '(^|\| )\K[a-z]+' <<<"$usage" ;;
+  esac
+}
+
 _orlop() {
   local word=${COMP_WORDS[COMP_CWORD]} before=${COMP_WORDS[COMP_CWORD - 1]} words=() choices i
   for ((i = 1; i < COMP_CWORD; i++)); do
@@ -21,13 +34,9 @@ _orlop() {
   else
     case ${#words[@]}:${words[0]:-} in
     0: | 1:help) choices=$(orlop help | sed -n '/^Options/q; s/^  \([a-z]*\)  .*/\1/p') ;;
-    1:get | 1:describe | 1:delete) choices='pvc pv storageclass cronjob job event' ;;
+    1:get | 1:describe | 1:delete) choices=$(orlop help get | sed -n 's/^Kinds: //p') ;;
     2:get | 2:describe | 2:delete) choices=$(_orlop_names "${words[1]}") ;;
-    1:grow | 1:mount | 1:unmount | 1:set | 1:undelete) choices=$(_orlop_names pvc) ;;
-    1:run | 1:suspend | 1:resume) choices=$(_orlop_names cronjob) ;;
-    1:logs) choices=$(_orlop_names job) ;;
-    1:top) choices='volumes pods' ;;
-    1:plugin) choices='list info new check' ;;
+    1:*) choices=$(_orlop_first_operands "${words[0]}") ;;
     *) choices= ;;
     esac
   fi

@@ -272,10 +272,12 @@ static void validate_annotations(void *data, const struct orlop_review *review)
             buffer_printf(&mistakes, "%s\n", error.text);
         if (object_annotation(old, key))
             continue;
-        if (annotation_is_misspelt(declared, key, &advice))
+        if (annotation_is_misspelt(declared, key, &advice)) {
             buffer_printf(&mistakes, "%.64s: %s\n", key, advice.text);
-        else if (advice.text[0])
+            review_hide_annotation(review, key);
+        } else if (advice.text[0]) {
             error_set(&warning, "%.64s: %s", key, advice.text);
+        }
     }
     const char *protect = object_annotation(claim, ANNOTATION_PROTECT);
     if (protect && !text_equal(protect, "true") && !text_equal(protect, "false") &&

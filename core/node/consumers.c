@@ -110,9 +110,6 @@ orlop_status node_mount(struct node *node, const char *service,
     orlop_status status = read_request(node, service, request, &spec, error);
     if (status == ORLOP_OK)
         status = check_place(node, volume, &spec, error);
-    const char *refusal = status == ORLOP_OK || status == ORLOP_TRANSIENT ? NULL : error->text;
-    if (!text_equal(volume->refusal, refusal) && text_replace(&volume->refusal, refusal))
-        reconciler_wake(volume);
     if (status != ORLOP_OK)
         return status;
 

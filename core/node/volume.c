@@ -39,7 +39,6 @@ void volume_free(struct volume *volume)
     free(volume->health.message);
     json_decref(volume->secrets);
     free(volume->warning);
-    free(volume->refusal);
     free(volume->source);
     free(volume->stage.path);
     free(volume);

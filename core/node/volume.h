@@ -135,8 +135,6 @@ struct volume {
     uint64_t most_bytes;
     /* The filesystem plugin's warning about the size that it was made with, or NULL. */
     char *warning;
-    /* Why the last request to mount it was turned down at once, or NULL. */
-    char *refusal;
     /* The label that is to replace the record's, on the storage too; or NULL. */
     char *new_label;
     /* Whether its volume plugin has `stage`, and `grow`. */

@@ -17,7 +17,7 @@ embed(${PROJECT_SOURCE_DIR}/sdk/templates "")
 embed(${PROJECT_SOURCE_DIR}/etc/kubernetes/base volume/deploy/base/)
 file(CONFIGURE OUTPUT templates.inc CONTENT "@table@" @ONLY)
 
-add_executable(orlop-plugin check.c child.c info.c main.c new.c scratch.c)
+add_executable(orlop-plugin check.c child.c crd.c info.c main.c new.c scratch.c)
 target_include_directories(orlop-plugin PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(orlop-plugin PRIVATE orlop_contract)
 install(TARGETS orlop-plugin COMPONENT development)

@@ -1,6 +1,6 @@
 /* What a plugin file declares. None of its slots is called. */
 #include "child.h"
-#include "plugin/loader.h"
+#include "plugin/additions.h"
 #include "vendor.h"
 
 /* A list of them ends with a NULL name. */
@@ -108,6 +108,10 @@ static void print_schedule(const struct orlop_schedule_ops *ops)
 static void print_service(const struct orlop_service_ops *ops)
 {
     print_slots("Service interface:", FEATURES(SLOT(open), SLOT(close)));
+    for (const struct orlop_kind *const *kind = ops->kinds; kind && *kind; kind++)
+        printf("  %-11s %s of %s\n", "kind", (*kind)->name, (*kind)->api_version);
+    for (const struct orlop_command *const *command = ops->commands; command && *command; command++)
+        printf("  %-11s %s\n", "command", (*command)->name);
 }
 
 static void print_life_cycle(const struct orlop_plugin *ops)
@@ -122,6 +126,13 @@ static orlop_status describe(const void *file, struct outcome *outcome)
     orlop_status status = plugin_load(file, &plugin, &outcome->error);
     if (status != ORLOP_OK)
         return status;
+    struct additions additions;
+    additions_init(&additions);
+    status = additions_take(&additions, plugin, &outcome->error);
+    if (status != ORLOP_OK) {
+        plugin_free(plugin);
+        return status;
+    }
     const struct orlop_plugin *about = &plugin->about;
     printf("Name:         %s\n", about->name);
     printf("Summary:      %s\n", text_or(about->summary, "<none>"));
@@ -144,17 +155,24 @@ static orlop_status describe(const void *file, struct outcome *outcome)
         printf("Store interface: private to orlop %s\n", about->store->release);
     print_settings("Settings:", plugin->settings);
     print_settings("Class parameters:", plugin->parameters);
+    print_settings("Class parameters for any pool:", plugin->service_parameters);
+    print_settings("Claim annotations:", plugin->annotations);
     plugin_free(plugin);
     return fflush(stdout) == 0 ? ORLOP_OK
                                : fail(&outcome->error, ORLOP_FINAL, "cannot write the output: %m");
 }
 
-int vendor_info(const char *file)
+int vendor_print(child_fn *print, const char *file)
 {
     CLEANUP(outcome_free) struct outcome *outcome = outcome_new();
     if (!outcome)
         return complain(EXIT_FAILURE, "out of memory");
-    return child_run(describe, file, CONTRACT_CALL_TIMEOUT, outcome) == ORLOP_OK
+    return child_run(print, file, CONTRACT_CALL_TIMEOUT, outcome) == ORLOP_OK
                ? EXIT_SUCCESS
                : complain(EXIT_FAILURE, "%s", outcome->error.text);
+}
+
+int vendor_info(const char *file)
+{
+    return vendor_print(describe, file);
 }

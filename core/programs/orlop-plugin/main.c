@@ -1,6 +1,6 @@
 /* orlop-plugin. The orlop command has checked the arguments, and passes each option as one word:
  *
- *     orlop-plugin new KIND NAME | info FILE | check FILE [--NAME=VALUE]...
+ *     orlop-plugin new KIND NAME | info FILE | crd FILE | check FILE [--NAME=VALUE]...
  */
 #include "support/time/clock.h"
 #include "vendor.h"
@@ -89,6 +89,8 @@ static int dispatch(int argc, char **argv)
         return vendor_new(argv[2], argv[3]);
     if (argc == 3 && text_equal(argv[1], "info"))
         return vendor_info(argv[2]);
+    if (argc == 3 && text_equal(argv[1], "crd"))
+        return vendor_crd(argv[2]);
     if (argc >= 3 && text_equal(argv[1], "check"))
         return check(argv[2], argv + 3, (size_t)argc - 3);
     return usage();

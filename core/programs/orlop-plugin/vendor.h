@@ -2,6 +2,7 @@
 #ifndef VENDOR_VENDOR_H
 #define VENDOR_VENDOR_H
 
+#include "child.h"
 #include "kit/contract.h"
 
 #define EXIT_USAGE 2
@@ -17,7 +18,11 @@ struct check_options {
 
 int vendor_new(const char *kind, const char *name);
 int vendor_info(const char *file);
+int vendor_crd(const char *file);
 int vendor_check(const struct check_options *options);
+
+/* Runs a function that loads the file and prints about it, in a child process. */
+int vendor_print(child_fn *print, const char *file);
 
 /* Prints an error, and returns `status`. */
 int complain(int status, const char *format, ...) ORLOP_PRINTF(2, 3);

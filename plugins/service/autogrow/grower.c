@@ -18,7 +18,7 @@ struct attempt {
     uint64_t size;
     uint64_t request;
     uint64_t target;
-    /* What kept the target below the wish, for the event. */
+    /* What kept the target below what was wanted, for the event. */
     const char *bound;
     char why[128];
     char id[];

@@ -175,6 +175,16 @@ static void read_autoresizer(json_t *annotations, json_t *class, struct policy *
     *policy = result;
 }
 
+/* Other services' annotations are not known here, and may be spelt much like these. */
+static bool seems_about_growth(const char *key)
+{
+    struct nearest nearest = {.word = key};
+    for (const struct orlop_setting *known = policy_annotations; known->name; known++)
+        nearest_offer(&nearest, known->name);
+    return strcasestr(key, "grow") || strcasestr(key, "limit") ||
+           (nearest.best && nearest.distance <= 3);
+}
+
 /* In a cluster no validator sees a claim, so a slip in these is told here. */
 static void find_misspelt(json_t *annotations, struct policy_problem *problem)
 {
@@ -188,7 +198,7 @@ static void find_misspelt(json_t *annotations, struct policy_problem *problem)
             nearest_offer(&nearest, AUTORESIZER_LIMIT);
             if (nearest.best && nearest.distance <= 3 && !text_equal(key, AUTORESIZER_LIMIT))
                 complain(field, POLICY_ERROR, "no such annotation: did you mean %s?", nearest.best);
-        } else if (text_starts(key, ANNOTATION_PREFIX) &&
+        } else if (text_starts(key, ANNOTATION_PREFIX) && seems_about_growth(key) &&
                    annotation_is_misspelt(policy_annotations, key, &advice)) {
             complain(field, POLICY_ERROR, "%s", advice.text);
         }

@@ -386,7 +386,7 @@ struct orlop_api {
                                 const struct orlop_pair *parameters, orlop_done_fn *done,
                                 void *data);
 
-    /* Records the wish; `done` reports the first outcome. Asking again for the same volume and
+    /* Records the consumer; `done` reports the first outcome. Asking again for the same volume and
      * path changes the consumer, and remounts it if need be. ORLOP_EXISTS if the path is
      * another's; ORLOP_IN_USE if exclusion or an SELinux context stands in the way. */
     orlop_status (*consumer_mount)(const struct orlop_client *client,

@@ -65,6 +65,7 @@ enum {
 struct orlop_volume_result {
     uint32_t size;
     uint32_t flags;
+    /* ORLOP_SCOPE_*. Leave it 0: the core treats every volume as ORLOP_SCOPE_NODE. */
     uint32_t scope;
     uint32_t reserved;
     /* Names the volume within this instance, for good. */

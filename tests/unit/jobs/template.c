@@ -52,7 +52,7 @@ START_TEST(what_would_be_ignored_is_refused_by_its_path)
         {"{'initContainers':[{'name':'main','image':'host','command':['x']}]}", "{}",
          "another container"},
         {"{'containers':[]}", "{}", "at least one"},
-        {"{'containers':['x']}", "{}", "must be a mapping"},
+        {"{'containers':['x']}", "{}", "must be a map of fields"},
         {"{}", "{'name':'../x'}", "name: must be"},
         {"{}", "{'command':null,'args':['x']}", "command: must be given"},
         {"{}", "{'command':'rm -rf x'}", "command: must be a list"},

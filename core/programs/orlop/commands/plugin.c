@@ -110,6 +110,7 @@ static const struct subcommand {
     {"list", "no more arguments", 0, list_plugins},
     {"new", "KIND and NAME", 2, hand_over},
     {"info", "one FILE", 1, hand_over},
+    {"crd", "one FILE", 1, hand_over},
     {"check", "one FILE", 1, hand_over},
 };
 
@@ -142,7 +143,8 @@ const struct orlop_command command_plugin = {
     .size = sizeof(command_plugin),
     .name = "plugin",
     .group = GROUP_AGENT,
-    .usage = "list [-o json|wide] | new KIND NAME | info FILE | check FILE [--set KEY=VALUE]",
+    .usage =
+        "list [-o json|wide] | new KIND NAME | info FILE | crd FILE | check FILE [--set KEY=VALUE]",
     .summary = "List the agent's plugins, or start, inspect and check one of your own",
     .example = "orlop plugin list\n"
                "orlop plugin new volume acme\n"
