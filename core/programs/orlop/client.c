@@ -1,17 +1,16 @@
 #include "programs/orlop/client.h"
 
 #include "programs/orlop/output.h"
+#include "support/base/url.h"
 #include "support/time/clock.h"
-
-#include <ctype.h>
 
 struct url_text url_text(const char *text)
 {
-    struct url_text result = {""};
-    for (char *out = result.text; *text && out + 4 < result.text + sizeof(result.text); text++) {
-        unsigned char byte = (unsigned char)*text;
-        out += sprintf(out, isalnum(byte) || strchr("-._", byte) ? "%c" : "%%%02X", byte);
-    }
+    struct buffer url = {0};
+    url_append(&url, text);
+    AUTO_FREE char *encoded = must(buffer_take(&url));
+    struct url_text result;
+    snprintf(result.text, sizeof(result.text), "%s", encoded);
     return result;
 }
 

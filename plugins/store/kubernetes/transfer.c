@@ -1,6 +1,7 @@
 #include "transfer.h"
 
-#include <ctype.h>
+#include "support/base/url.h"
+
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -20,9 +21,7 @@ void transfer_query(struct transfer *transfer, const char *name, const char *val
         return;
     struct buffer *path = &transfer->path;
     buffer_printf(path, "%c%s=", strchr(buffer_text(path), '?') ? '&' : '?', name);
-    for (; *value; value++)
-        buffer_printf(path, isalnum((unsigned char)*value) ? "%c" : "%%%02X",
-                      (unsigned char)*value);
+    url_append(path, value);
 }
 
 void transfer_aim(struct transfer *transfer, const struct kind *kind, const char *namespace_name,

@@ -1,8 +1,7 @@
 #include "support/kube/kinds.h"
 
-#include "support/base/text.h"
+#include "support/base/url.h"
 
-#include <ctype.h>
 #include <strings.h>
 
 const struct kind kinds[] = {
@@ -41,12 +40,7 @@ const struct kind *kind_from_word(const char *word)
 static void append_segment(struct buffer *path, const char *segment)
 {
     buffer_append(path, "/", 1);
-    for (; *segment; segment++) {
-        if (isalnum((unsigned char)*segment) || strchr("-._", *segment))
-            buffer_append(path, segment, 1);
-        else
-            buffer_printf(path, "%%%02X", (unsigned char)*segment);
-    }
+    url_append(path, segment);
 }
 
 char *kind_path(const struct kind *kind, const char *namespace_name, const char *name)
