@@ -1,5 +1,6 @@
 #include "programs/orlop/output.h"
 
+#include "support/base/utf8.h"
 #include "support/yaml/emit.h"
 
 #include <inttypes.h>
@@ -15,11 +16,6 @@ void *must(void *allocated)
     exit(EXIT_FAILURE);
 }
 
-static bool is_continuation(char byte)
-{
-    return ((unsigned char)byte & 0xc0) == 0x80;
-}
-
 /* Controls, line separators, and the marks that reorder what follows them. */
 static bool steers_terminal(uint32_t point)
 {
@@ -29,43 +25,21 @@ static bool steers_terminal(uint32_t point)
 
 char *printable(const char *text)
 {
-    AUTO_FREE char *valid = must(strdup(text));
-    text_make_utf8(valid);
     struct buffer result = {0};
-    for (const char *at = valid; *at;) {
-        size_t length = 1;
-        while (is_continuation(at[length]))
-            length++;
-        uint32_t point = (unsigned char)*at & (length == 1 ? 0x7fU : 0xffU >> (length + 1));
-        for (size_t i = 1; i < length; i++)
-            point = point << 6 | ((unsigned char)at[i] & 0x3fU);
-        if (point == '\n' || point == '\t')
+    for (const char *at = text; *at;) {
+        uint32_t point = 0;
+        size_t length = utf8_next(at, &point);
+        if (length == 0)
+            buffer_append(&result, "?", 1);
+        else if (point == '\n' || point == '\t')
             buffer_append(&result, " ", 1);
         else if (steers_terminal(point))
             buffer_printf(&result, "\\u%04x", point);
         else
             buffer_append(&result, at, length);
-        at += length;
+        at += MAX(length, 1);
     }
     return must(buffer_take(&result));
-}
-
-/* How many bytes at the end begin a character, or a CRLF, and do not finish it. */
-static size_t unfinished_length(const char *bytes, size_t length)
-{
-    if (length > 0 && bytes[length - 1] == '\r')
-        return 1;
-    for (size_t back = 1; back <= MIN(length, 3); back++) {
-        unsigned char byte = (unsigned char)bytes[length - back];
-        if (!is_continuation((char)byte))
-            return back < (byte >= 0xf0   ? 4U
-                           : byte >= 0xe0 ? 3U
-                           : byte >= 0xc0 ? 2U
-                                          : 1U)
-                       ? back
-                       : 0;
-    }
-    return 0;
 }
 
 void write_printable(FILE *stream, struct buffer *rest, const char *bytes, size_t length)
@@ -73,7 +47,8 @@ void write_printable(FILE *stream, struct buffer *rest, const char *bytes, size_
     buffer_append(rest, bytes, length);
     size_t total = rest->length;
     AUTO_FREE char *text = must(buffer_take(rest));
-    size_t end = total - unfinished_length(text, total);
+    /* A carriage return may be the start of a CRLF. */
+    size_t end = total - (total > 0 && text[total - 1] == '\r' ? 1 : utf8_unfinished(text, total));
     buffer_append(rest, text + end, total - end);
     text[end] = '\0';
     for (size_t at = 0; at < end; at++) {
@@ -94,10 +69,7 @@ void write_printable(FILE *stream, struct buffer *rest, const char *bytes, size_
 
 size_t text_width(const char *text)
 {
-    size_t width = 0;
-    for (; *text; text++)
-        width += !is_continuation(*text);
-    return width;
+    return utf8_fit(text, SIZE_MAX).columns;
 }
 
 void show_progress(const char *text)
@@ -111,9 +83,7 @@ void show_progress(const char *text)
     struct winsize window = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
     AUTO_FREE char *line = printable(text);
-    size_t length = MIN(strlen(line), window.ws_col > 0 ? window.ws_col - 1U : 79U);
-    while (is_continuation(line[length]))
-        length--;
+    size_t length = utf8_fit(line, window.ws_col > 0 ? window.ws_col - 1U : 79U).bytes;
     fflush(stdout);
     fprintf(stderr, "%.*s", (int)length, line);
 }

@@ -30,7 +30,7 @@ char *printable(const char *text);
 /* Writes bytes of any kind to a terminal, with their tabs and line ends but otherwise as
  * printable() has them. A character that is cut short waits in `rest` for the next call. */
 void write_printable(FILE *stream, struct buffer *rest, const char *bytes, size_t length);
-/* The characters in printable text. */
+/* The columns that printable text takes on a terminal. */
 size_t text_width(const char *text);
 
 /* Each prints one line, made printable: say() on standard output, the others on standard error. */

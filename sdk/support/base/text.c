@@ -1,5 +1,7 @@
 #include "support/base/text.h"
 
+#include "support/base/utf8.h"
+
 #include <ctype.h>
 #include <stdarg.h>
 
@@ -52,33 +54,23 @@ bool text_to_integer(const char *text, int64_t *number)
     return true;
 }
 
-/* The length of the valid sequence that starts here, or 0. */
-static size_t utf8_length(const unsigned char *bytes)
-{
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    if (bytes[0] < 0x80)
-        return 1;
-    if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
-        return 0;
-    size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
-    uint32_t point = bytes[0] & (0xffU >> (length + 1));
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        point = point << 6 | (bytes[i] & 0x3fU);
-    }
-    bool surrogate = point >= 0xd800 && point <= 0xdfff;
-    return point < smallest[length] || point > 0x10ffff || surrogate ? 0 : length;
-}
-
 void text_make_utf8(char *text)
 {
     while (*text) {
-        size_t length = utf8_length((const unsigned char *)text);
+        uint32_t point = 0;
+        size_t length = utf8_next(text, &point);
         if (length == 0)
             *text = '?';
         text += MAX(length, 1);
     }
+}
+
+unsigned text_line_at(const char *text, size_t offset)
+{
+    unsigned line = 1;
+    for (size_t i = 0; i < offset && text[i]; i++)
+        line += text[i] == '\n';
+    return line;
 }
 
 /* FNV-1a. File names on disk contain it, so it must never change. */

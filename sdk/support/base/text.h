@@ -29,6 +29,8 @@ bool text_replace(char **text, const char *value);
 bool text_to_integer(const char *text, int64_t *number);
 /* Replaces each byte that is not part of valid UTF-8 by '?', as JSON needs. */
 void text_make_utf8(char *text);
+/* The line, from 1, that holds the byte at `offset`; past the end, the last line. */
+unsigned text_line_at(const char *text, size_t offset);
 uint64_t text_hash(const char *text);
 
 /* Finds the known word that a mistaken one most resembles: offer each, then read `best`, which

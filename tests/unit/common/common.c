@@ -1,6 +1,7 @@
 #include "support/base/file.h"
 #include "support/base/map.h"
 #include "support/base/text.h"
+#include "support/base/utf8.h"
 #include "support/kube/object.h"
 #include "support/kube/quantity.h"
 #include "support/testing.h"
@@ -104,9 +105,9 @@ END_TEST
 
 START_TEST(text_and_paths)
 {
-    char broken[] = "caf\xc3\xa9 \xff\xc3";
+    char broken[] = "caf\xc3\xa9 \xff\xc3 \xf4\x90\x80\x80 \xf8\x90\x80\x80 \xc0\x80 \xed\xa0\x80";
     text_make_utf8(broken);
-    ck_assert_str_eq(broken, "caf\xc3\xa9 ?\?");
+    ck_assert_str_eq(broken, "caf\xc3\xa9 ?? ???? ???? ?? ???");
     struct nearest nearest = {.word = "pooldir"};
     nearest_offer(&nearest, "reserve");
     ck_assert_ptr_null(nearest.best);
@@ -114,6 +115,15 @@ START_TEST(text_and_paths)
     ck_assert_str_eq(nearest.best, "pool_dir");
     ck_assert(path_within("/srv/data/x", "/srv/data") && !path_within("/srv/data2", "/srv/data"));
     ck_assert(path_is_clean("/srv/a b") && !path_is_clean("/srv/../etc") && !path_is_clean("srv"));
+}
+END_TEST
+
+START_TEST(text_is_measured_in_columns)
+{
+    ck_assert_uint_eq(utf8_fit("größe", SIZE_MAX).columns, 5);
+    ck_assert_uint_eq(utf8_fit("数据e\u0301😀", SIZE_MAX).columns, 7);
+    ck_assert_uint_eq(utf8_fit("数据", 3).bytes, strlen("数"));
+    ck_assert_uint_eq(utf8_fit("e\u0301x", 1).bytes, strlen("e\u0301"));
 }
 END_TEST
 
@@ -128,4 +138,4 @@ END_TEST
 
 TEST_SUITE("common", min_and_max_read_a_clock_once, quantities_agree_with_kubernetes,
            mistaken_sizes_get_the_likely_fix, timestamps_and_durations, merge_patch_follows_the_rfc,
-           map_allows_removal_while_walking, text_and_paths)
+           map_allows_removal_while_walking, text_and_paths, text_is_measured_in_columns)
