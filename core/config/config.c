@@ -2,8 +2,8 @@
 
 #include "config/screen.h"
 #include "support/base/file.h"
+#include "support/base/utf8.h"
 
-#include <iconv.h>
 #include <libconfig.h>
 #include <libgen.h>
 
@@ -115,19 +115,19 @@ static const char *advice_for(const char *cause, const char *text)
            "a switch as true or false; and a group as key = { ... };";
 }
 
-orlop_status config_load_text(struct config *config, const char *text, const char *name,
-                              struct error *error)
+static orlop_status load_bytes(struct config *config, const char *bytes, size_t length,
+                               const char *name, struct error *error)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    if (text_starts(text, byte_order_mark))
-        text += strlen(byte_order_mark);
+    struct utf8_problem problem;
+    AUTO_FREE char *text = utf8_from_file(bytes, length, &problem);
+    if (!text)
+        return problem.line
+                   ? fail(error, ORLOP_INVALID, "%s:%u: %s", name, problem.line, problem.text)
+                   : fail_memory(error);
     /* libconfig refuses a comment on a last line that has no end. */
     AUTO_FREE char *ended = text_format("%s\n", text);
     if (!ended)
         return fail_memory(error);
-    /* A carriage return alone would not end a comment, which would hide the rest of the file. */
-    for (char *at = ended; (at = strchr(at, '\r')); at++)
-        *at = at[1] == '\n' ? '\r' : '\n';
 
     AUTO_BUFFER struct buffer screened = {0};
     orlop_status status = config_screen(ended, name, &screened, error);
@@ -143,17 +143,10 @@ orlop_status config_load_text(struct config *config, const char *text, const cha
                 advice_for(cause, text));
 }
 
-static char *from_utf16(char *bytes, size_t length)
+orlop_status config_load_text(struct config *config, const char *text, const char *name,
+                              struct error *error)
 {
-    size_t room = length * 2;
-    AUTO_FREE char *text = calloc(1, room + 1);
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if (converter == (iconv_t)-1)
-        return NULL;
-    char *end = text;
-    bool converted = text && iconv(converter, &bytes, &length, &end, &room) != (size_t)-1;
-    iconv_close(converter);
-    return converted ? TAKE(text) : NULL;
+    return load_bytes(config, text, strlen(text), name, error);
 }
 
 static orlop_status load_file(struct config *config, const char *path, bool required,
@@ -168,11 +161,7 @@ static orlop_status load_file(struct config *config, const char *path, bool requ
                     path);
     if (!bytes)
         return fail(error, ORLOP_INVALID, "cannot read %s: %m", path);
-    bool wide = text_starts(bytes, "\xff\xfe") || text_starts(bytes, "\xfe\xff");
-    AUTO_FREE char *converted = wide ? from_utf16(bytes, length) : NULL;
-    if (wide ? !converted : strlen(bytes) != length)
-        return fail(error, ORLOP_INVALID, "%s is not text: save it as UTF-8", path);
-    return config_load_text(config, wide ? converted : bytes, path, error);
+    return load_bytes(config, bytes, length, path, error);
 }
 
 static int is_drop_in(const struct dirent *entry)

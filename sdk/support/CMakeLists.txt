@@ -6,5 +6,5 @@ target_link_libraries(orlop_support PUBLIC Orlop::sdk PkgConfig::JANSSON Threads
 
 # Apart, so that only those who read YAML link libyaml.
 pkg_check_modules(YAML REQUIRED IMPORTED_TARGET GLOBAL yaml-0.1)
-add_library(orlop_yaml STATIC yaml/documents.c yaml/emit.c yaml/scalar.c yaml/source.c)
+add_library(orlop_yaml STATIC yaml/documents.c yaml/emit.c yaml/scalar.c)
 target_link_libraries(orlop_yaml PUBLIC orlop_support PkgConfig::YAML)

@@ -258,6 +258,8 @@ END
   config_refused 'longer than 64' < <(seq -f "$(printf 'k%.0s' {1..400})%g=1;" 2000)
   config_refused ':2: this comment never ends' <<<$'workers = 2;\n/* old\nlog_level = "debug";'
   config_refused ':1: this string never ends' <<<'workers = 2; "'
+  config_refused ':1: there is a NUL byte here' < <(iconv -t UTF-16LE <<<'workers = 2;')
+  config_refused ':2: workers' < <(iconv -t UTF-32 <<<$'\r\nworkers = "many";')
   config_refused workers <<<'workers = 4294967298;'
   # What only looks like settings does not count.
   { yes '# a = { "b' | head -n 3000 && echo 'node_name = "a"; /* = " */'; } >fine.conf

@@ -101,11 +101,11 @@ static size_t give_byte(void *buffer, UNUSED size_t length, void *data)
     return 1;
 }
 
-static json_t *parse(const char *text, size_t flags)
+json_t *json_parse_as(const char *text, size_t flags, json_error_t *error)
 {
     const char *rest = text;
     errno = 0;
-    json_t *value = text ? json_load_callback(give_byte, &rest, flags, NULL) : NULL;
+    json_t *value = text ? json_load_callback(give_byte, &rest, flags, error) : NULL;
     bool out_of_memory = errno == ENOMEM || (text && !rest);
     if (out_of_memory)
         json_decref(TAKE(value));
@@ -115,12 +115,12 @@ static json_t *parse(const char *text, size_t flags)
 
 json_t *json_parse(const char *text)
 {
-    return parse(text, 0);
+    return json_parse_as(text, 0, NULL);
 }
 
 json_t *json_parse_any(const char *text)
 {
-    return parse(text, JSON_DECODE_ANY);
+    return json_parse_as(text, JSON_DECODE_ANY, NULL);
 }
 
 struct json_extent json_extent(const char *text)

@@ -31,6 +31,8 @@ json_t *json_from_text(const char *text);
 json_t *json_parse(const char *text);
 /* The same for any value. */
 json_t *json_parse_any(const char *text);
+/* The same with jansson's flags. `error` may be NULL. */
+json_t *json_parse_as(const char *text, size_t flags, json_error_t *error);
 /* What parsing would come to, told without allocating. An empty array or object counts twice. */
 struct json_extent {
     size_t values;

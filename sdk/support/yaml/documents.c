@@ -2,14 +2,16 @@
 
 #include "support/base/file.h"
 #include "support/base/text.h"
+#include "support/base/utf8.h"
 #include "support/yaml/scalar.h"
-#include "support/yaml/source.h"
 
+#include <stdarg.h>
 #include <yaml.h>
 
 #define MOST_KEY_BYTES 512
 #define MOST_TAG_DIRECTIVES 1000
 #define MERGE_KEY "<<"
+#define JSON_BLANKS " \t\n"
 #define NO_BREAK_SPACE "\u00a0"
 
 /* An origin is filed under the address of its container, and its key or index there. */
@@ -26,6 +28,10 @@ struct reader {
     struct documents *documents;
     struct document_problem *problem;
     const char *text;
+    /* The line that is being read, from 1. */
+    unsigned line;
+    /* In JSON, what follows the last token that was passed. */
+    const char *rest;
     yaml_parser_t parser;
     /* The one that is being looked at. */
     yaml_event_t event;
@@ -73,19 +79,23 @@ struct origin documents_item(const struct documents *documents, const json_t *ar
     return find_origin(documents, item_key(array, index).text);
 }
 
-static unsigned present_line(const struct reader *reader)
+/* Fills `problem`, and returns false. */
+ORLOP_PRINTF(3, 4)
+static bool document_refuse(struct document_problem *problem, unsigned line, const char *format,
+                            ...)
 {
-    return (unsigned)reader->event.start_mark.line + 1;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(problem->text, sizeof(problem->text), format, arguments);
+    va_end(arguments);
+    problem->line = line;
+    return false;
 }
 
-#define REFUSE(reader, ...) document_refuse((reader)->problem, present_line(reader), __VA_ARGS__)
+#define REFUSE(reader, ...) document_refuse((reader)->problem, (reader)->line, __VA_ARGS__)
 
-/* Adds a value to an object, or with no key to an array. */
-static bool insert(struct reader *reader, json_t *container, const char *key, json_t *value,
-                   struct origin origin)
+static bool file_origin(struct reader *reader, const char *filed, struct origin origin)
 {
-    struct origin_key filed =
-        key ? member_key(container, key) : item_key(container, json_array_size(container));
     const char *spelling = text_or(origin.spelling, "");
     struct origin_entry *entry = malloc(sizeof(*entry) + strlen(spelling) + 1);
     if (entry) {
@@ -93,11 +103,21 @@ static bool insert(struct reader *reader, json_t *container, const char *key, js
         memcpy(entry->spelling, spelling, strlen(spelling) + 1);
     }
     /* A container that is gone may have had the same address. */
-    free(map_remove(&reader->documents->origins, filed.text));
-    if (!entry || !map_put(&reader->documents->origins, filed.text, entry)) {
-        free(entry);
-        return REFUSE(reader, "out of memory");
-    }
+    free(map_remove(&reader->documents->origins, filed));
+    if (entry && map_put(&reader->documents->origins, filed, entry))
+        return true;
+    free(entry);
+    return REFUSE(reader, "out of memory");
+}
+
+/* Adds a value to an object, or with no key to an array. */
+static bool insert(struct reader *reader, json_t *container, const char *key, json_t *value,
+                   struct origin origin)
+{
+    struct origin_key filed =
+        key ? member_key(container, key) : item_key(container, json_array_size(container));
+    if (!file_origin(reader, filed.text, origin))
+        return false;
     return (key ? json_object_set(container, key, value) : json_array_append(container, value)) ==
                0 ||
            REFUSE(reader, "out of memory");
@@ -117,11 +137,18 @@ static bool admit(struct reader *reader, size_t bytes)
     return true;
 }
 
+static const char *line_start(const char *text, unsigned line)
+{
+    for (; line > 1 && *text; text++)
+        line -= *text == '\n';
+    return text;
+}
+
 static const char *likely_fix(const struct reader *reader, unsigned line)
 {
     const yaml_parser_t *parser = &reader->parser;
-    const char *start = source_line(reader->text, line);
-    const char *before = source_line(reader->text, line - 1);
+    const char *start = line_start(reader->text, line);
+    const char *before = line_start(reader->text, line - 1);
     size_t both = (size_t)(start - before) + strcspn(start, "\n");
     if (start[strspn(start, " -")] == '\t')
         return "this line is indented with a tab; use spaces";
@@ -129,6 +156,8 @@ static const char *likely_fix(const struct reader *reader, unsigned line)
         return "remove the ``` lines that were copied with the text";
     if (memmem(before, both, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
         return "this line or the one before holds a no-break space; use plain spaces";
+    if (text_starts(reader->text, "//"))
+        return "the first line starts with //, but a comment starts with #";
     if (text_starts(before + strspn(before, " "), "//") ||
         text_starts(start + strspn(start, " "), "//"))
         return "a comment starts with #, not //";
@@ -150,11 +179,12 @@ static bool advance(struct reader *reader)
 {
     yaml_parser_t *parser = &reader->parser;
     yaml_event_delete(&reader->event);
-    if (yaml_parser_parse(parser, &reader->event))
+    if (yaml_parser_parse(parser, &reader->event)) {
+        reader->line = (unsigned)reader->event.start_mark.line + 1;
         return true;
+    }
     if (parser->error == YAML_READER_ERROR)
-        return document_refuse(reader->problem,
-                               source_line_at(reader->text, parser->problem_offset),
+        return document_refuse(reader->problem, text_line_at(reader->text, parser->problem_offset),
                                "%s: save the file as plain text in UTF-8", parser->problem);
     if (!parser->problem)
         return document_refuse(reader->problem, 0, "out of memory");
@@ -255,7 +285,7 @@ static bool read_member(struct reader *reader, json_t *object, json_t *merges)
                       "--- between two documents",
                       key, documents_member(reader->documents, object, key).line);
     bool merging = reader->event.data.scalar.plain_implicit && text_equal(key, MERGE_KEY);
-    unsigned line = present_line(reader);
+    unsigned line = reader->line;
     reader->bytes += strlen(key);
     return advance(reader) &&
            read_value(reader, merging ? merges : object, merging ? NULL : key, line);
@@ -279,7 +309,7 @@ static bool read_sequence(struct reader *reader, json_t *array)
     while (advance(reader)) {
         if (reader->event.type == YAML_SEQUENCE_END_EVENT)
             return true;
-        if (!read_value(reader, array, NULL, present_line(reader)))
+        if (!read_value(reader, array, NULL, reader->line))
             break;
     }
     return false;
@@ -350,7 +380,7 @@ static bool read_stream(struct reader *reader)
         if (reader->event.type != YAML_DOCUMENT_START_EVENT)
             continue;
         json_object_clear(reader->anchors);
-        if (!advance(reader) || !read_value(reader, list, NULL, present_line(reader)))
+        if (!advance(reader) || !read_value(reader, list, NULL, reader->line))
             break;
         size_t last = json_array_size(list) - 1;
         if (json_is_null(json_array_get(list, last)))
@@ -374,32 +404,127 @@ static bool has_too_many_directives(const char *text)
     return count > MOST_TAG_DIRECTIVES;
 }
 
+static bool read_yaml(struct reader *reader)
+{
+    if (has_too_many_directives(reader->text))
+        return document_refuse(reader->problem, 0,
+                               "the file says %%TAG more than %d times: split it",
+                               MOST_TAG_DIRECTIVES);
+    json_auto_t *anchors = json_object();
+    if (!anchors || !yaml_parser_initialize(&reader->parser))
+        return document_refuse(reader->problem, 0, "out of memory");
+    reader->anchors = anchors;
+    yaml_parser_set_input_string(&reader->parser, (const unsigned char *)reader->text,
+                                 strlen(reader->text));
+    yaml_parser_set_encoding(&reader->parser, YAML_UTF8_ENCODING);
+    bool read = read_stream(reader);
+    yaml_event_delete(&reader->event);
+    yaml_parser_delete(&reader->parser);
+    return read;
+}
+
+/* Passes the next key, scalar or opening bracket of valid JSON, and returns where it starts. */
+static const char *pass_token(struct reader *reader)
+{
+    const char *start = reader->rest;
+    for (size_t gap = strspn(start, JSON_BLANKS ",:]}"); gap > 0; gap--)
+        reader->line += *start++ == '\n';
+    json_error_t end = {.position = 1};
+    if (*start != '{' && *start != '[') {
+        json_auto_t *token = json_parse_as(start, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, &end);
+        if (!token)
+            return NULL;
+    }
+    reader->rest = start + end.position;
+    return start;
+}
+
+/* jansson keeps no lines, but it keeps members in their order. So this walks a value and its text
+ * side by side, to file the origins and check the limits. */
+static bool trace_json(struct reader *reader, json_t *value, const char *key, const char *filed)
+{
+    const char *start = pass_token(reader);
+    unsigned line = reader->line;
+    if (key && strlen(key) > MOST_KEY_BYTES)
+        return REFUSE(reader, "a key is longer than %d bytes", MOST_KEY_BYTES);
+    if (start && key)
+        start = pass_token(reader);
+    bool bare = json_is_number(value) || json_is_boolean(value);
+    AUTO_FREE char *spelling =
+        start ? strndup(start, bare ? (size_t)(reader->rest - start) : 0) : NULL;
+    if (!spelling)
+        return REFUSE(reader, "out of memory");
+
+    bool traced = admit(reader, 0) && file_origin(reader, filed, (struct origin){line, spelling});
+    const char *name = NULL;
+    json_t *child = NULL;
+    size_t index = 0;
+    reader->depth++;
+    json_object_foreach (value, name, child)
+        traced = traced && trace_json(reader, child, name, member_key(value, name).text);
+    json_array_foreach (value, index, child)
+        traced = traced && trace_json(reader, child, NULL, item_key(value, index).text);
+    reader->depth--;
+    return traced;
+}
+
+/* Objects or arrays that follow each other, as jq prints them. */
+static bool read_json(struct reader *reader)
+{
+    /* jansson would build them all before they could be counted. An empty one counts twice here. */
+    if (json_extent(reader->text).values > (size_t)2 * DOCUMENTS_MOST_VALUES)
+        return false;
+    json_t *list = reader->documents->list;
+    reader->rest = reader->text;
+    for (const char *at = reader->text; at[strspn(at, JSON_BLANKS)];) {
+        json_error_t error;
+        json_t *value = json_parse_as(at, JSON_REJECT_DUPLICATES | JSON_DISABLE_EOF_CHECK, &error);
+        at += error.position;
+        if (!value)
+            return document_refuse(reader->problem,
+                                   text_line_at(reader->text, (size_t)(at - reader->text)),
+                                   "%s: check the JSON here", error.text);
+        struct origin_key filed = item_key(list, json_array_size(list));
+        if (json_array_append_new(list, value) != 0)
+            return REFUSE(reader, "out of memory");
+        if (!trace_json(reader, value, NULL, filed.text))
+            return false;
+    }
+    return true;
+}
+
+/* Leaves `documents` empty if it fails. */
+static bool read_as(bool (*format)(struct reader *), struct documents *documents, const char *text,
+                    struct document_problem *problem)
+{
+    struct reader reader = {documents, problem, text, .line = 1};
+    documents->list = json_array();
+    bool read = documents->list ? format(&reader) : document_refuse(problem, 0, "out of memory");
+    if (!read)
+        documents_clear(documents);
+    return read;
+}
+
 bool documents_parse(struct documents *documents, const char *bytes, size_t length,
                      struct document_problem *problem)
 {
     documents_clear(documents);
     if (length > DOCUMENTS_MOST_BYTES)
         return refuse_size(problem);
-    AUTO_FREE char *text = source_decode(bytes, length, problem);
+    struct utf8_problem undecoded;
+    AUTO_FREE char *text = utf8_from_file(bytes, length, &undecoded);
     if (!text)
-        return false;
-    if (has_too_many_directives(text))
-        return document_refuse(problem, 0, "the file says %%TAG more than %d times: split it",
-                               MOST_TAG_DIRECTIVES);
+        return document_refuse(problem, undecoded.line, "%s", undecoded.text);
 
-    json_auto_t *anchors = json_object();
-    struct reader reader = {documents, problem, text, .anchors = anchors};
-    documents->list = json_array();
-    if (!anchors || !documents->list || !yaml_parser_initialize(&reader.parser))
-        return document_refuse(problem, 0, "out of memory");
-    yaml_parser_set_input_string(&reader.parser, (const unsigned char *)text, strlen(text));
-    yaml_parser_set_encoding(&reader.parser, YAML_UTF8_ENCODING);
-    bool read = read_stream(&reader);
-    yaml_event_delete(&reader.event);
-    yaml_parser_delete(&reader.parser);
-    if (!read)
-        documents_clear(documents);
-    return read;
+    /* JSON first, since libyaml refuses some of it, such as an escaped surrogate pair. */
+    struct document_problem in_json = {0};
+    if (read_as(read_json, documents, text, &in_json) ||
+        read_as(read_yaml, documents, text, problem))
+        return true;
+    /* The parser that read further has found the real mistake. */
+    if (problem->line > 0 && in_json.line > problem->line)
+        *problem = in_json;
+    return false;
 }
 
 bool documents_read(struct documents *documents, int fd, struct document_problem *problem)

@@ -20,13 +20,18 @@ static void expect(const char *text, const char *json)
     expect_bytes(text, strlen(text), json);
 }
 
-static void expect_refusal(const char *text, unsigned line, const char *part)
+static void expect_bytes_refused(const void *bytes, size_t length, unsigned line, const char *part)
 {
     AUTO_DOCUMENTS struct documents documents = {0};
     struct document_problem problem = {0};
-    ck_assert_msg(!documents_parse(&documents, text, strlen(text), &problem), "took %.60s", text);
+    ck_assert_msg(!documents_parse(&documents, bytes, length, &problem), "no \"%s\"", part);
     ck_assert_msg(strstr(problem.text, part), "\"%s\" lacks \"%s\"", problem.text, part);
     ck_assert_uint_eq(problem.line, line);
+}
+
+static void expect_refusal(const char *text, unsigned line, const char *part)
+{
+    expect_bytes_refused(text, strlen(text), line, part);
 }
 
 START_TEST(every_way_to_save_a_file_reads_alike)
@@ -47,7 +52,8 @@ START_TEST(every_way_to_save_a_file_reads_alike)
     expect_bytes(wider, sizeof(wider) - 4, clean);
     for (int order = 0; order < 2; order++) {
         expect_bytes(wide, sizeof(wide) - 2, clean);
-        expect_bytes(wide + 1, sizeof(wide) - 4, clean);
+        expect_bytes_refused(wide + 1, sizeof(wide) - 4, 1, "UTF-16 with no byte order mark");
+        expect_bytes_refused(wide, sizeof(wide) - 3, 4, "that the byte order mark announces");
         for (size_t i = 0; i < ARRAY_SIZE(wide); i++)
             wide[i] = __builtin_bswap16(wide[i]);
     }
@@ -105,16 +111,37 @@ START_TEST(values_know_their_line_and_spelling)
 }
 END_TEST
 
+START_TEST(so_do_values_in_json)
+{
+    static const char text[] =
+        "[]\n\n{\"a]\": {},\r\n\t\"b\"\n: 1.10,\"c\": [\"\\\"\",\n[],\ntrue]}";
+    AUTO_DOCUMENTS struct documents documents = {0};
+    struct document_problem problem;
+    ck_assert(documents_parse(&documents, text, strlen(text), &problem));
+    json_t *root = json_array_get(documents.list, 1);
+    json_t *list = json_at(root, "c");
+    ck_assert_uint_eq(documents_item(&documents, documents.list, 1).line, 3);
+    ck_assert_uint_eq(documents_member(&documents, root, "b").line, 4);
+    ck_assert_str_eq(documents_member(&documents, root, "b").spelling, "1.10");
+    ck_assert_ptr_null(documents_item(&documents, list, 0).spelling);
+    ck_assert_uint_eq(documents_item(&documents, list, 2).line, 7);
+    ck_assert_str_eq(documents_item(&documents, list, 2).spelling, "true");
+}
+END_TEST
+
 START_TEST(a_mistake_gets_its_line_and_a_fix)
 {
     expect_refusal("a: 1\nb: 2\na: 3\n", 3, "\"a\" is given twice, first on line 1");
-    expect_refusal("{}\n{\"a\": 1,\n \"a\": 1}", 3, "given twice");
+    expect_refusal("{}\n{\"a\": 1,\n \"a\": 1}", 3, "duplicate object key");
+    expect_refusal("{\"a\": \"\\ud83d\\ude00\",\n\"b\": 1\n\"c\": 2}", 3, "'}' expected");
+    expect_refusal("{\"a\": 1,\n \"a\": 1}", 2, "given twice, first on line 1");
     expect_refusal("a:\n\tb: 1\n", 2, "indented with a tab");
     expect_refusal("a:\n  b: 1\n\tc: 1\n", 3, "indented with a tab");
     expect_refusal("a: 1\nschedule: */5 * * * *\n", 2, "put quotes");
     expect_refusal("```yaml\na: 1\n```\n", 1, "remove the ``` lines");
     expect_refusal("a:\u00a01\nb: 2\n", 2, "no-break space");
     expect_refusal("{\n  // note\n  \"a\": 1\n}", 3, "starts with #");
+    expect_refusal("// note\n{\n  \"a\": 1\n}", 3, "the first line starts with //");
     expect_refusal("schedule: @daily\n", 1, "put quotes");
     expect_refusal("a: 1\nb: \"open\nc: 2\n", 2, "check its quotes");
     expect_refusal("a: 1\nb:2\nc: 3\n", 2, "a colon and a space");
@@ -126,11 +153,7 @@ START_TEST(a_mistake_gets_its_line_and_a_fix)
     expect_refusal("a: &a [*a]\n", 1, "no earlier &a");
     expect_refusal("a: &a 1\n---\nb: *a\n", 3, "no earlier &a");
     expect_refusal("a: 1\n<<: 2\n", 2, "takes a mapping");
-
-    AUTO_DOCUMENTS struct documents documents = {0};
-    struct document_problem problem;
-    ck_assert(!documents_parse(&documents, "a: 1\n\0b: 2", 10, &problem));
-    ck_assert_uint_eq(problem.line, 2);
+    expect_bytes_refused("a: 1\n\0b: 2", 10, 2, "NUL byte");
 }
 END_TEST
 
@@ -150,6 +173,8 @@ START_TEST(limits_hold_for_files_and_for_aliases)
     expect_refusal(large, 0, "larger than 4 MiB");
     AUTO_FREE char *deep = repeated("", "[", 100000, "");
     expect_refusal(deep, 1, "nested more than 64");
+    AUTO_FREE char *many = repeated("[", "1,", DOCUMENTS_MOST_VALUES, "1]");
+    expect_refusal(many, 1, "more than 200000 values");
 
     AUTO_FREE char *word = repeated("a: &a ", "x", MIB, "\nb: [*a, *a, *a, *a]\n");
     expect_refusal(word, 2, "aliases expanded");
@@ -199,7 +224,7 @@ START_TEST(json_means_what_it_does_to_a_json_parser)
     expect_as_json("{\"a\": \"x\xc2\x85y \u2028 z \u2029 \"}");
     expect_as_json("{\"\u2028\": 1, \"\xc2\x85\": 2}");
     expect_as_json("{\"a\"\n:1, \"b\"\t\n\n : {\"c\"\n:\n[\"d\"\n]}}");
-    expect_refusal("{\"a\"\n: \"\u2028\",\n\"a\": 1}", 3, "given twice, first on line 1");
+    expect_refusal("{\"a\"\n: \"\u2028\",\n\"a\": 1}", 3, "duplicate object key");
 
     AUTO_FREE char *long_key = repeated("{\"", "\\u00e9", 200, "\": 1}");
     expect_as_json(long_key);
@@ -227,6 +252,7 @@ END_TEST
 
 TEST_SUITE("yaml", every_way_to_save_a_file_reads_alike, a_file_may_hold_any_number_of_documents,
            bare_words_mean_what_they_do_to_kubectl, aliases_and_merge_keys_expand,
-           values_know_their_line_and_spelling, a_mistake_gets_its_line_and_a_fix,
-           limits_hold_for_files_and_for_aliases, limits_hold_for_whatever_else_a_file_can_repeat,
+           values_know_their_line_and_spelling, so_do_values_in_json,
+           a_mistake_gets_its_line_and_a_fix, limits_hold_for_files_and_for_aliases,
+           limits_hold_for_whatever_else_a_file_can_repeat,
            json_means_what_it_does_to_a_json_parser, what_is_written_reads_back)
