@@ -36,6 +36,11 @@ START_TEST(a_body_ends_at_its_length_or_with_the_connection)
 
     ck_assert_int_eq(exchange("HTTP/1.0 200 OK\r\n\r\nall", true, &request, &reply), 0);
     ck_assert_str_eq(reply.body.text, "all");
+    /* So ends a watch when the agent stops. */
+    ck_assert_int_eq(exchange("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n",
+                              true, &request, &reply),
+                     0);
+    ck_assert_str_eq(reply.body.text, "ab");
 }
 END_TEST
 
