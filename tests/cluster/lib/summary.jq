@@ -1,5 +1,5 @@
 # Compares orlop's Summary with the kubelet's, field by field, and lists what differs.
-# The input is {ours, theirs}. docs/statistics.md explains each exception that is made here.
+# The input is {ours, theirs}. docs/statistics.md lists the differences that are deliberate.
 
 def by_name(name): map({key: name, value: .}) | from_entries;
 
