@@ -1,91 +1,5 @@
-#include "specimen.h"
-
-#include "support/base/file.h"
-#include "support/block/device.h"
-
-#include <sys/statvfs.h>
-
-/* No multiple of any unit, so that rounding shows. */
-#define SMALL (5 * MIB + 1)
-#define LONGEST_LABEL 1024
-#define LONGEST_NEW_LABEL 4096
-
-static orlop_status needs_create(struct trial *trial)
-{
-    ONLY_IF(trial, HAS_SLOT(trial, volume, create), "it has no create");
-    return ORLOP_OK;
-}
-
-static orlop_status device_has_its_size(struct specimen *specimen)
-{
-    uint64_t bytes = 0;
-    AUTO_CLOSE int fd = open(specimen->volume.source, O_RDONLY | O_CLOEXEC);
-    REQUIRE(specimen->trial, fd >= 0 && device_bytes(fd, &bytes), "%s is no block device: %m",
-            specimen->volume.source);
-    REQUIRE(specimen->trial, bytes == specimen->volume.bytes,
-            "the device has %ju bytes, but %ju were reported", bytes, specimen->volume.bytes);
-    return ORLOP_OK;
-}
-
-static orlop_status shows_its_size(struct specimen *specimen)
-{
-    return specimen_is_device(specimen) && !HAS_SLOT(specimen->trial, volume, grow)
-               ? device_has_its_size(specimen)
-               : ORLOP_OK;
-}
-
-static orlop_status give_data(struct specimen *specimen)
-{
-    STEP(specimen_attach(specimen));
-    STEP(shows_its_size(specimen));
-    return specimen_write(specimen, specimen->result.bytes);
-}
-
-static orlop_status obtain_with_data(struct specimen *specimen)
-{
-    STEP(specimen_obtain(specimen, SMALL));
-    return give_data(specimen);
-}
-
-static orlop_status still_has_data(struct specimen *specimen)
-{
-    STEP(specimen_attach(specimen));
-    STEP(shows_its_size(specimen));
-    return specimen_verify(specimen, specimen->result.bytes);
-}
-
-struct search {
-    struct orlop_volume_list list;
-    const struct specimen *specimen;
-    unsigned found;
-    bool as_made;
-};
-
-static orlop_status consider(struct orlop_volume_list *list,
-                             const struct orlop_volume_result *entry)
-{
-    struct search *search = CONTAINER_OF(list, struct search, list);
-    const struct specimen *specimen = search->specimen;
-    if (text_equal(entry->handle, text_or(specimen->volume.handle, specimen->name))) {
-        search->found++;
-        search->as_made = entry->bytes == specimen->volume.bytes &&
-                          (!entry->label || text_equal(entry->label, specimen->label));
-    }
-    return ORLOP_OK;
-}
-
-static orlop_status is_listed(struct specimen *specimen, unsigned times)
-{
-    struct trial *trial = specimen->trial;
-    if (!HAS_SLOT(trial, volume, list) || !HAS_SLOT(trial, volume, create))
-        return ORLOP_OK;
-    struct search search = {{.size = sizeof(search.list), .add = consider}, specimen};
-    EXPECT(trial, ORLOP_OK, "list", CALL(trial, volume, list, &search.list));
-    REQUIRE(trial, search.found == times, "list shows the volume %u times, not %u", search.found,
-            times);
-    REQUIRE(trial, times == 0 || search.as_made, "list shows another size or label");
-    return ORLOP_OK;
-}
+/* The volume contract: the list of its clauses, and those about a volume's life. */
+#include "volume_contract.h"
 
 static bool claims(struct trial *trial, const char *type, const struct orlop_pair *parameters)
 {
@@ -153,19 +67,12 @@ static orlop_status starts_blank(struct trial *trial)
     return specimen_verify_blank(&one, one.volume.bytes);
 }
 
-/* Holds a device as a mount would. -1 for a folder. */
-static int claim(const struct specimen *specimen)
-{
-    return specimen_is_device(specimen) ? device_open_exclusive(specimen->volume.source, O_RDONLY)
-                                        : -1;
-}
-
 static orlop_status attach_repeats(struct trial *trial)
 {
     SPECIMEN(one, trial);
     STEP(obtain_with_data(&one));
     const char *source = one.volume.source;
-    AUTO_CLOSE UNUSED int held = claim(&one);
+    AUTO_CLOSE UNUSED int held = claim_device(&one);
     for (int round = 0; round < 2; round++) {
         STEP(still_has_data(&one));
         REQUIRE(trial, text_equal(one.volume.source, source), "attach gave %s, and then %s", source,
@@ -194,7 +101,7 @@ static orlop_status busy_stays(struct trial *trial)
     ONLY_IF(trial, specimen_is_device(&one) && HAS_SLOT(trial, volume, detach),
             "it detaches no device");
     STEP(obtain_with_data(&one));
-    AUTO_CLOSE UNUSED int held = claim(&one);
+    AUTO_CLOSE UNUSED int held = claim_device(&one);
     REQUIRE(trial, held >= 0, "cannot claim %s: %m", one.volume.source);
     EXPECT(trial, ORLOP_IN_USE, "detach of a claimed device", specimen_detach_try(&one));
     if (HAS_SLOT(trial, volume, create))
@@ -203,162 +110,6 @@ static orlop_status busy_stays(struct trial *trial)
     close(TAKE_FD(held));
     STEP(specimen_verify(&one, one.result.bytes));
     return specimen_detach(&one);
-}
-
-static orlop_status grow_to(struct specimen *specimen, uint64_t bytes)
-{
-    uint64_t before = specimen->volume.bytes;
-    EXPECT(specimen->trial, ORLOP_OK, "expand", specimen_expand_try(specimen, bytes));
-    REQUIRE(specimen->trial, specimen->volume.bytes >= bytes, "expand fell short");
-    REQUIRE(specimen->trial, bytes > before || specimen->volume.bytes == before,
-            "expand changed a volume that was large enough");
-    return specimen->volume.source ? shows_its_size(specimen) : ORLOP_OK;
-}
-
-/* Storage that was only adopted grows as far as its owner left room. */
-static orlop_status growth_step(struct specimen *specimen, uint64_t *step)
-{
-    struct trial *trial = specimen->trial;
-    *step = SMALL;
-    if (HAS_SLOT(trial, volume, create))
-        return ORLOP_OK;
-    struct orlop_volume_size most = {.size = sizeof(most)};
-    ONLY_IF(trial, HAS_SLOT(trial, volume, rescan), "it has neither create nor rescan");
-    EXPECT(trial, ORLOP_OK, "rescan", CALL(trial, volume, rescan, &specimen->volume, &most));
-    REQUIRE(trial, most.bytes >= specimen->volume.bytes, "rescan gave less than the size");
-    *step = MIN(SMALL, (most.bytes - specimen->volume.bytes) / 4);
-    return ORLOP_OK;
-}
-
-static orlop_status expand_keeps_data(struct trial *trial)
-{
-    ONLY_IF(trial, HAS_SLOT(trial, volume, expand), "it has no expand");
-    SPECIMEN(one, trial);
-    uint64_t step = 0;
-    STEP(obtain_with_data(&one));
-    STEP(growth_step(&one, &step));
-    uint64_t target = one.volume.bytes + step;
-    {
-        AUTO_CLOSE UNUSED int held = claim(&one);
-        STEP(grow_to(&one, target));
-    }
-    /* The agent died before it had recorded that. */
-    STEP(trial_restart(trial));
-    one.volume.bytes = one.result.bytes;
-    STEP(grow_to(&one, target));
-    STEP(grow_to(&one, 1));
-    STEP(specimen_detach(&one));
-    STEP(grow_to(&one, one.volume.bytes + step));
-    STEP(is_listed(&one, 1));
-    return still_has_data(&one);
-}
-
-/* The kit makes no filesystem for a volume plugin, so a device is grown raw. */
-static orlop_status grow_follows_expand(struct trial *trial)
-{
-    ONLY_IF(trial, HAS_SLOT(trial, volume, grow) && HAS_SLOT(trial, volume, expand),
-            "it has no grow, or no expand");
-    SPECIMEN(one, trial);
-    bool raw = specimen_is_device(&one);
-    ONLY_IF(trial, !raw || (trial->volume->spec.flags & ORLOP_SPEC_BLOCK),
-            "for a device, that takes --raw");
-    uint64_t step = 0;
-    STEP(obtain_with_data(&one));
-    STEP(growth_step(&one, &step));
-    STEP(grow_to(&one, one.volume.bytes + step));
-    const struct orlop_volume_mount mount = {sizeof(mount), 0, specimen_folder(&one), ""};
-    for (int round = 0; round < 2; round++) {
-        orlop_status status = CALL(trial, volume, grow, &one.volume, raw ? NULL : &mount);
-        if (status != ORLOP_UNSUPPORTED)
-            EXPECT(trial, ORLOP_OK, round ? "a repeated grow" : "grow", status);
-        if (raw)
-            STEP(device_has_its_size(&one));
-        STEP(trial_restart(trial));
-    }
-    return specimen_verify(&one, one.result.bytes);
-}
-
-/* What statfs would say of it. A device counts as an empty filesystem. */
-static struct orlop_usage plain_usage(const struct specimen *specimen)
-{
-    struct statvfs space = {.f_frsize = 1,
-                            .f_blocks = specimen->volume.bytes,
-                            .f_bfree = specimen->volume.bytes,
-                            .f_bavail = specimen->volume.bytes};
-    if (!specimen_is_device(specimen))
-        statvfs(specimen_folder(specimen), &space);
-    return (struct orlop_usage){.size = sizeof(struct orlop_usage),
-                                .known =
-                                    ORLOP_USAGE_BYTES | (space.f_files ? ORLOP_USAGE_INODES : 0U),
-                                .capacity_bytes = space.f_blocks * space.f_frsize,
-                                .used_bytes = (space.f_blocks - space.f_bfree) * space.f_frsize,
-                                .available_bytes = space.f_bavail * space.f_frsize,
-                                .inodes = space.f_files,
-                                .inodes_free = space.f_ffree};
-}
-
-static orlop_status usage_adds_up(struct trial *trial)
-{
-    ONLY_IF(trial, HAS_SLOT(trial, volume, usage), "it has no usage");
-    SPECIMEN(one, trial);
-    STEP(obtain_with_data(&one));
-    struct orlop_volume measured = one.volume;
-    measured.secrets = NULL;
-    const struct orlop_usage plain = plain_usage(&one);
-    struct orlop_usage usage;
-    for (int round = 0; round < 2; round++) {
-        usage = plain;
-        orlop_status status = CALL(trial, volume, usage, &measured, &usage);
-        if (status != ORLOP_UNSUPPORTED) {
-            EXPECT(trial, ORLOP_OK, "usage", status);
-            REQUIRE(trial, !usage_fault(&usage), "%s", usage_fault(&usage));
-        }
-        STEP(trial_restart(trial));
-    }
-    STEP(specimen_verify(&one, one.result.bytes));
-    if (!HAS_SLOT(trial, volume, create))
-        return ORLOP_OK;
-    /* A sample can be under way when the volume goes. It may fail, but must bring nothing back. */
-    STEP(specimen_destroy(&one));
-    usage = plain;
-    CALL(trial, volume, usage, &measured, &usage);
-    return trial_expect(trial, ORLOP_NOT_FOUND, "attach, after usage of a missing volume,",
-                        specimen_attach_try(&one));
-}
-
-static bool is_refusal(orlop_status status)
-{
-    return status == ORLOP_NO_SPACE || status == ORLOP_INFEASIBLE;
-}
-
-static orlop_status excess_changes_nothing(struct trial *trial)
-{
-    SPECIMEN(one, trial);
-    SPECIMEN(huge, trial);
-    STEP(obtain_with_data(&one));
-    uint64_t excess[] = {UINT64_MAX, INT64_MAX, UINT64_C(1) << 60};
-    if (HAS_SLOT(trial, volume, capacity)) {
-        struct orlop_capacity room = {.size = sizeof(room)};
-        EXPECT(trial, ORLOP_OK, "capacity",
-               CALL(trial, volume, capacity, &trial->volume->spec, &room));
-        REQUIRE(trial, room.available_bytes <= room.total_bytes, "more is available than exists");
-        excess[2] = room.total_bytes + one.volume.bytes + GIB;
-    }
-    for (size_t i = 0; i < ARRAY_SIZE(excess); i++) {
-        REQUIRE(trial,
-                !HAS_SLOT(trial, volume, create) ||
-                    is_refusal(specimen_create_try(&huge, excess[i])),
-                "create did not refuse %ju bytes as ORLOP_NO_SPACE or ORLOP_INFEASIBLE (%s)",
-                excess[i], text_or(trial->call.error.text, "it succeeded"));
-        REQUIRE(trial,
-                !HAS_SLOT(trial, volume, expand) ||
-                    is_refusal(specimen_expand_try(&one, excess[i])),
-                "expand did not refuse %ju bytes as ORLOP_NO_SPACE or ORLOP_INFEASIBLE (%s)",
-                excess[i], text_or(trial->call.error.text, "it succeeded"));
-    }
-    STEP(is_listed(&huge, 0));
-    STEP(still_has_data(&one));
-    return HAS_SLOT(trial, volume, create) ? specimen_obtain(&huge, SMALL) : ORLOP_OK;
 }
 
 static orlop_status missing_stays_missing(struct trial *trial)
@@ -378,111 +129,6 @@ static orlop_status missing_stays_missing(struct trial *trial)
         EXPECT(trial, ORLOP_NOT_FOUND, "adopt of a missing volume",
                specimen_adopt_try(trial, one.volume.handle, &adopted));
     return is_listed(&one, 0);
-}
-
-static orlop_status can_be_recovered(struct trial *trial)
-{
-    ONLY_IF(trial, HAS_SLOT(trial, volume, adopt), "it has no adopt");
-    SPECIMEN(one, trial);
-    char label[LONGEST_LABEL + 1] = "{\"claim\": \"caf\xc3\xa9 \\ 100% $a,b\"} ";
-    memset(label + strlen(label), 'x', LONGEST_LABEL - strlen(label));
-    one.label = label;
-    STEP(obtain_with_data(&one));
-    STEP(specimen_detach(&one));
-    STEP(trial_restart(trial));
-    STEP(is_listed(&one, 1));
-
-    struct orlop_volume_result adopted;
-    EXPECT(trial, ORLOP_OK, "adopt", specimen_adopt_try(trial, one.volume.handle, &adopted));
-    REQUIRE(trial,
-            text_equal(adopted.handle, one.volume.handle) && adopted.bytes == one.volume.bytes,
-            "adopt described another volume");
-    REQUIRE(trial, !(adopted.flags & ORLOP_VOLUME_MAY_FORMAT), "adopt offers data for formatting");
-    one.volume.attributes = adopted.attributes;
-    return still_has_data(&one);
-}
-
-static orlop_status may_be_formatted(struct specimen *specimen, bool expected, const char *when)
-{
-    struct trial *trial = specimen->trial;
-    struct orlop_volume_result adopted;
-    STEP(trial_restart(trial));
-    EXPECT(trial, ORLOP_OK, "adopt", specimen_adopt_try(trial, specimen->volume.handle, &adopted));
-    REQUIRE(trial, ((adopted.flags & ORLOP_VOLUME_MAY_FORMAT) != 0) == expected,
-            "adopt %s ORLOP_VOLUME_MAY_FORMAT %s", expected ? "lacks" : "still gives", when);
-    return ORLOP_OK;
-}
-
-static orlop_status remembers_use(struct trial *trial)
-{
-    STEP(needs_create(trial));
-    ONLY_IF(trial, trial->volume->plugin->volume.flags & ORLOP_POOL_REMEMBERS_USE,
-            "it lacks ORLOP_POOL_REMEMBERS_USE");
-    REQUIRE(trial, HAS_SLOT(trial, volume, adopt), "ORLOP_POOL_REMEMBERS_USE needs adopt");
-    SPECIMEN(one, trial);
-    STEP(specimen_obtain(&one, SMALL));
-    one.volume.flags = ORLOP_STATE_UNFORMATTED;
-    STEP(give_data(&one));
-    STEP(may_be_formatted(&one, true, "after an attach for mkfs"));
-    one.volume.flags = 0;
-    STEP(specimen_attach(&one));
-    STEP(may_be_formatted(&one, false, "after an attach for use"));
-    one.volume.flags = ORLOP_STATE_UNFORMATTED;
-    STEP(specimen_attach(&one));
-    return may_be_formatted(&one, false, "when a stale record calls the volume unformatted");
-}
-
-static orlop_status keeps_new_labels(struct trial *trial)
-{
-    static const size_t lengths[] = {LONGEST_NEW_LABEL, LONGEST_NEW_LABEL, 400, 1};
-    ONLY_IF(trial, HAS_SLOT(trial, volume, relabel), "it has no relabel");
-    REQUIRE(trial, HAS_SLOT(trial, volume, adopt), "relabel needs adopt");
-    SPECIMEN(one, trial);
-    STEP(obtain_with_data(&one));
-    for (size_t i = 0; i < ARRAY_SIZE(lengths); i++) {
-        char label[LONGEST_NEW_LABEL + 1] = "";
-        for (size_t at = 0; at < lengths[i]; at++)
-            label[at] = "{\"a\": 1,} "[at % 10];
-        struct orlop_volume_result adopted;
-        EXPECT(trial, ORLOP_OK, "relabel", CALL(trial, volume, relabel, &one.volume, label));
-        STEP(trial_restart(trial));
-        EXPECT(trial, ORLOP_OK, "adopt", specimen_adopt_try(trial, one.volume.handle, &adopted));
-        REQUIRE(trial, text_equal(adopted.label, label), "adopt gives another label than was set");
-    }
-    return still_has_data(&one);
-}
-
-static orlop_status tells_health(struct trial *trial)
-{
-    ONLY_IF(trial, HAS_SLOT(trial, volume, health), "it has no health");
-    SPECIMEN(one, trial);
-    struct orlop_health health = {.size = sizeof(health)};
-    STEP(obtain_with_data(&one));
-    EXPECT(trial, ORLOP_OK, "health", CALL(trial, volume, health, &one.volume, &health));
-    REQUIRE(trial, !(health.flags & ORLOP_HEALTH_BROKEN), "a sound volume is called broken: %s",
-            text_or(health.message, ""));
-    if (!HAS_SLOT(trial, volume, create))
-        return ORLOP_OK;
-    STEP(specimen_destroy(&one));
-    health = (struct orlop_health){.size = sizeof(health)};
-    REQUIRE(trial,
-            CALL(trial, volume, health, &one.volume, &health) == ORLOP_NOT_FOUND ||
-                (health.flags & ORLOP_HEALTH_BROKEN),
-            "a volume that is gone is not called broken");
-    return ORLOP_OK;
-}
-
-static orlop_status adopt_checks_handles(struct trial *trial)
-{
-    ONLY_IF(trial, HAS_SLOT(trial, volume, adopt), "it has no adopt");
-    const char *const handles[] = {"", ".", "..", "no such volume", "a/b", "-h", "caf\xc3\xa9"};
-    for (size_t i = 0; i < ARRAY_SIZE(handles); i++) {
-        struct orlop_volume_result adopted;
-        orlop_status status = specimen_adopt_try(trial, handles[i], &adopted);
-        REQUIRE(trial, status == ORLOP_INVALID || status == ORLOP_NOT_FOUND,
-                "adopt of \"%s\" gave %s", handles[i], status_constant(status).text);
-    }
-    return ORLOP_OK;
 }
 
 static orlop_status begin_life(struct trial *trial)
