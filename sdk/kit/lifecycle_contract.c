@@ -39,20 +39,14 @@ static orlop_status doctor_reports(struct trial *trial)
     struct subject *subject = trial->tested;
     ONLY_IF(trial, subject->plugin->about.doctor, "it has no doctor");
     ONLY_IF(trial, !subject->plugin->about.service && !subject->plugin->about.store,
-            "its doctor needs a whole agent");
+            "its doctor needs a whole agent, and is among the checks of a service");
     STEP(trial_restart(trial));
     json_auto_t *findings = json_array();
     trial->call.findings = findings;
     subject->plugin->about.doctor(subject->instance->data, trial_enter(trial, subject, "doctor"));
     trial_leave(trial, subject, "doctor", ORLOP_OK);
     trial->call.findings = NULL;
-    for (size_t i = 0; i < json_array_size(findings); i++) {
-        json_t *finding = json_array_get(findings, i);
-        REQUIRE(trial, !text_empty(json_text_of(finding, "what")), "a finding has no text");
-        subject_reveals(subject, json_text_of(finding, "what"), "a finding");
-        subject_reveals(subject, json_text_of(finding, "advice"), "a finding");
-    }
-    return ORLOP_OK;
+    return trial_check_findings(trial, findings);
 }
 
 const struct clause lifecycle_contract[] = {

@@ -3,6 +3,10 @@
 
 #include "support/base/file.h"
 
+#include <semaphore.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
 #define STORE "embedded.so"
 #define MOMENT (50 * ORLOP_MILLISECOND)
 #define CLAIM_KIND "PersistentVolumeClaim"
@@ -22,6 +26,10 @@ struct rig {
     const struct orlop_client *client;
     /* The ORLOP_OBJECT_* that stops the loop, or 0. */
     uint32_t awaited;
+    /* Where the agent listens, or NULL. */
+    const char *socket;
+    /* Stands in for the plugin's own doctor, unless it is NULL. */
+    void (*doctor)(void *instance, struct orlop_call *call);
 };
 #define RIG(variable, trial_) CLEANUP(rig_stop) struct rig variable = {trial_}
 
@@ -61,6 +69,8 @@ static orlop_status configure(struct rig *rig, const char *folder)
         AUTO_FREE char *key = text_format("plugins.%s.%s", rig->descriptor.name, pair->key);
         STEP(key ? orlop_agent_set(rig->agent, key, pair->value) : ORLOP_TRANSIENT);
     }
+    if (rig->socket)
+        STEP(orlop_agent_set(rig->agent, "socket", rig->socket));
     STEP(orlop_agent_add_plugin(rig->agent, &rig->descriptor));
     return orlop_agent_check(rig->agent);
 }
@@ -73,6 +83,8 @@ static orlop_status rig_start(struct rig *rig)
     STEP(link_store(trial, folder));
     rig->descriptor = trial->tested->plugin->about;
     rig->descriptor.setting_size = sizeof(struct orlop_setting);
+    if (rig->doctor)
+        rig->descriptor.doctor = rig->doctor;
     rig->agent = orlop_agent_new(subject_log, trial->tested);
     REQUIRE(trial, rig->agent, "cannot make an agent: %m");
     note(rig, "service.open");
@@ -190,10 +202,83 @@ static orlop_status leaves_nothing(struct trial *trial)
     return census_check_descriptors(trial, before, "the agent has stopped");
 }
 
+struct exchange {
+    struct rig *rig;
+    struct buffer answer;
+};
+
+static void on_readable(void *data, int32_t fd, UNUSED uint32_t events)
+{
+    struct exchange *exchange = data;
+    char piece[4096];
+    ssize_t count = TEMP_FAILURE_RETRY(read(fd, piece, sizeof(piece)));
+    if (count > 0)
+        buffer_append(&exchange->answer, piece, (size_t)count);
+    else
+        orlop_agent_stop(exchange->rig->agent);
+}
+
+/* As `orlop doctor` does. The caller frees the body, which is NULL unless it is JSON. */
+static orlop_status ask_doctor(struct rig *rig, const struct sockaddr_un *address, json_t **body)
+{
+    static const char request[] = "GET /orlop/v1/doctor HTTP/1.0\r\nHost: orlop\r\n\r\n";
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    REQUIRE(rig->trial,
+            fd >= 0 && connect(fd, (const struct sockaddr *)address, sizeof(*address)) == 0 &&
+                send(fd, request, sizeof(request) - 1, MSG_NOSIGNAL) == sizeof(request) - 1,
+            "cannot ask the agent at %s: %m", address->sun_path);
+    const struct orlop_api *api = rig->client->api;
+    struct exchange exchange = {rig};
+    struct orlop_io *io = api->io_new(rig->client, fd, ORLOP_IO_READ, on_readable, &exchange);
+    REQUIRE(rig->trial, io, "out of memory");
+    orlop_status status = run_loop(rig, "doctor, or a function given to add_doctor");
+    api->io_free(io);
+    *body = json_parse(strstr(buffer_text(&exchange.answer), "\r\n\r\n"));
+    buffer_clear(&exchange.answer);
+    return status;
+}
+
+/* The agent does not wait long for a doctor, so the kit sees for itself that it returns. This is
+ * static because the slot is given only the plugin's own instance. */
+static struct {
+    void (*doctor)(void *instance, struct orlop_call *call);
+    sem_t returned;
+} watched;
+
+static void watch_doctor(void *instance, struct orlop_call *call)
+{
+    if (watched.doctor)
+        watched.doctor(instance, call);
+    sem_post(&watched.returned);
+}
+
+static orlop_status doctor_reports(struct trial *trial)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    int length =
+        snprintf(address.sun_path, sizeof(address.sun_path), "%s/sock", trial->terms->scratch);
+    ONLY_IF(trial, (size_t)length < sizeof(address.sun_path), "TMPDIR is too long for a socket");
+    watched.doctor = trial->tested->plugin->about.doctor;
+    sem_init(&watched.returned, 0, 0);
+    RIG(rig, trial);
+    rig.socket = address.sun_path;
+    rig.doctor = watch_doctor;
+    STEP(rig_start(&rig));
+    json_auto_t *body = NULL;
+    STEP(ask_doctor(&rig, &address, &body));
+    json_t *findings = json_object_get(body, "items");
+    REQUIRE(trial, json_is_array(findings), "the agent gave no findings");
+    note(&rig, "doctor");
+    TEMP_FAILURE_RETRY(sem_wait(&watched.returned));
+    note(&rig, NULL);
+    return trial_check_findings(trial, findings);
+}
+
 const struct clause service_contract[] = {
     {"it opens, and lets the loop run", lives_once},
     {"it can be closed as soon as it is open", stops_at_once},
     {"it lives through a claim's changes, and a restart among them", follows_objects},
+    {"doctor returns while it is open, and its findings have text", doctor_reports},
     {"it opens again, and leaves no thread or descriptor", leaves_nothing},
     {NULL},
 };

@@ -5,6 +5,7 @@
 #include <sys/mount.h>
 
 #define SAMPLE_BYTES (128 * KIB)
+#define SYNC_BYTES (4 * MIB)
 
 struct specimen specimen_named(struct trial *trial, const char *name)
 {
@@ -190,16 +191,49 @@ static off_t second_offset(const struct specimen *specimen, uint64_t span)
     return (off_t)(is_raw(specimen) ? span - SAMPLE_BYTES : SAMPLE_BYTES);
 }
 
+/* SAMPLE_BYTES of pseudo-random data, which no backend can compress. */
+static void make_noise(uint8_t *bytes, uint64_t *state)
+{
+    for (size_t i = 0; i < SAMPLE_BYTES; i++) {
+        *state = *state * UINT64_C(6364136223846793005) + 1;
+        bytes[i] = (uint8_t)(*state >> 56);
+    }
+}
+
 /* Lasts as long as the trial. NULL if memory ran out. */
 static uint8_t *sample(struct specimen *specimen, bool blank)
 {
     uint8_t *bytes = call_keep(&specimen->trial->call, calloc(1, SAMPLE_BYTES));
     uint64_t state = text_hash(specimen->name);
-    for (size_t i = 0; bytes && !blank && i < SAMPLE_BYTES; i++) {
-        state = state * UINT64_C(6364136223846793005) + 1;
-        bytes[i] = (uint8_t)(state >> 56);
-    }
+    if (bytes && !blank)
+        make_noise(bytes, &state);
     return bytes;
+}
+
+bool specimen_fill(struct specimen *specimen, uint64_t bytes)
+{
+    uint8_t *piece = sample(specimen, true);
+    uint64_t state = text_hash(specimen->name);
+    AUTO_CLOSE int fd = piece ? open_data(specimen, O_WRONLY | O_CREAT) : -1;
+    if (fd < 0)
+        return false;
+    for (uint64_t written = 0, unsynced = 0; written < bytes;) {
+        make_noise(piece, &state);
+        ssize_t count = write(fd, piece, (size_t)MIN(SAMPLE_BYTES, bytes - written));
+        if (count < 0)
+            return false;
+        written += (uint64_t)count;
+        unsynced += (uint64_t)count;
+        /* A remote filesystem refuses data only once it is sent. */
+        if (unsynced >= SYNC_BYTES || written == bytes) {
+            if (fsync(fd) < 0)
+                return false;
+            unsynced = 0;
+        }
+        /* A long write is no hang. */
+        trace_activity(specimen->trial->terms->trace, specimen->trial->number, NULL);
+    }
+    return true;
 }
 
 orlop_status specimen_write(struct specimen *specimen, uint64_t span)

@@ -43,5 +43,7 @@ const char *specimen_folder(const struct specimen *specimen);
 orlop_status specimen_write(struct specimen *specimen, uint64_t span);
 orlop_status specimen_verify(struct specimen *specimen, uint64_t span);
 orlop_status specimen_verify_blank(struct specimen *specimen, uint64_t span);
+/* Overwrites that data with so many bytes, from the start. False with errno set. */
+bool specimen_fill(struct specimen *specimen, uint64_t bytes);
 
 #endif

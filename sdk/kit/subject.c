@@ -179,6 +179,17 @@ orlop_status trial_leave(struct trial *trial, struct subject *subject, const cha
     return instance_leave(subject->instance, &trial->call, status);
 }
 
+orlop_status trial_check_findings(struct trial *trial, json_t *findings)
+{
+    for (size_t i = 0; i < json_array_size(findings); i++) {
+        json_t *finding = json_array_get(findings, i);
+        REQUIRE(trial, !text_empty(json_text_of(finding, "what")), "a finding has no text");
+        subject_reveals(trial->tested, json_text_of(finding, "what"), "a finding");
+        subject_reveals(trial->tested, json_text_of(finding, "advice"), "a finding");
+    }
+    return ORLOP_OK;
+}
+
 const char *usage_fault(const struct orlop_usage *usage)
 {
     if (!ORLOP_HAS(usage, inodes_free))

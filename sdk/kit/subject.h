@@ -100,6 +100,9 @@ orlop_status trial_leave(struct trial *trial, struct subject *subject, const cha
 orlop_status trial_expect(struct trial *trial, orlop_status wanted, const char *what,
                           orlop_status status);
 
+/* Of a doctor: each must have text, and show no secret. */
+orlop_status trial_check_findings(struct trial *trial, json_t *findings);
+
 /* What is wrong with the figures, or NULL. */
 const char *usage_fault(const struct orlop_usage *usage);
 

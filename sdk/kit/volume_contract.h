@@ -30,6 +30,7 @@ orlop_status grow_to(struct specimen *specimen, uint64_t bytes);
 orlop_status expand_keeps_data(struct trial *trial);
 orlop_status grow_follows_expand(struct trial *trial);
 orlop_status usage_adds_up(struct trial *trial);
+orlop_status size_is_enforced(struct trial *trial);
 orlop_status excess_changes_nothing(struct trial *trial);
 
 /* ---- Clauses, in volume_recovery.c ---- */
@@ -38,6 +39,6 @@ orlop_status can_be_recovered(struct trial *trial);
 orlop_status remembers_use(struct trial *trial);
 orlop_status keeps_new_labels(struct trial *trial);
 orlop_status tells_health(struct trial *trial);
-orlop_status adopt_checks_handles(struct trial *trial);
+orlop_status handles_are_checked(struct trial *trial);
 
 #endif

@@ -96,15 +96,58 @@ orlop_status tells_health(struct trial *trial)
     return ORLOP_OK;
 }
 
-orlop_status adopt_checks_handles(struct trial *trial)
+/* `adopt` may take another spelling of the volume's own handle, if it gives the real one back. */
+static orlop_status adopt_refuses(struct trial *trial, const char *handle, const char *own)
 {
-    ONLY_IF(trial, HAS_SLOT(trial, volume, adopt), "it has no adopt");
-    const char *const handles[] = {"", ".", "..", "no such volume", "a/b", "-h", "caf\xc3\xa9"};
-    for (size_t i = 0; i < ARRAY_SIZE(handles); i++) {
-        struct orlop_volume_result adopted;
-        orlop_status status = specimen_adopt_try(trial, handles[i], &adopted);
-        REQUIRE(trial, status == ORLOP_INVALID || status == ORLOP_NOT_FOUND,
-                "adopt of \"%s\" gave %s", handles[i], status_constant(status).text);
-    }
+    struct orlop_volume_result adopted;
+    orlop_status status = specimen_adopt_try(trial, handle, &adopted);
+    REQUIRE(trial,
+            status == ORLOP_INVALID || status == ORLOP_NOT_FOUND ||
+                (status == ORLOP_OK && own && text_equal(adopted.handle, own)),
+            "adopt of \"%s\" gave %s", handle, status_constant(status).text);
     return ORLOP_OK;
+}
+
+/* Without `adopt`, the handle that a user wrote goes to the other slots unchecked. Only `attach` is
+ * tried: a `destroy` with this fault would remove what is not the kit's. */
+static orlop_status refuses_handle(struct trial *trial, const char *handle, const char *own)
+{
+    REQUIRE(trial, handle, "out of memory");
+    if (HAS_SLOT(trial, volume, adopt))
+        return adopt_refuses(trial, handle, own);
+    const struct orlop_volume volume = {.size = sizeof(volume), .handle = handle, .bytes = SMALL};
+    struct orlop_volume_attached attached = {.size = sizeof(attached)};
+    REQUIRE(trial, CALL(trial, volume, attach, &volume, &attached) != ORLOP_OK,
+            "attach took the handle \"%s\": users write the handles of static volumes, so check "
+            "them in every slot",
+            handle);
+    return ORLOP_OK;
+}
+
+/* A plugin that pastes a handle into a path finds the volume by these too. */
+static orlop_status refuses_paths_to(struct specimen *specimen)
+{
+    struct trial *trial = specimen->trial;
+    const char *own = specimen->volume.handle;
+    AUTO_FREE char *beside = text_format("./%s", own);
+    AUTO_FREE char *through_itself = text_format("%s/../%s", own, own);
+    AUTO_FREE char *from_above = text_format("../%s/%s", trial->volume->plugin->about.name, own);
+    STEP(refuses_handle(trial, from_above, own));
+    STEP(refuses_handle(trial, through_itself, own));
+    return refuses_handle(trial, beside, own);
+}
+
+orlop_status handles_are_checked(struct trial *trial)
+{
+    static const char *const handles[] = {"../", "..", ".",           "",
+                                          "a/b", "-h", "caf\xc3\xa9", "no such volume"};
+    SPECIMEN(one, trial);
+    /* First, so that the pool exists, and a second way to the volume attaches nothing more. */
+    if (HAS_SLOT(trial, volume, create)) {
+        STEP(specimen_obtain(&one, SMALL));
+        STEP(specimen_attach(&one));
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(handles); i++)
+        STEP(refuses_handle(trial, handles[i], NULL));
+    return one.volume.handle ? refuses_paths_to(&one) : ORLOP_OK;
 }

@@ -38,7 +38,7 @@ finds_hang() {
 
 @test "the kit passes a sound plugin of four kinds, and info describes it" {
   run -0 orlop plugin check "$BROKEN" --set "markers=$POOL" --expression broken:hourly
-  says "29 passed, 0 failed, 7 skipped"
+  says "31 passed, 0 failed, 7 skipped"
   tidy
   run -0 orlop plugin info "$BROKEN"
   says "has         claims, create, destroy, attach, expand, usage, stage, unstage, grow"
@@ -55,6 +55,10 @@ finds_hang() {
   finds needs-label "no earlier data" "create gave ORLOP_INVALID instead of ORLOP_OK: it has no label"
   finds overstates "usage gives" "more bytes available than it has in all"
   finds usage-resurrects "usage gives" "after usage of a missing volume, gave ORLOP_OK"
+  finds_hang never-used "usage gives" "usage says 0 bytes used and 5242881 available"
+  finds_hang all-zero "usage gives" "usage says 0 bytes used and 0 available"
+  finds unenforced "to its size" "a volume of 5242881 bytes took 38797313"
+  finds any-handle "malformed handle" 'attach took the handle "../"'
   finds grows-once "grow follows" "a repeated grow gave ORLOP_FINAL"
   finds grow-loses-data "grow follows" "the data that was written is gone"
   finds new-each-time "repeated create" "a repeated call described another volume"
@@ -97,6 +101,15 @@ static orlop_status grow(void *instance, struct orlop_call *call, const struct o
   tidy
 }
 
+@test "the kit finds a handle that is pasted into a file's path" {
+  [[ -e /dev/loop-control ]] || skip "needs loop devices"
+  sed "s/@NAME@/trusting/; s/strchr(handle, '.')/0/" "$ORLOP_SOURCE/sdk/templates/volume/plugin.c" |
+    cc -x c -shared -fPIC -D_GNU_SOURCE -I "$ORLOP_SOURCE/sdk/include" -o "$BATS_TEST_TMPDIR/trusting.so" -
+  run -1 orlop plugin check "$BATS_TEST_TMPDIR/trusting.so" --only "malformed handle"
+  says 'attach took the handle "../trusting/contract-'
+  tidy
+}
+
 @test "the kit names the volumes that a plugin will not let it remove" {
   local fault
   for fault in undeletable destroys-once unstages-once; do
@@ -109,7 +122,7 @@ static orlop_status grow(void *instance, struct orlop_call *call, const struct o
 
 @test "a crash, an exit, a hang and an interrupt leave nothing behind" {
   finds crashes "volume: " "it crashed (Segmentation fault) in volume.attach"
-  says "1 passed, 10 failed, 6 skipped"
+  says "1 passed, 11 failed, 6 skipped"
   finds crash-in-create "repeated create" "it crashed (Segmentation fault) in volume.create"
   finds exits "repeated attach" "it ended the process (status 0) in volume.attach"
   finds_hang hangs "volume: " "it hung in volume.attach"
@@ -149,6 +162,10 @@ static orlop_status grow(void *instance, struct orlop_call *call, const struct o
   finds no-open "lets the loop run" "failed to start: not today"
   finds exits-on-delete "claim's changes" "it ended the process (status 3) in a "
   finds_hang silent-validator "claim's changes" "which must call review_finish"
+  finds doctor-crashes doctor "it crashed (Segmentation fault) in doctor"
+  finds added-doctor-crashes doctor "it crashed (Segmentation fault) in doctor, or a function given"
+  finds_hang doctor-hangs doctor "it hung in doctor"
+  finds mute-doctor doctor "a finding has no text"
   finds service-thread "opens again" "a thread is running after the agent has stopped"
 }
 

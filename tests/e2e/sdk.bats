@@ -46,7 +46,7 @@ explains() {
 @test "the tutorial leads from an empty folder to a volume that grows on a host" {
   eval "$(tutorial_step new)"
   run -0 eval "$(tutorial_step check)"
-  says "12 passed, 0 failed"
+  says "14 passed, 0 failed"
   eval "$(tutorial_step install)"
   agent_start
   eval "$(tutorial_step host | sed "s|/srv/|$SANDBOX/|")"
@@ -135,8 +135,12 @@ explains() {
 
 @test "the array example passes the kit, and keeps its token out of a refusal" {
   array_start
+  # So that the kit, in its own mount namespace, sees the array's mounts.
+  mount --make-shared "$SANDBOX"
+  touch "$ARRAY/enforce"
   run -0 orlop plugin check "$EXAMPLES/build/optional/array.so" --set "url=$URL" --set "token=$TOKEN"
-  says "14 passed, 0 failed"
+  says "ok    volume: a volume holds a writer to its size"
+  says "15 passed, 0 failed"
   equals "$(shares length)" 0
   run -1 orlop plugin check "$EXAMPLES/build/optional/array.so" --set "url=$URL" \
     --set token=mistaken-token --only "repeated create" --verbose

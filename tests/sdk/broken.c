@@ -104,6 +104,21 @@ static void on_claim(void *fault, const struct orlop_object_change *change)
         _exit(3);
 }
 
+static void doctor(UNUSED void *instance, struct orlop_call *call)
+{
+    if (has_fault(call, "doctor-crashes"))
+        crash();
+    if (has_fault(call, "doctor-hangs"))
+        pause();
+    call->host->finding(call, ORLOP_FINDING_OK, has_fault(call, "mute-doctor") ? "" : "it is well",
+                        NULL);
+}
+
+static void crash_on_loop(UNUSED void *data, UNUSED struct orlop_call *call)
+{
+    crash();
+}
+
 static orlop_status open_service(void *fault, struct orlop_call *call,
                                  const struct orlop_client *client)
 {
@@ -111,6 +126,8 @@ static orlop_status open_service(void *fault, struct orlop_call *call,
         return orlop_fail(call, ORLOP_FINAL, "not today");
     if (has_fault(call, "service-thread"))
         leave_a_thread();
+    if (has_fault(call, "added-doctor-crashes"))
+        return client->api->add_doctor(client, crash_on_loop, NULL);
     if (has_fault(call, "silent-validator"))
         return client->api->add_validator(client, "PersistentVolumeClaim", never_answer, NULL);
     return client->api->object_watch(client, "PersistentVolumeClaim", on_claim, fault);
@@ -122,5 +139,5 @@ static const struct orlop_service_ops service_ops = {sizeof(service_ops), 0, ope
 
 ORLOP_PLUGIN(.name = "broken", .summary = "faults for the conformance kit to find",
              .threads = ORLOP_THREADS_CONCURRENT, .settings = settings, .create = create,
-             .start = start, .destroy = free, .volume = &broken_volume_ops, .stats = &stats_ops,
-             .schedule = &schedule_ops, .service = &service_ops);
+             .start = start, .destroy = free, .doctor = doctor, .volume = &broken_volume_ops,
+             .stats = &stats_ops, .schedule = &schedule_ops, .service = &service_ops);

@@ -3,10 +3,8 @@
 
 #include "support/base/file.h"
 
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/mount.h>
-#include <sys/resource.h>
 
 #undef ORLOP_PLUGIN
 #define ORLOP_PLUGIN(...) struct orlop_plugin
@@ -18,14 +16,6 @@ static const char *marker(struct orlop_call *call, const char *handle)
 {
     const char *folder = call->host->setting_text(call->context, "markers");
     return folder ? orlop_format(call, "%s/%s", folder, handle) : "";
-}
-
-/* Not by a bad pointer, which a sanitizer would report instead. */
-static void crash(void)
-{
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
-    signal(SIGSEGV, SIG_DFL);
-    raise(SIGSEGV);
 }
 
 /* Keeps the name in a static variable, and waits until the kit's other threads have done so too. */
@@ -73,6 +63,8 @@ static orlop_status broken_create(void *instance, struct orlop_call *call,
     orlop_status status = create(instance, call, &request, result);
     if (status == ORLOP_OK)
         mkdir(marker(call, result->handle), 0700);
+    if (has_fault(call, "unenforced"))
+        result->flags = 0;
     if (has_fault(call, "records-secret"))
         result->attributes = given->secrets;
     if (has_fault(call, "crash-in-create") && mkdir(marker(call, "../crashed"), 0700) == 0)
@@ -95,6 +87,11 @@ static orlop_status broken_attach(void *instance, struct orlop_call *call,
     if (has_fault(call, "forgets") && !remembers && !attached)
         return orlop_fail(call, ORLOP_NOT_FOUND, "it is not in my table");
     attached = true;
+    if (has_fault(call, "any-handle")) {
+        result->source = orlop_format(call, "%s/%s", call->context->state_dir, volume->handle);
+        if (access(result->source, F_OK) == 0)
+            return ORLOP_OK;
+    }
     orlop_status status = attach(instance, call, volume, result);
     if (has_fault(call, "one-folder"))
         result->source = call->context->state_dir;
@@ -160,6 +157,10 @@ static orlop_status broken_usage(UNUSED void *instance, struct orlop_call *call,
     usage->capacity_bytes = volume->bytes;
     if (!has_fault(call, "overstates"))
         usage->available_bytes = MIN(usage->available_bytes, volume->bytes);
+    if (has_fault(call, "never-used"))
+        usage->used_bytes = 0;
+    if (has_fault(call, "all-zero"))
+        usage->capacity_bytes = usage->used_bytes = usage->available_bytes = 0;
     if (has_fault(call, "usage-resurrects"))
         mkdir(volume->source, 0700);
     return ORLOP_OK;

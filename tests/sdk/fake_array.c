@@ -2,7 +2,8 @@
  * writes its URL to FOLDER/url, and keeps its shares in FOLDER/shares.
  *
  * While FOLDER/lose-METHOD exists, it carries such requests out and never answers them. While
- * FOLDER/gateway exists, it answers 404 as a gateway in front of it might.
+ * FOLDER/gateway exists, it answers 404 as a gateway in front of it might. Shares that are made
+ * while FOLDER/enforce exists are held to their sizes, each by a tmpfs.
  */
 #include "support/base/file.h"
 #include "support/base/json.h"
@@ -14,6 +15,7 @@
 #include <ftw.h>
 #include <netinet/in.h>
 #include <signal.h>
+#include <sys/mount.h>
 
 #define POOL_BYTES (100 * (json_int_t)GIB)
 
@@ -35,6 +37,14 @@ static int remove_entry(const char *path, UNUSED const struct stat *status, UNUS
     return remove(path);
 }
 
+/* `flags` is 0 or MS_REMOUNT. */
+static bool enforce(const char *path, json_int_t bytes, unsigned long flags)
+{
+    char options[32];
+    snprintf(options, sizeof(options), "size=%lld", bytes);
+    return access("enforce", F_OK) < 0 || mount("share", path, "tmpfs", flags, options) == 0;
+}
+
 static int serve_share(struct array *array, const char *method, const char *name, json_t *body,
                        json_t **reply)
 {
@@ -44,7 +54,8 @@ static int serve_share(struct array *array, const char *method, const char *name
     if (bytes > POOL_BYTES)
         return refuse(reply, 507, "only 100Gi are free");
     if (!share && text_equal(method, "PUT")) {
-        if (!path || *name == '.' || strchr(name, '/') || !folder_make(path, 0755))
+        if (!path || *name == '.' || strchr(name, '/') || !folder_make(path, 0755) ||
+            !enforce(path, bytes, 0))
             return refuse(reply, 500, "cannot make the share");
         share = json_pack("{s:s, s:I, s:s, s:s}", "name", name, "bytes", bytes, "label",
                           json_text_at(body, "label"), "path", path);
@@ -53,9 +64,10 @@ static int serve_share(struct array *array, const char *method, const char *name
     if (!share)
         return refuse(reply, 404, "there is no such share");
     *reply = json_incref(share);
-    if (text_equal(method, "PATCH"))
+    if (text_equal(method, "PATCH") && path && enforce(path, bytes, MS_REMOUNT))
         json_object_set_new(share, "bytes", json_integer(bytes));
     if (text_equal(method, "DELETE") && path) {
+        umount(path);
         nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
         json_object_del(array->shares, name);
     }

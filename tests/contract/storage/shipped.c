@@ -50,7 +50,7 @@ END_TEST
 
 START_TEST(dir)
 {
-    hold_to(volume_contract, (struct contract_terms){.volume = {PLUGIN("dir")}}, 4);
+    hold_to(volume_contract, (struct contract_terms){.volume = {PLUGIN("dir")}}, 5);
 }
 END_TEST
 
