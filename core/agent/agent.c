@@ -1,6 +1,7 @@
 /* The life of an agent. */
 #include "agent/agent.h"
 
+#include "agent/blocking.h"
 #include "client/client.h"
 #include "http/routes.h"
 #include "plugin/installation.h"
@@ -23,6 +24,7 @@ static void on_stop(evutil_socket_t fd, UNUSED short events, void *data)
     eventfd_t ignored = 0;
     eventfd_read(fd, &ignored);
     agent->stop_asked = true;
+    blocking_stopped(agent);
     event_base_loopbreak(agent->runtime.loop);
 }
 
@@ -329,6 +331,7 @@ void orlop_agent_free(struct orlop_agent *agent)
 {
     if (!agent)
         return;
+    blocking_close(agent);
     close_parts(agent);
     bool drained = drain(agent);
     admission_clear(&agent->admission);

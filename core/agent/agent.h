@@ -6,6 +6,7 @@
 #include "claims/claims.h"
 #include "stats/collector.h"
 
+struct blocking_queue;
 struct client;
 struct http;
 struct progress_board;
@@ -24,6 +25,8 @@ struct orlop_agent {
     struct event *stop_event;
     bool stop_asked;
     bool in_loop;
+    /* NULL until the first orlop_blocking_new(). */
+    struct blocking_queue *blocking;
     struct mirror mirror;
 
     struct objects *objects;

@@ -1,6 +1,8 @@
 /* Running an agent's loop: on a thread of its own, or from its host's loop. */
 #include "agent/agent.h"
 
+#include "agent/blocking.h"
+
 #include <event2/event.h>
 #include <signal.h>
 #include <sys/eventfd.h>
@@ -33,6 +35,7 @@ static orlop_status check_runnable(struct orlop_agent *agent)
 
 orlop_status orlop_agent_run(struct orlop_agent *agent)
 {
+    blocking_take_loop(agent);
     orlop_status status = check_runnable(agent);
     if (status == ORLOP_OK)
         status = agent_run_loop(agent, 0);
@@ -55,6 +58,7 @@ int32_t orlop_agent_fd(struct orlop_agent *agent)
 
 orlop_status orlop_agent_dispatch(struct orlop_agent *agent)
 {
+    blocking_take_loop(agent);
     orlop_status status = check_runnable(agent);
     /* One pass only, so that a busy agent cannot keep the host from its own work. */
     if (status == ORLOP_OK)
