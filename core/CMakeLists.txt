@@ -27,6 +27,8 @@ set_target_properties(orlop_library PROPERTIES OUTPUT_NAME orlop VERSION 1.${PRO
                       SOVERSION 1 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/liborlop.map)
 install(TARGETS orlop_library LIBRARY NAMELINK_COMPONENT development)
 
+include(static.cmake)
+
 add_subdirectory(programs/orlopd)
 add_subdirectory(programs/orlop)
 add_subdirectory(programs/orlop-plugin)
