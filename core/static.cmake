@@ -26,7 +26,7 @@ if(ORLOP_LINKER_ALLOCATES_GROUPS)
 endif()
 
 add_custom_command(OUTPUT orlop.o
-  COMMAND ${CMAKE_C_COMPILER} ${join_options} -r -nostdlib -o orlop-joined.o
+  COMMAND ${CMAKE_C_COMPILER} ${join_options} -r -nostdlib -Wl,--build-id=none -o orlop-joined.o
           $<TARGET_OBJECTS:orlop_core_objects> $<TARGET_FILE:orlop_support>
   COMMAND ${CMAKE_OBJCOPY} --localize-hidden --strip-debug orlop-joined.o orlop.o
   DEPENDS orlop_core_objects $<TARGET_OBJECTS:orlop_core_objects> orlop_support

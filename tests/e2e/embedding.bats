@@ -13,8 +13,8 @@ setup() {
   cd "$BATS_TEST_TMPDIR" || return
   ARCHIVE=$(find "$PREFIX" -name liborlop.a)
   cp "$(find "$PREFIX" -name stepwise.c)" .
-  # The program has functions of its own with the names of all the library's private ones.
-  nm --defined-only "$ARCHIVE" | awk '$2 == "t" && $3 ~ /^[a-z]+_[a-z_]+$/ { print "void " $3 "(void) {}" }' |
+  # The program has functions of its own with the names of many of the library's private ones.
+  nm --defined-only "$ARCHIVE" | awk '$2 == "t" && $3 ~ /^(text|node)_[a-z_]+$/ { print "void " $3 "(void) {}" }' |
     sort -u >namesakes.c
   grep -q text_format namesakes.c
 }
