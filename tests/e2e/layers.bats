@@ -53,6 +53,24 @@ includes_only() {
   done
 }
 
+@test "the core and the plugins include nothing of each other" {
+  run -1 grep -rnE '#include ["<].*\.\./' core sdk/support --include='*.[ch]'
+  run -1 grep -rnE '#include ["<](\.\./)*(core|plugins)/' core plugins sdk/support --include='*.[ch]'
+  # Nor could they: outside the tests, no compiler is told of the other's folder.
+  jq -e --arg in "$ORLOP_SOURCE" 'map(.command as $command | select($command | contains("/test_") | not) |
+    .file | ltrimstr($in) |
+    select((startswith("/plugins/") and ($command | contains("-I\($in)/core"))) or
+      (startswith("/core/") and ($command | contains("-I\($in)/plugins"))))) == []' \
+    "$ORLOP_BUILD/compile_commands.json"
+}
+
+@test "the core and its programs name no service, nor what one adds" {
+  local services
+  services=$(basename -a plugins/service/*/ | grep -vxE 'csi|summary' | paste -sd '|')
+  run -1 grep -rnE --include='*.[ch]' \
+    "\"($services)\"|autogrow|[Cc]ron[Jj]ob|KIND_JOB|grow(Limit|Step|Threshold)|orlop.io/grow|/stats/summary|plugins\.(cron|calendar)" core
+}
+
 @test "the library names no backend, and links no backend's library" {
   local names
   names=$(basename -a plugins/{volume,filesystem,stats,schedule,store}/*/ | grep -vx block | paste -sd '|')

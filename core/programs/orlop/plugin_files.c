@@ -52,9 +52,14 @@ static json_t *choose_files(json_t *named)
             continue;
         name = strrchr(file, '/') + 1;
         size_t length = strlen(name) - strlen(".so");
-        json_object_setn(
-            chosen, name, length,
-            is_trusted(file) ? entry : json_at(json_object_getn(installed, name, length), "file"));
+        json_t *own = json_at(json_object_getn(installed, name, length), "file");
+        json_t *usable = is_trusted(file) ? entry : own;
+        if (usable)
+            json_object_setn(chosen, name, length, usable);
+        else if (access(file, F_OK) == 0)
+            fputs("orlop: warning: a plugin of the agent belongs to another user, so its commands "
+                  "and kinds are left out; give its file and folder to root\n",
+                  stderr);
     }
     return chosen;
 }

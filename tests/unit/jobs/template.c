@@ -62,7 +62,7 @@ START_TEST(what_would_be_ignored_is_refused_by_its_path)
         {"{}", "{'env':[{'name':'A','valueFrom':{'secretKeyRef':{'name':'s'}}}]}", "no Secrets"},
         {"{}", "{'env':[{'name':'A','valueFrom':{'fieldRef':{'fieldPath':'status.podIP'}}}]}",
          "fieldPath: use"},
-        {"{}", "{'securityContext':{'runAsUser':'postgres'}}", "runAsUser: must be a number"},
+        {"{}", "{'securityContext':{'runAsUser':'postgres'}}", "runAsUser: must be a whole number"},
         {"{}", "{'securityContext':{'runAsUser':4294967296}}", "runAsUser: must be a number"},
         {"{'securityContext':{'runAsNonRoot':true}}", "{}", "for runAsNonRoot"},
         {"{}", "{'securityContext':{'readOnlyRootFilesystem':true}}", "cannot enforce"},
