@@ -30,7 +30,8 @@ static orlop_status check_parameters(const struct orlop_setting *common,
         const struct orlop_setting *setting = setting_find(common, key);
         if (!setting)
             setting = setting_find(declared, key);
-        /* A volume that orlop made stays within reach when a service's plugin is taken away. */
+        /* A volume that orlop made comes with its handle. It must stay within reach when the plugin
+         * that declared one of its parameters is taken away. */
         if (!setting && parameter(parameters, PARAMETER_HANDLE))
             setting = &any_text;
         if (!setting)

@@ -32,9 +32,9 @@ install_without() {
   the_command_and_the_kind_work
   # shellcheck source=etc/completion.bash
   source "$ORLOP_SOURCE/etc/completion.bash"
-  COMP_WORDS=(orlop describe se) COMP_CWORD=2 _orlop
+  COMP_WORDS=(orlop describe se) COMP_CWORD=2 && _orlop
   equals "${COMPREPLY[*]}" seed
-  COMP_WORDS=(orlop describe seed '') COMP_CWORD=3 _orlop
+  COMP_WORDS=(orlop describe seed '') COMP_CWORD=3 && _orlop
   equals "${COMPREPLY[*]}" site
   run -0 orlop plugin info "$SEEDS/seeds.so"
   says "kind        Seed of example.com/v1"
