@@ -184,18 +184,19 @@ static const struct orlop_host host = {
 
 bool context_init(struct context *context, struct runtime *runtime, const char *name)
 {
-    *context =
-        (struct context){.runtime = runtime,
-                         .settings = json_object(),
-                         .name = strdup(name),
-                         .state_dir = text_format("%s/plugins/%s", runtime->state_dir, name)};
+    *context = (struct context){.runtime = runtime,
+                                .settings = json_object(),
+                                .name = strdup(name),
+                                .state_dir = text_format("%s/plugins/%s", runtime->state_dir, name),
+                                .staging_dir = text_format("%s/volumes", runtime->state_dir)};
     context->public = (struct orlop_context){.size = sizeof(context->public),
                                              .host = &host,
                                              .name = context->name,
                                              .node_name = runtime->node_name,
                                              .driver_name = runtime->driver_name,
-                                             .state_dir = context->state_dir};
-    return context->settings && context->name && context->state_dir;
+                                             .state_dir = context->state_dir,
+                                             .staging_dir = context->staging_dir};
+    return context->settings && context->name && context->state_dir && context->staging_dir;
 }
 
 void context_clear(struct context *context)
@@ -203,6 +204,7 @@ void context_clear(struct context *context)
     json_decref(context->settings);
     free(context->name);
     free(context->state_dir);
+    free(context->staging_dir);
 }
 
 void call_init(struct call *call, struct runtime *runtime)

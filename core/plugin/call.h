@@ -14,6 +14,7 @@ struct context {
     json_t *settings;
     char *name;
     char *state_dir;
+    char *staging_dir;
 };
 
 /* False if memory ran out. Clear it either way. */

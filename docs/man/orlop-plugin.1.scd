@@ -10,11 +10,14 @@ orlop-plugin - start, inspect and check plugins for orlop
 
 *orlop plugin info* _FILE_
 
+*orlop plugin crd* _FILE_
+
 *orlop plugin check* _FILE_ [_OPTION_]...
 
 # DESCRIPTION
 
-*orlop*(1) runs this program for the commands above, so that it never loads a plugin's code itself.
+*orlop*(1) runs this program for the commands above. It runs the plugin's code in a child
+process, so a crash there is only a finding.
 Run it that way, not by its own name. It needs no running agent.
 
 *new* _KIND_ _NAME_
@@ -23,6 +26,9 @@ Run it that way, not by its own name. It needs no running agent.
 
 *info* _FILE_
 	Show what a plugin offers, and its settings.
+
+*crd* _FILE_
+	Print the CustomResourceDefinitions that Kubernetes needs for the plugin's kinds.
 
 *check* _FILE_
 	Run the conformance kit on a plugin. Storage is really made, written and destroyed, which

@@ -1,5 +1,5 @@
-# orlop-plugin does the work of `orlop plugin new`, `info` and `check`. It is a program of its own,
-# so that the orlop command neither grows by it nor loads a stranger's code.
+# orlop-plugin does the work of `orlop plugin new`, `info`, `crd` and `check`. It is a program of its
+# own, so that the orlop command does not grow by it.
 
 # The templates are compiled in. So are the manifests that the volume template's overlay builds on.
 set(table "")

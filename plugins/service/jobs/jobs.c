@@ -1,6 +1,7 @@
 #include "jobs.h"
 
 #include "commands.h"
+#include "support/base/path.h"
 #include "support/batch/schema.h"
 #include "template.h"
 
@@ -141,12 +142,10 @@ static orlop_status jobs_start(void *instance, struct orlop_call *call)
 {
     struct jobs *jobs = instance;
     AUTO_FREE char *own = realpath(call->context->state_dir, NULL);
-    AUTO_FREE char *state = own ? strdup(call->context->state_dir) : NULL;
-    AUTO_FREE char *agent = state ? realpath(dirname(dirname(state)), NULL) : NULL;
-    if (!agent || !(jobs->supervisor = find_supervisor()) ||
+    if (!own || !(jobs->supervisor = find_supervisor()) ||
         !(jobs->pods_folder = text_format("%s/pods", own)) ||
         !(jobs->mounts_folder = text_format("%s/mounts", own)) ||
-        !(jobs->staging_folder = text_format("%s/volumes", agent)) ||
+        !(jobs->staging_folder = path_resolve(call->context->staging_dir)) ||
         !folder_make(jobs->pods_folder, 0700) || !folder_make(jobs->mounts_folder, 0700) ||
         (jobs->pods_fd = open(jobs->pods_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         return orlop_fail(call, ORLOP_FINAL, "cannot set up %s: %m", call->context->state_dir);

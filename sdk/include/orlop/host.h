@@ -17,6 +17,8 @@ struct orlop_context {
     const char *driver_name;
     /* A folder for this instance alone, kept across restarts. It exists once `start` is called. */
     const char *state_dir;
+    /* Since level 2: the folder below which the agent mounts volumes, where their data shows. */
+    const char *staging_dir;
 };
 
 /* One call into a plugin. It holds the error message, and memory that lasts until the core has

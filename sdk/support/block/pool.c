@@ -7,8 +7,8 @@
 #include "support/kube/quantity.h"
 
 #include <inttypes.h>
+#include <libmount.h>
 #include <linux/magic.h>
-#include <mntent.h>
 #include <sys/file.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -89,28 +89,33 @@ static bool document_write(int fd, const char *name, json_t *document)
     return text && file_replace(fd, name, text);
 }
 
-static bool is_mounted(const char *folder)
+static void unref_table(struct libmnt_table **table)
 {
-    AUTO_FREE char *real = realpath(folder, NULL);
-    AUTO_FCLOSE FILE *table = setmntent("/proc/self/mounts", "re");
-    struct mntent entry;
-    char line[2 * PATH_MAX];
-    while (real && table && getmntent_r(table, &entry, line, sizeof(line))) {
-        if (text_equal(entry.mnt_dir, real))
-            return true;
-    }
-    return false;
+    mnt_unref_table(*table);
+}
+
+static void free_iterator(struct libmnt_iter **iterator)
+{
+    mnt_free_iter(*iterator);
+}
+
+static bool is_mounted(const char *real_folder)
+{
+    CLEANUP(unref_table)
+    struct libmnt_table *table = mnt_new_table_from_file("/proc/self/mountinfo");
+    return table && mnt_table_find_target(table, real_folder, MNT_ITER_BACKWARD);
 }
 
 /* With no memory of the pool, only fstab can tell a bare mount point from a new folder. */
 static orlop_status check_fstab(const struct pool *pool, struct orlop_call *call)
 {
     AUTO_FREE char *real = realpath(pool->path, NULL);
-    AUTO_FCLOSE FILE *table = setmntent("/etc/fstab", "re");
-    struct mntent entry;
-    char line[2 * PATH_MAX];
-    while (real && table && getmntent_r(table, &entry, line, sizeof(line))) {
-        AUTO_FREE char *target = entry.mnt_dir[0] == '/' ? realpath(entry.mnt_dir, NULL) : NULL;
+    CLEANUP(unref_table) struct libmnt_table *table = mnt_new_table_from_file("/etc/fstab");
+    CLEANUP(free_iterator) struct libmnt_iter *iterator = mnt_new_iter(MNT_ITER_FORWARD);
+    for (struct libmnt_fs *entry = NULL;
+         real && table && iterator && mnt_table_next_fs(table, iterator, &entry) == 0;) {
+        const char *listed = mnt_fs_get_target(entry);
+        AUTO_FREE char *target = text_starts(listed, "/") ? realpath(listed, NULL) : NULL;
         if (target && !text_equal(target, "/") && path_within(real, target) && !is_mounted(target))
             return orlop_fail(call, ORLOP_TRANSIENT,
                               "the pool %s lies on %s, which /etc/fstab lists but which is not "

@@ -233,6 +233,47 @@ START_TEST(one_thread_needs_no_loop_and_its_replies_outlast_the_agent)
 END_TEST
 
 /* The first thread's call may come before or after the new loop thread has taken over. */
+START_TEST(a_list_takes_selectors)
+{
+    begin();
+    struct orlop_object_request request = {
+        .size = sizeof(request), .verb = ORLOP_VERB_CREATE, .kind = "StorageClass"};
+    request.json = "{\"metadata\": {\"name\": \"marked\", \"labels\": {\"a\": \"b\"}}, "
+                   "\"provisioner\": \"x\"}";
+    ck_assert_int_eq(orlop_blocking_object_request(calls, &request, NULL), ORLOP_OK);
+    request.json = "{\"metadata\": {\"name\": \"bare\"}, \"provisioner\": \"x\"}";
+    ck_assert_int_eq(orlop_blocking_object_request(calls, &request, NULL), ORLOP_OK);
+
+    const struct orlop_object_request lists[] = {
+        {sizeof(request), ORLOP_VERB_LIST, .kind = "StorageClass", .label_selector = "a=b"},
+        {sizeof(request), ORLOP_VERB_LIST, .kind = "StorageClass",
+         .field_selector = "metadata.name=marked"}};
+    for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+        const struct orlop_reply *reply = NULL;
+        ck_assert_int_eq(orlop_blocking_object_request(calls, &lists[i], &reply), ORLOP_OK);
+        ck_assert_contains(reply->json, "marked");
+        ck_assert_ptr_null(strstr(reply->json, "bare"));
+        orlop_reply_free(reply);
+    }
+    end();
+}
+END_TEST
+
+START_TEST(a_volume_with_no_claim_takes_no_limit_for_growth)
+{
+    begin();
+    const struct orlop_pair parameters[] = {{"type", "own"}, {"growLimit", "1Gi"}, {0}};
+    const struct orlop_volume_request request = {
+        .size = sizeof(request), .name = "data", .bytes = MIB, .parameters = parameters};
+    const struct orlop_reply *reply = NULL;
+    ck_assert_int_eq(orlop_blocking_volume_create(calls, &request, &reply), ORLOP_UNSUPPORTED);
+    ck_assert_contains(reply->message, "growLimit works only for a claim");
+    orlop_reply_free(reply);
+    ck_assert_int_eq(orlop_blocking_volume_get(calls, "data", NULL), ORLOP_NOT_FOUND);
+    end();
+}
+END_TEST
+
 START_TEST(threads_share_a_handle_while_another_takes_the_loop_over)
 {
     for (unsigned round = 0; round < 5; round++) {
@@ -414,6 +455,7 @@ START_TEST(each_status_has_its_own_text)
 END_TEST
 
 TEST_SUITE("blocking", one_thread_needs_no_loop_and_its_replies_outlast_the_agent,
+           a_list_takes_selectors, a_volume_with_no_claim_takes_no_limit_for_growth,
            threads_share_a_handle_while_another_takes_the_loop_over,
            a_call_from_a_callback_is_refused,
            a_stop_cancels_other_threads_calls_until_the_loop_runs_again,
