@@ -149,7 +149,7 @@ orlop_status agent_load(struct orlop_agent *agent)
 {
     if (agent->checked)
         return ORLOP_OK;
-    /* The error still holds what went wrong the first time. */
+    /* An earlier call got this far and failed: agent->error still holds the cause. */
     if (agent->settings)
         return ORLOP_INVALID;
     orlop_status status = agent_read_settings(agent);
@@ -187,7 +187,7 @@ static orlop_status lock_state(struct orlop_agent *agent)
     if (agent->lock_fd < 0)
         return fail(&agent->error, ORLOP_FINAL, "cannot use the state folder %s: %m%s", folder,
                     errno == EACCES ? "; run as root, or choose another state_dir" : "");
-    /* A child of the last agent holds a copy of its lock until it has called exec. */
+    /* Retry: a child that the last agent forked shares its lock until it calls exec. */
     for (int tries = 0; flock(agent->lock_fd, LOCK_EX | LOCK_NB) < 0; tries++) {
         if (errno != EWOULDBLOCK)
             return fail(&agent->error, ORLOP_FINAL, "cannot lock %s: %m", path);
@@ -341,7 +341,7 @@ void orlop_agent_free(struct orlop_agent *agent)
     progress_free(TAKE(agent->progress));
     http_close(agent->http);
     if (!drained) {
-        /* The worker may yet wake and use any of this, and the lock must outlast its call. */
+        /* Free no more: the hung worker may still use the agent, and needs the state lock held. */
         log_write(&agent->runtime.log, ORLOP_LOG_WARNING, "agent",
                   "a call has not returned, and is abandoned");
         log_close(&agent->runtime.log);

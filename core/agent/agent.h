@@ -1,4 +1,4 @@
-/* One agent: all its parts, for the files of the API. */
+/* One agent and all its parts, for the files that implement the public API. */
 #ifndef AGENT_AGENT_H
 #define AGENT_AGENT_H
 

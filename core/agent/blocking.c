@@ -26,7 +26,7 @@ struct blocking_queue {
     long running_thread;
     /* The loop has stopped, and has not been run again. */
     bool stopped;
-    /* It stopped during a blocking call, and orlop_agent_run() or _dispatch() has yet to say so. */
+    /* The loop stopped in a blocking call; orlop_agent_run() or _dispatch() must report it. */
     bool stop_unreported;
     LIST_HEAD(, request) waiting;
 };
@@ -37,7 +37,7 @@ struct orlop_blocking {
     const struct orlop_client *client;
 };
 
-/* It is not on the caller's stack, since the loop may answer it after it was cancelled. */
+/* One blocking call. It is on the heap, since the loop may answer after it was cancelled. */
 struct request {
     struct work work;
     /* One for the caller, and one for the loop from the post to the answer. */
@@ -117,7 +117,7 @@ static void run_loop_for(struct request *request)
         if (status != ORLOP_OK)
             refuse(request, ORLOP_UNCERTAIN, agent->error.text);
     }
-    /* The stop is asked for anew, so that orlop_agent_run() or _dispatch() still returns for it. */
+    /* This call used up a stop: ask again, so that orlop_agent_run() or _dispatch() sees it. */
     if (agent->stop_asked) {
         agent->stop_asked = false;
         queue->stop_unreported = true;
@@ -177,7 +177,7 @@ static void on_posted(struct work *work)
         request_release(request);
         return;
     }
-    /* Only the loop thread cancels, so the caller and its arguments stay while this runs. */
+    /* Only this thread cancels requests, so the caller still waits and `arguments` are valid. */
     const struct orlop_client *client = request->client;
     orlop_status status = request->start(client, request->arguments, on_answer, request);
     if (status != ORLOP_OK)
@@ -275,7 +275,7 @@ static const struct orlop_reply *ask(struct orlop_blocking *blocking, blocking_s
                                 .client = blocking->client,
                                 .start = start,
                                 .arguments = arguments};
-    /* A thread that was cancelled in the wait would leave the loop with its arguments. */
+    /* If this thread were cancelled while waiting, the loop would use its dead `arguments`. */
     int cancel_state = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_mutex_lock(&queue->lock);

@@ -51,7 +51,7 @@ static const struct orlop_health *keep_health(struct kept_reply *kept,
     return &kept->health;
 }
 
-/* Field by field, so that one which is added later cannot be left pointing into the agent. */
+/* Copies field by field, so that a field added later is left zero, not pointing into the agent. */
 static const struct orlop_volume_info *keep_volume(struct kept_reply *kept,
                                                    const struct orlop_volume_info *volume)
 {

@@ -7,8 +7,8 @@
 
 /* NULL if memory ran out. */
 const struct orlop_reply *reply_keep(const struct orlop_reply *reply);
-/* A reply that only says "out of memory" and takes none, with ORLOP_TRANSIENT or, if a request had
- * been `sent`, ORLOP_UNCERTAIN. */
+/* An "out of memory" reply that needs no allocation. Its status is ORLOP_UNCERTAIN if the request
+ * had been `sent`, and otherwise ORLOP_TRANSIENT. */
 const struct orlop_reply *reply_out_of_memory(bool sent);
 
 #endif

@@ -7,7 +7,8 @@
 #include <signal.h>
 #include <sys/eventfd.h>
 
-/* A peer that leaves must not end the program, and its own way with SIGPIPE must not change. */
+/* Blocks and discards SIGPIPE while the loop runs: a peer that hangs up must not kill the embedding
+ * program, and that program's signal handlers are not ours to change. */
 orlop_status agent_run_loop(struct orlop_agent *agent, int flags)
 {
     sigset_t broken_pipe;

@@ -26,7 +26,7 @@ static const struct orlop_setting core_settings[] = {
     {0},
 };
 
-/* Only so that a misspelling of it is recognised. */
+/* Declared only so that a misspelt "plugins" gets a suggestion. */
 static const struct orlop_setting sections[] = {{"plugins", ORLOP_SETTING_TEXT}, {0}};
 
 const char *agent_setting(const struct orlop_agent *agent, const char *name)
@@ -66,7 +66,7 @@ static json_t *default_node_name(void)
     return json_string(is_domain_name(name, 63) ? name : "localhost");
 }
 
-/* Paths are compared as text, so it must have one spelling. */
+/* Normalizes a path, since paths are compared as text. */
 static json_t *plain_path(const char *path)
 {
     AUTO_BUFFER struct buffer plain = {0};

@@ -5,9 +5,9 @@
 static bool passes_volume(void *data, json_t *pv)
 {
     const struct claims *claims = data;
-    /* Another node's is of interest only once that node may be needed to release it. One that names
-     * no node is nobody's, which somebody must say. A host name may yet turn out to be this node's.
-     */
+    /* Beside this node's volumes, keep those of our driver that name no node (to warn of that),
+     * that may turn out to be this node's, or that may need releasing because their node is
+     * gone. */
     return pv_is_here(claims, pv) || (pv_has_our_driver(claims, pv) && !pv_node(claims, pv)) ||
            (pv_has_our_driver(claims, pv) &&
             (pv_names_this_node(claims, pv) || pv_names_a_hostname(claims, pv))) ||
@@ -84,7 +84,7 @@ static void resync(void *data)
     claims->changed(claims->data);
 }
 
-/* Until all three kinds are known no task can decide, and the resync then wakes them all. */
+/* Whether a change should wake tasks: not until all three kinds have synced. A resync follows. */
 static bool is_news(struct claims *claims, const struct change *change)
 {
     if (change->type == ORLOP_OBJECT_SYNCED)
@@ -148,7 +148,7 @@ static void note_policy(struct claims *claims, json_t *pv, bool gone)
              !json_object_get(claims->inherited, object_name(pv)))
         json_object_set(claims->inherited, object_name(pv),
                         json_at(pv, "metadata.resourceVersion"));
-    /* Here, since its task may be waiting for the destruction. */
+    /* Call off a pending destruction here: the task may be busy waiting for that destruction. */
     struct volume *volume = pv_volume(claims, pv);
     if (volume && !gone && !pv_deletes_storage(pv) &&
         !pv_named_by_handle(claims, pv_handle(pv), object_name(pv)))
@@ -172,7 +172,7 @@ static void on_volume(void *data, const struct change *change)
     if (!is_news(claims, change))
         return;
     struct task *task = claims_wake_volume(claims, change->name);
-    /* Any edit may be the mend that a failure asked for. */
+    /* The edit may have fixed what made the task fail, so skip the backoff. */
     if (task && (task->conflicted || !task->busy))
         task->due = 0;
     if (task && here && gone)
@@ -187,7 +187,7 @@ static void on_node_volume(void *data, const struct volume *volume, bool gone)
     struct claims *claims = data;
     const struct record *record = &volume->record;
     claims->changed(claims->data);
-    /* Its pool has more room now. */
+    /* Its pool has more room now, so claims that failed for lack of space may succeed. */
     if (gone && record->handle)
         tasks_hurry(&claims->claim_tasks);
     if (!gone)
@@ -197,7 +197,7 @@ static void on_node_volume(void *data, const struct volume *volume, bool gone)
         return;
     claims_wake_claim(claims, record->claim_namespace, record->claim_name);
     volume_forget_if_returned(claims, record->id);
-    /* The storage may have turned out to have another label. */
+    /* The storage's label may differ from what the record said, so the task must decide again. */
     struct task *task = claims_wake_volume(claims, pv_named_by_handle(claims, record->id, NULL));
     if (task && task->deleting && task->was_in_use && volume->attached == ABSENT &&
         TAILQ_EMPTY(&volume->consumers))

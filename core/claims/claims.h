@@ -25,7 +25,7 @@ struct claims_setup {
 /* Free the result after a failure too. */
 orlop_status claims_open(const struct claims_setup *setup, struct claims **claims,
                          struct error *error);
-/* Once no request of its own is open. Takes NULL. */
+/* Only once none of the controller's requests is outstanding. Takes NULL. */
 void claims_free(struct claims *claims);
 bool claims_synced(const struct claims *claims);
 

@@ -12,9 +12,9 @@
 #define VOLUME_NAME_PREFIX "pvc-"
 #define FINALIZER_PROVISIONER "external-provisioner.volume.kubernetes.io/finalizer"
 
-/* On a PersistentVolume, whose spec cannot change: the pool that its storage has moved to; the one
- * node that serves it, where its affinity does not give just that name; and that it is Retain only
- * until a claim that was undeleted has it again. */
+/* Annotations of a PersistentVolume. MOVED_TO: the pool that its storage is in now, since the spec
+ * cannot change. SERVED_BY: the node that serves it, if its affinity does not name just that one.
+ * UNDELETING: it is Retain only until the undeleted claim is bound to it again. */
 #define ANNOTATION_MOVED_TO "orlop.io/moved-to-pool"
 #define ANNOTATION_SERVED_BY "orlop.io/served-by"
 #define ANNOTATION_UNDELETING "orlop.io/undeleting"
@@ -27,7 +27,7 @@ struct claims {
     bool shared;
     char *topology_key;
     struct own_node own_node;
-    /* Until then the store is taken to drop a claim's allocatedResources and their statuses. */
+    /* Until this time, assume that the store drops allocatedResources and their statuses. */
     int64_t no_allocations_until;
     void (*changed)(void *data);
     void *data;
@@ -39,12 +39,12 @@ struct claims {
     /* For this node's PersistentVolumes: each one's volumeHandle, and each handle's names. */
     json_t *handles;
     json_t *names;
-    /* As keys, the names of those that no claim has. */
+    /* The names of the PersistentVolumes that no claim has, as keys. */
     json_t *unclaimed;
-    /* By name, the resourceVersion of each that had the policy Delete when the agent started, and
-     * has had it since. It may come from a backup. */
+    /* By name, the resourceVersion at startup of each PersistentVolume whose policy has been Delete
+     * ever since. Such an object may have been restored from a backup. */
     json_t *inherited;
-    /* As keys, the names of those whose deletion is being called off. */
+    /* The names of the PersistentVolumes whose deletion is being called off, as keys. */
     json_t *spared;
     /* By object_key(), what each claim was last told about fields that have no effect. */
     json_t *warned;
@@ -63,7 +63,7 @@ struct task {
     /* NULL for a PersistentVolume. */
     char *namespace_name;
     char *name;
-    /* The object that the rest is about. */
+    /* The uid of the object that the state below belongs to. */
     char *uid;
     struct timer *timer;
     /* An action runs; or the task has more to do later, and so must be kept. */
@@ -74,11 +74,11 @@ struct task {
     char *problem;
     unsigned failures;
     int64_t due;
-    /* Somebody asked for another attempt, so the failure is old news until that has ended. */
+    /* A retry was asked for, so `problem` is out of date until that attempt has ended. */
     bool retrying;
-    /* It was only a lost race, so a newer object ends the wait. */
+    /* The failure was only a write conflict, so a newer object ends the wait. */
     bool conflicted;
-    /* The request that the failure was about: another one is tried at once. */
+    /* The requested size that failed. A different size is tried at once. */
     uint64_t failed_request;
 
     struct resize_memory resize;
@@ -115,7 +115,7 @@ void task_finish_warning(struct task *task, orlop_status status, const char *rea
                          const char *message);
 /* As task_finish(), in the shape of a request's callback. */
 void task_finish_request(void *data, const struct reply *reply);
-/* The same for a request whose effect the watch has yet to bring. */
+/* The same, but after a success the task waits, as after a conflict, for the watch to show it. */
 void task_finish_sent(void *data, const struct reply *reply);
 /* A new copy of the task's object from the cache, or NULL. */
 json_t *task_object(const struct task *task);
@@ -142,7 +142,7 @@ void volume_sync_foreign(struct task *task, json_t *pv);
 void volume_remove_object(struct task *task, json_t *pv);
 /* For a task whose PersistentVolume does not exist. */
 void volume_sync_absent(struct task *task);
-/* Storage that was only borrowed is no orphan once its object has gone, so its record goes too. */
+/* Forgets an adopted volume that no claim or PersistentVolume names: it is not an orphan. */
 void volume_forget_if_returned(struct claims *claims, const char *id);
 
 orlop_status claims_add_validators(struct claims *claims, struct admission *admission,

@@ -5,11 +5,11 @@
 #include "support/base/file.h"
 #include "support/base/path.h"
 
-/* A claim's mount path, on its way to a worker and back to have its links followed. */
+/* A claim's mount path, sent to a worker to have its symbolic links resolved. */
 struct lookup {
     struct work work;
     struct claims *claims;
-    /* One of these: the write that asks for the path, or where a stored claim's is kept. */
+    /* One is set: the review that asks for the path, or the table that gets a stored claim's. */
     const struct orlop_review *review;
     struct holdings *stored;
     json_t *claim;
@@ -88,7 +88,8 @@ static void follow_links(struct work *work)
         lookup->real_state_dir = path_resolve(lookup->state_dir);
 }
 
-/* The node compares paths by their text, so it would not see that this is the claim's own mount. */
+/* Refuses a new path that overlaps the claim's present mount once links are resolved. The node
+ * compares paths as text, and would miss that. */
 static orlop_status check_own_mount(const struct lookup *lookup, const char *real,
                                     struct error *error)
 {
@@ -107,7 +108,7 @@ static orlop_status check_path(const struct lookup *lookup, struct error *error)
     const struct node *node = lookup->claims->node;
     json_auto_t *pv = claim_bound_volume(lookup->claims, lookup->claim);
     const char *path = mount_path(lookup->claim);
-    /* Why a path cannot be followed is for the service that mounts it to say. */
+    /* If the path cannot be resolved, use it as written: the service that mounts it says why. */
     const char *real = text_or(lookup->real_path, path);
     struct entry entry;
     orlop_status status = node_check_path(node, path, pv_handle(pv), error);

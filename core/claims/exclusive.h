@@ -8,8 +8,8 @@
 orlop_status exclusive_open(struct claims *claims, struct admission *admission,
                             struct error *error);
 
-/* For a new PersistentVolume under review. Each fails if another has the same: its volumeHandle,
- * or the storage that a pool has found that to name. */
+/* For a new PersistentVolume under review. The first fails if another has the same volumeHandle;
+ * the second, if another's handle leads to the same storage in the pool. */
 orlop_status exclusive_want_handle(const struct orlop_review *review, json_t *pv,
                                    struct error *error);
 orlop_status exclusive_want_storage(const struct orlop_review *review, json_t *pv, const char *pool,

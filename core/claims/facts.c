@@ -62,7 +62,8 @@ struct named_nodes {
     bool several;
     /* The one that was looked for is among them. */
     bool found;
-    /* Some are named by their host name; this node is, and that is not its Node's name. */
+    /* Whether any node is named by host name; and whether this one is, by a host name that is not
+     * its Node's name. */
     bool by_hostname;
     bool by_own_hostname;
 };
@@ -104,7 +105,7 @@ static struct named_nodes nodes_of(const struct claims *claims, json_t *pv, cons
     return named;
 }
 
-/* A Node has the driver's label only once its kubelet has registered the driver. */
+/* The driver's label counts as this node's name: a Node lacks it until the driver registers. */
 static const char *node_label(const struct claims *claims, json_t *node, const char *key)
 {
     const char *value = json_text_of(json_at(node, "metadata.labels"), key);
@@ -146,7 +147,7 @@ const char *pv_node(const struct claims *claims, json_t *pv)
     const char *server = object_annotation(pv, ANNOTATION_SERVED_BY);
     struct named_nodes named = nodes_of(claims, pv, server);
     bool only_here = !named.several && text_equal(named.first, claims->runtime->node_name);
-    /* Only a node itself knows its host name, so the others take its word. */
+    /* Other nodes cannot check a host name, so they trust the served-by annotation. */
     if (server && (named.found || (named.by_hostname && !only_here)))
         return server;
     return named.several || named.by_own_hostname ? NULL : named.first;
@@ -173,7 +174,7 @@ bool pv_deletes_storage(json_t *pv)
     return text_equal(json_text_at(pv, "spec.persistentVolumeReclaimPolicy"), "Delete");
 }
 
-/* A host that has a store to itself may change its name. */
+/* With a store of its own, all of this driver's volumes are here, even if the host was renamed. */
 bool pv_is_here(const struct claims *claims, json_t *pv)
 {
     return pv_has_our_driver(claims, pv) &&
@@ -242,7 +243,7 @@ void adoption_clear(struct volume_request *request)
     json_decref(request->attributes);
 }
 
-/* With these, the object alone is enough to find the storage again. */
+/* The volumeAttributes: enough to find the storage again from the PersistentVolume alone. */
 static json_t *build_attributes(const struct record *record)
 {
     json_auto_t *attributes = record->parameters ? json_copy(record->parameters) : json_object();

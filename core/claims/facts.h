@@ -21,9 +21,8 @@ bool class_allows_node(const struct claims *claims, json_t *class, json_t *node)
 
 const char *pv_handle(json_t *pv);
 bool pv_has_our_driver(const struct claims *claims, json_t *pv);
-/* The one node that serves it, or NULL. Of several that its affinity names, that is the first to
- * have found its storage. One that is named by a host name that is not its own name must likewise
- * say so first. */
+/* The one node that serves it, or NULL. If its affinity names several nodes, or names this one by a
+ * host name other than its Node name, that is the node that has set ANNOTATION_SERVED_BY. */
 const char *pv_node(const struct claims *claims, json_t *pv);
 bool pv_names_a_hostname(const struct claims *claims, json_t *pv);
 bool pv_names_this_node(const struct claims *claims, json_t *pv);

@@ -49,7 +49,7 @@ static void volunteer(struct task *task, json_t *pv)
     struct error error;
     task->busy = true;
     task->waiting = true;
-    /* A disk that this node has mounted would be refused as in use. */
+    /* This node has the volume already. Inspecting its mounted disk would fail as "in use". */
     if (node_volume(task->claims->node, pv_handle(pv))) {
         on_inspected(task, &(struct answer){.status = ORLOP_OK, .message = ""});
         return;
@@ -59,7 +59,7 @@ static void volunteer(struct task *task, json_t *pv)
         task_finish_warning(task, status, "AdoptionFailed", error.text);
 }
 
-/* Its own agent is given time first, and after that only a deleted Node lets another step in. */
+/* The volume's own node gets time to release it. Others step in only if that Node was deleted. */
 void volume_sync_foreign(struct task *task, json_t *pv)
 {
     const char *node = pv_node(task->claims, pv);

@@ -3,7 +3,7 @@
 #include "claims/facts.h"
 
 #define LABEL_FORMAT 1
-/* What `create` and `relabel` take. */
+/* The longest labels that a plugin's `create` and `relabel` must accept. */
 #define LONGEST_FIRST_LABEL 1024
 #define LONGEST_LABEL 4096
 #define OWN_PREFIX "orlop.io/"
@@ -65,7 +65,7 @@ static bool add_class(json_t *label, json_t *class)
 
 static bool add_volume(json_t *label, json_t *pv)
 {
-    /* One that somebody wrote must come back as it was, or their manifest would not apply. */
+    /* A PersistentVolume that a user wrote must come back unchanged, to fit their manifest. */
     bool written = !object_annotation(pv, ANNOTATION_PROVISIONED_BY);
     return set_text(label, LABEL_VOLUME, pv_handle(pv)) &&
            set_text(label, "class", object_class(pv)) &&
@@ -138,7 +138,7 @@ static json_t *next_label(const struct claims *claims, json_t *pv, const struct 
         !add_volume(label, pv) || (with_checks && !add_checks(label, pv, &volume->record)) ||
         !set(label, "released", bound ? NULL : json_true()))
         return NULL;
-    /* Which version of the object it follows is no reason to write it. There is room for that. */
+    /* A new "object" version alone is no reason to rewrite the label. Keep 128 bytes for it. */
     json_object_del(label, "object");
     json_object_del(present, "object");
     shorten(label, LONGEST_LABEL - 128);
@@ -158,14 +158,14 @@ void label_follow(const struct claims *claims, json_t *pv, struct volume *volume
         node_relabel(volume, text);
 }
 
-/* Nobody waits for what only adds a check. */
+/* Ignores the members from add_checks(): no command should wait for those to be written. */
 bool label_is_behind(const struct claims *claims, json_t *pv, const struct volume *volume)
 {
     json_auto_t *label = next_label(claims, pv, volume, volume->record.label, false);
     return label && !volume->labeling.message && !volume->saving.message;
 }
 
-/* Whether the agent started with an older PersistentVolume than the label has followed. */
+/* Whether the PersistentVolume at startup was older than the one the label was written from. */
 static bool is_from_backup(const struct claims *claims, json_t *pv, json_t *label)
 {
     int64_t inherited = 0;

@@ -7,9 +7,9 @@
 
 /* Allocated, for a volume that is about to be made. `pv` is a draft of its PersistentVolume. */
 char *label_first(json_t *claim, json_t *class, json_t *pv);
-/* Has the volume's label follow the objects. */
+/* Has the volume's label rewritten if it no longer matches the objects. */
 void label_follow(const struct claims *claims, json_t *pv, struct volume *volume);
-/* Whether the objects say something that has yet to reach the storage, and still may. */
+/* Whether the label is out of date with the objects, and writing it has not failed. */
 bool label_is_behind(const struct claims *claims, json_t *pv, const struct volume *volume);
 
 /* Why the label forbids this PersistentVolume to have the policy Delete, or NULL. */
@@ -21,7 +21,7 @@ json_t *label_parse(const char *text);
 json_t *label_claim(json_t *label);
 json_t *label_class(const struct claims *claims, json_t *label);
 
-/* Anything but "false" protects, since a slip must not cost the data. */
+/* Any value but "false" protects, so that a typo cannot cost the data. */
 bool annotations_protect(json_t *annotations);
 
 #endif

@@ -18,7 +18,7 @@ struct search {
     /* Memory ran out, and so nothing can be called an orphan. */
     bool incomplete;
     size_t unanswered;
-    /* So that the answer always comes later. */
+    /* Makes sure that the callback never runs before the call that starts the search returns. */
     struct work start;
 };
 
@@ -51,7 +51,7 @@ static void note_records(struct search *search)
 {
     const struct volume *volume = NULL;
     map_foreach (&search->claims->node->volumes, volume) {
-        /* One that is being made has no handle yet, which is most often its name. */
+        /* A volume that is being made has no handle yet. Guess the usual one: its name. */
         const struct record *record = &volume->record;
         search->incomplete |=
             json_object_set_new(member(search, search->recorded, record->pool, json_object),
@@ -60,7 +60,7 @@ static void note_records(struct search *search)
     }
 }
 
-/* Whether it is known not to be in that pool, as opposed to out of reach. */
+/* Whether the storage is known to be absent from the pool, rather than the pool unreachable. */
 static bool has_left(const struct search *search, const char *pool, const char *handle)
 {
     const struct instance *instance = map_get(&search->claims->node->registry->instances, pool);
@@ -75,7 +75,7 @@ static json_t *describe(const char *id, const char *pool, json_t *item, const ch
                      label_parse(text_or(json_text_of(item, "label"), recorded_label)));
 }
 
-/* False if no PersistentVolume means this storage. */
+/* False if no PersistentVolume refers to this storage. */
 static bool match_object(struct search *search, const char *pool, json_t *item)
 {
     const char *handle = json_text_of(item, "handle");
@@ -133,7 +133,7 @@ static void match_item(struct search *search, const char *pool, json_t *item)
                              has_left(search, volume->record.pool, handle));
     if (is_its_own && !is_unclaimed(claims, &volume->record))
         return;
-    /* Beside the volume that it was copied from, a copy needs an id of its own. */
+    /* If the handle is taken, as by the volume that this is a copy of, the id is POOL.HANDLE. */
     bool taken = volume || pv_named_by_handle(claims, handle, NULL) ||
                  !text_equal(first_pool_with(search, handle), pool);
     AUTO_FREE char *own_id = text_format("%s.%s", pool, handle);
@@ -142,7 +142,7 @@ static void match_item(struct search *search, const char *pool, json_t *item)
                           describe(id, pool, item, is_its_own ? volume->record.label : NULL));
 }
 
-/* Of storage that no listing shows, only the record and its health can tell. */
+/* Classifies an unclaimed record whose storage is in no pool's listing: vanished, or an orphan. */
 static void match_record(struct search *search, const struct volume *volume)
 {
     const struct record *record = &volume->record;
@@ -178,7 +178,7 @@ static void answered(struct search *search)
 {
     if (--search->unanswered > 0)
         return;
-    /* In a cluster the cache has only this node's, but may be the newer. */
+    /* Add the cached objects: in a cluster they are only this node's, but may be more recent. */
     if (search->explained)
         objects_find(search->claims->objects, KIND_VOLUME, note_object, search);
     note_records(search);

@@ -145,7 +145,7 @@ static bool explain_consumers(const struct claims *claims, json_t *claim,
         return say(progress, "Mounting",
                    text_or(volume->saving.message, consumer_problem(consumer)),
                    "waiting to mount %s", path);
-    /* Not volume_problem(): a growth that failed does not hinder this. */
+    /* Not volume_problem(), which includes failed growth: that does not hinder unmounting. */
     if (TAILQ_EMPTY(&volume->consumers) && volume->attached != ABSENT)
         return say(progress, "Unmounting",
                    text_or(volume->saving.message, volume->mounting.message),
@@ -306,7 +306,7 @@ static bool examine(void *data, json_t *object)
     bool failed = json_true_at(progress, "failed");
     bool resting = text_equal(state, "Resting");
     bool overdue = timestamp_parse(since, &time) && clock_wall() - time > patience;
-    /* The node reports on health, of every volume. */
+    /* Unhealthy volumes are left out: the node's own findings cover them. */
     if ((!failed && !resting && !overdue) || text_equal(state, "Unhealthy"))
         return false;
     struct error what;

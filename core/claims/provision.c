@@ -7,7 +7,7 @@
 #include "support/kube/quantity.h"
 
 #define FAILED "ProvisioningFailed"
-/* By this many tries a node that the class allows would have taken the claim. */
+/* A node that the class rules out waits this many tries for another one before it warns. */
 #define QUIET_REFUSALS 2
 #define LONGEST_LABEL_CHECK (30 * ORLOP_SECOND)
 
@@ -71,12 +71,12 @@ static void on_pv_created(void *data, const struct reply *reply)
                           "The pool %s cannot enforce this size, so a writer can exceed it",
                           volume->record.pool);
     }
-    /* If it exists, or is not cached yet, the watch is about to bring it. */
+    /* Treat success as a conflict, so that the task waits for the watch to bring the new object. */
     bool made = reply->status == ORLOP_OK || reply->status == ORLOP_EXISTS;
     task_finish_warning(task, made ? ORLOP_CONFLICT : reply->status, FAILED, reply->message);
 }
 
-/* It counts as a failure, so that this node does not volunteer again at once. */
+/* A hand-back counts as a failure, so that this node does not volunteer again at once. */
 static void on_handed_back(void *data, const struct reply *reply)
 {
     if (reply->status == ORLOP_OK)
@@ -162,7 +162,7 @@ static void on_preflight(void *data, const struct answer *answer)
         task_finish_warning(task, claim ? answer->status : ORLOP_OK, FAILED, answer->message);
 }
 
-/* No scheduler picks a node for such a claim, so the agents that have room race to name theirs. */
+/* No scheduler picks a node for this claim, so the agents with room race to select their own. */
 static void volunteer(struct task *task, json_t *claim, json_t *class)
 {
     const struct volume_request request = claim_request(task->claims, claim, class);
@@ -241,7 +241,7 @@ void claim_provision(struct task *task, json_t *claim)
         task->waiting = true;
         task_finish_warning(task, status, FAILED, error.text);
     } else if (claims->shared && json_array_size(json_at(class, "allowedTopologies")) > 0) {
-        /* Labels change, and a claim's author can name any node. */
+        /* Read the Node afresh: its labels may have changed, and a user can select any node. */
         task_get(task, KIND_NODE, NULL, claims->runtime->node_name, on_node_read);
     } else {
         take(task, claim, class);

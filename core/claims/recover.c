@@ -64,7 +64,7 @@ static struct volume *volume_of(const struct recovery *recovery, json_t *orphan)
     return node_volume(recovery->writes->claims->node, json_text_of(orphan, "volume"));
 }
 
-/* Release 0.1.0 wrote a label once, so for such a volume the record is the newer. */
+/* Release 0.1.0 never updated a label. For its volumes, take the newer facts from the record. */
 static void update_old_label(json_t *orphan, const struct volume *volume)
 {
     if (!volume || json_at(orphan, "label.uid"))
@@ -151,7 +151,7 @@ static json_t *build_volume(struct recovery *recovery, json_t *orphan)
     return pv;
 }
 
-/* As a smaller volume it would look whole. */
+/* Refuses storage that is smaller than its label says: recovered, it would pass for intact. */
 static bool refuse_if_cut_short(struct writes *writes, json_t *orphan)
 {
     uint64_t bytes = (uint64_t)json_integer_at(orphan, "bytes", 0);
@@ -197,7 +197,7 @@ static void plan_orphan(struct recovery *recovery, json_t *orphan)
                     json_pack("{s:s, s:s, s:s*}", "namespace", namespace_name, "name",
                               object_name(claim), "uid", object_uid(claim)));
     restore_class(recovery, label, item);
-    /* The claim first: with a volume that is not yet bound, its mount would be released. */
+    /* Create the claim first: a PersistentVolume with no claim would have its mount released. */
     if (!survives)
         writes_create(writes, item, json_incref(claim));
     writes_create(writes, item, complete ? json_incref(pv) : NULL);
@@ -261,7 +261,7 @@ static void on_found(void *data, const struct findings *found)
                 recovery->paths, path,
                 json_integer(json_integer_value(json_object_get(recovery->paths, path)) + 1));
     }
-    /* Those that were bound last get their names before the retained ones of earlier claims. */
+    /* Bound volumes first, so that they get their claims' names ahead of released ones. */
     for (int released = 0; released < 2; released++) {
         json_array_foreach (found->orphans, index, orphan) {
             if (json_true_at(orphan, "label.released") == released)

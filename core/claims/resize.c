@@ -4,12 +4,12 @@
 #include "support/kube/quantity.h"
 
 #define FAILED "VolumeResizeFailed"
-/* A filesystem that follows its storage within this time saves three writes of objects. */
+/* How long to wait for a mounted filesystem to grow by itself, which saves three object writes. */
 #define FILESYSTEM_PATIENCE (250 * ORLOP_MILLISECOND)
 /* An API server may be upgraded, or have its feature gates changed. */
 #define ALLOCATIONS_RETRY (600 * ORLOP_SECOND)
 
-/* An event tells of a status that is stored, so a lost race leaves none. */
+/* Records the step's event. Called once the status is stored, so a conflict leaves no event. */
 static void announce(struct task *task, json_t *claim)
 {
     struct recorder *recorder = task->claims->recorder;
@@ -52,7 +52,7 @@ static void on_marked(void *data, const struct reply *reply)
 {
     struct task *task = data;
     if (reply->status == ORLOP_OK && task->resize_step == RESIZE_MARK_FAILED) {
-        /* The failure stands, and so does the wait that it began. */
+        /* Not task_finish(): keep the failure, and the backoff that it started. */
         task->resize.reported = true;
         task->busy = false;
         task->due = task->resize_due;
@@ -112,7 +112,7 @@ void claim_resize(struct task *task, json_t *claim, json_t *pv, const struct vol
     view.memory = task->resize;
     const struct resize_plan plan = resize_plan(&view);
     if (plan.step == RESIZE_REST) {
-        /* The memory of an in-use refusal is what keeps it from being asked again. */
+        /* Keep the task: if it forgot an in-use refusal, it would ask the node again. */
         task->waiting = view.status != RESIZE_IDLE && task->resize.failure != ORLOP_OK;
         return;
     }
@@ -127,7 +127,7 @@ void claim_resize(struct task *task, json_t *claim, json_t *pv, const struct vol
 
     task->resize_step = plan.step;
     task->resize_target = plan.target;
-    /* The request and the record are durable, and the steps between follow from those two. */
+    /* Intermediate steps need no sync: after a power cut they follow from request and record. */
     bool ends = plan.step == RESIZE_MARK_FINISHED || plan.step == RESIZE_MARK_FAILED ||
                 plan.step == RESIZE_MARK_NODE_REFUSED;
     uint32_t flags = view.mounted && !ends ? STORE_WRITE_PROGRESS : 0;

@@ -37,7 +37,7 @@ static struct resize_plan controller_phase(const struct resize_view *view, orlop
         return plan(resize_needs_node(view) ? RESIZE_MARK_NODE_PENDING : RESIZE_MARK_FINISHED,
                     target);
     }
-    /* After an uncertain failure the storage may have grown, so that target is pursued. */
+    /* Keep the target after an uncertain failure, since the storage may have grown to it. */
     bool free_to_change =
         resize_failure_is_definite(failure) ||
         (view->status == RESIZE_CONTROLLER_INFEASIBLE && failure != ORLOP_UNCERTAIN);
@@ -55,11 +55,11 @@ static struct resize_plan node_phase(const struct resize_view *view, orlop_statu
     if (done)
         return plan(RESIZE_MARK_FINISHED, target);
     bool can_grow = view->mounted && !view->in_use_mark && view->status != RESIZE_NODE_INFEASIBLE;
-    /* A larger request does not wait behind a phase that is stuck: one mount then serves both. */
+    /* If the node phase is stuck, start on a larger request now: one mount then serves both. */
     bool stuck = !can_grow || resize_failure_is_definite(failure);
     if (stuck && view->requested > target)
         return plan(RESIZE_MARK_STARTED, view->requested);
-    /* No condition tells a node phase that has started from one that is pending. */
+    /* An inferred status cannot show that the node phase has started, so do not record that. */
     if (can_grow)
         return plan(view->status == RESIZE_NODE_PENDING && !view->inferred
                         ? RESIZE_MARK_NODE_STARTED

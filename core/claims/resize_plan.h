@@ -29,7 +29,7 @@ struct resize_view {
     uint64_t capacity;
     uint64_t allocated;
     enum resize_status status;
-    /* The store keeps neither of those two, so they were worked out from the conditions. */
+    /* The store drops `allocated` and `status`, so they were inferred from the conditions. */
     bool inferred;
     bool has_node_error;
     /* The PersistentVolume's capacity, and whether it has the pre-resize annotation. */

@@ -59,14 +59,14 @@ uint32_t resize_aim(struct resize_memory *memory, const struct resize_plan *plan
     bool on_node = plan->step == RESIZE_GROW_FILESYSTEM;
     if (memory->target != plan->target || memory->on_node != on_node)
         *memory = (struct resize_memory){.target = plan->target, .on_node = on_node};
-    /* The node phase asks for the storage too, in case a crash lost the news of its growth. */
+    /* The node phase expands the storage too, in case a crash lost the record of its growth. */
     return ORLOP_GROW_STORAGE | (on_node ? ORLOP_GROW_FILESYSTEM : 0U);
 }
 
 orlop_status resize_remember(struct resize_memory *memory, orlop_status status,
                              const struct volume *volume, uint64_t requested)
 {
-    /* The plan reads these two from the volume itself. */
+    /* Not remembered as failures: the plan sees "in use" and "not mounted" in the volume itself. */
     if (memory->on_node && volume && (volume->in_use_mark || !volume_is_wanted(volume)))
         status = ORLOP_OK;
     /* As the kubelet does, stop pursuing a target that keeps failing and is no longer asked for. */
@@ -175,7 +175,7 @@ json_t *resize_status_patch(json_t *claim, const struct resize_view *view,
                    (view->has_node_phase ||
                     json_put_at(patch, "metadata.annotations",
                                 json_pack("{s:s}", ANNOTATION_NO_NODE_PHASE, "true")));
-    /* A quota counts the larger of the two, so one that exceeds the request must stay. */
+    /* A quota counts the larger of request and allocation, so an allocation above it must stay. */
     if (plan->step == RESIZE_MARK_FINISHED && note->clears_allocation &&
         view->requested >= plan->target)
         complete = complete && json_put_at(patch, "status.allocatedResources", json_null());

@@ -11,7 +11,7 @@
 #define CONDITION_CONTROLLER_ERROR "ControllerResizeError"
 #define CONDITION_NODE_ERROR "NodeResizeError"
 
-/* All but the memory. */
+/* Fills in every field but `memory`. */
 struct resize_view resize_view_of(json_t *claim, json_t *pv, const struct volume *volume);
 
 /* Before asking the node to carry out the plan: returns the ORLOP_GROW_* phases to ask for. */

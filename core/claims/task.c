@@ -4,9 +4,9 @@
 
 #define FIRST_RETRY ORLOP_SECOND
 #define LONGEST_RETRY (300 * ORLOP_SECOND)
-/* The watch brings the newer object, so the timer is only a safety net. */
+/* After a conflict the watch brings the newer object, so this timer is only a safety net. */
 #define FIRST_CONFLICT_RETRY (20 * ORLOP_MILLISECOND)
-/* For what passes without an event: a holder lets go, the store comes back. */
+/* The longest backoff for causes that end with no event: a busy device, a store outage. */
 #define LONGEST_POLL (5 * ORLOP_SECOND)
 
 static void task_forget(struct task *task)
@@ -127,7 +127,7 @@ struct task *claims_wake_claim(struct claims *claims, const char *namespace_name
 {
     if (!namespace_name || !name)
         return NULL;
-    /* A quick look at the text spares most claims the second task. */
+    /* Only a claim that is being deleted needs a protection task. Searching saves parsing. */
     const char *text = objects_text(claims->objects, KIND_CLAIM, namespace_name, name);
     if (!claims->shared && text && strstr(text, "deletionTimestamp"))
         wake(claims, &claims->protection_tasks, namespace_name, name);
@@ -233,7 +233,7 @@ void task_finish_warning(struct task *task, orlop_status status, const char *rea
 void task_finish_request(void *data, const struct reply *reply)
 {
     struct task *task = data;
-    /* The watch is about to say that the object is gone. */
+    /* Treat "not found" as a conflict: the watch is about to report the deletion. */
     orlop_status status = reply->status == ORLOP_NOT_FOUND ? ORLOP_CONFLICT : reply->status;
     if (status != ORLOP_OK && status != ORLOP_CONFLICT && !task->claims->runtime->stopping &&
         !text_equal(task->problem, reply->message))

@@ -36,7 +36,7 @@ struct search {
     json_t *best;
 };
 
-/* One that is about to be destroyed comes first, then one whose undeletion was cut short. */
+/* Ranks volumes to undelete: first one about to be destroyed, then one left half undeleted. */
 static int urgency(json_t *pv)
 {
     return pv_deletes_storage(pv) ? 2 : object_annotation(pv, ANNOTATION_UNDELETING) != NULL;
@@ -61,13 +61,13 @@ static bool consider(void *data, json_t *pv)
     return false;
 }
 
-/* A new object like one that is being deleted, without what the store gave that. */
+/* A new copy of an object that is being deleted, without the fields that the store set. */
 static json_t *successor(json_t *object)
 {
     json_t *copy = json_deep_copy(object);
     object_drop_stored_fields(copy);
     json_remove_at(copy, "metadata.finalizers");
-    /* The deletion of its owner may be what deleted it. */
+    /* Its owner may have been deleted, which would get the copy garbage-collected too. */
     json_remove_at(copy, "metadata.ownerReferences");
     json_object_del(json_at(copy, "metadata.annotations"), "pv.kubernetes.io/bind-completed");
     return copy;

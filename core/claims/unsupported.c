@@ -13,7 +13,7 @@ static bool names_secret(const char *key)
            (text_ends(key, "secret-name") || text_ends(key, "secret-namespace"));
 }
 
-/* The node passes over these, since a volume's attributes and a provisioner's calls have them. */
+/* Keys that the node ignores, since volumeAttributes and CSI requests carry them anyway. */
 static bool is_reserved(const char *key)
 {
     return text_starts(key, RESERVED_PREFIX) || text_starts(key, "storage.kubernetes.io/") ||

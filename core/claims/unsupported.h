@@ -8,7 +8,7 @@
 /* Before a volume is made for the claim. */
 orlop_status unsupported_refuse(const struct claims *claims, json_t *claim, json_t *class,
                                 struct error *error);
-/* Once one has been made: warns the claim of what its class asks for in vain. */
+/* After provisioning: warns on the claim of the class's settings that have no effect. */
 void unsupported_warn_of_class(const struct claims *claims, json_t *claim, json_t *class);
 /* The same for a bound claim and its volume. It is silent until that changes. */
 void unsupported_warn_of_bound(struct claims *claims, json_t *claim, json_t *pv);

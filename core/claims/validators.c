@@ -39,7 +39,7 @@ static void conclude(const struct orlop_review *review, orlop_status status,
     review_finish(review, status, status == ORLOP_OK ? NULL : error->text);
 }
 
-/* The agent that sees a write to a shared store is not always the one that will serve it. */
+/* Never with a shared store: the agent that reviews a write may not be the one that serves it. */
 static bool checks_storage(const struct claims *claims, const struct orlop_review *review)
 {
     return (review->flags & ORLOP_REVIEW_PREFLIGHT) && !claims->shared;
@@ -62,7 +62,7 @@ static void validate_class(void *data, const struct orlop_review *review)
 static void on_inspected(void *data, const struct answer *answer)
 {
     struct inquiry *inquiry = data;
-    /* Storage that is not there yet, or too small, only makes a plain write wait. */
+    /* Without preflight, missing or undersized storage is accepted: the volume just waits. */
     bool strict = checks_storage(inquiry->claims, inquiry->review);
     if (answer->status != ORLOP_OK) {
         inquiry_finish(inquiry, strict ? answer->status : ORLOP_OK,
@@ -88,7 +88,8 @@ static void on_inspected(void *data, const struct answer *answer)
     inquiry_finish(inquiry, status, status == ORLOP_OK ? NULL : error.text);
 }
 
-/* With the old uid under a new name it would match no claim, count as released, and be deleted. */
+/* Refuses to repoint a bound volume. Its claimRef could then match no claim, so that the volume
+ * would count as released and be deleted. */
 static orlop_status check_reference(json_t *pv, json_t *old, struct error *error)
 {
     json_t *now = json_at(pv, "spec.claimRef");
@@ -214,7 +215,7 @@ static void on_room(void *data, const struct answer *answer)
                   "its disk lets it have no more than %s: enlarge the disk first, and note that "
                   "only a disk's last partition can grow",
                   quantity_format((int64_t)answer->capacity.total_bytes).text);
-    /* A pool that cannot say leaves the judgement to the attempt. */
+    /* If the pool cannot report its room, accept the write and let the attempt decide. */
     bool refused = answer->status == ORLOP_OK && needed > available;
     inquiry_finish(inquiry, refused ? ORLOP_NO_SPACE : ORLOP_OK, refused ? error.text : NULL);
 }

@@ -5,7 +5,7 @@
 
 #define DELETE_FAILED "VolumeFailedDelete"
 
-/* The finalizer goes last, so a crash before that repeats this. */
+/* Deletes the object, then removes the finalizer, so a crash in between only repeats this. */
 void volume_remove_object(struct task *task, json_t *pv)
 {
     if (!object_is_deleting(pv)) {
@@ -80,7 +80,7 @@ static void on_confirmed(void *data, const struct reply *reply)
     timer_set(task->timer, 0);
 }
 
-/* Whether the volume of that id is the storage that the PersistentVolume means. */
+/* Whether the record describes the same storage as the PersistentVolume. */
 static orlop_status check_identity(json_t *pv, const struct record *record, struct error *error)
 {
     const char *pool = pv_pool(pv);
@@ -108,7 +108,7 @@ static void reclaim(struct task *task, json_t *pv)
     if (task->destroyed)
         volume_remove_object(task, pv);
     else if (!text_equal(task->confirmed_version, object_version(pv)))
-        /* The cache may lag an edit to Retain. */
+        /* Read it from the store: the cache may not show a recent edit to Retain. */
         task_get(task, KIND_VOLUME, NULL, task->name, on_confirmed);
     else if (volume)
         destroy(task, id);
@@ -119,7 +119,7 @@ static void reclaim(struct task *task, json_t *pv)
 static void tell_node(struct claims *claims, json_t *pv, struct volume *volume)
 {
     bool bound = object_in_phase(pv, "Bound");
-    /* Of two objects for one volume, the one that is bound has the say. */
+    /* If two PersistentVolumes name one volume, only the bound one counts. */
     if (!bound && pv_named_by_handle(claims, pv_handle(pv), object_name(pv)))
         return;
     json_t *reference = bound ? json_at(pv, "spec.claimRef") : NULL;
@@ -158,7 +158,7 @@ static void sync_bound(struct task *task, json_t *pv, const struct volume *volum
     else if (!volume)
         adopt(task, pv);
     else if (!claim && claims->shared && name)
-        /* A static volume's claim may have passed the filter before the volume was known. */
+        /* Fetch the claim: the watch's filter may have dropped it before its volume was known. */
         task_get(task, KIND_CLAIM, namespace_name, name, task_finish_sent);
     else if (object_annotation(pv, ANNOTATION_UNDELETING) && pv_is_bound_to(pv, claim) &&
              !object_is_deleting(claim))
@@ -240,7 +240,7 @@ void volume_sync(struct task *task, json_t *pv)
         sync_bound(task, pv, volume);
 }
 
-/* Made for a claim that has left, and by its record never handed over. */
+/* Whether it was made for a claim that no longer wants it, and was never handed over or used. */
 static bool is_abandoned(const struct claims *claims, const struct volume *volume)
 {
     if (!volume || volume->record.delivered || volume->record.used ||
@@ -273,7 +273,7 @@ static void on_absence_checked(void *data, const struct reply *reply)
 
 void volume_forget_if_returned(struct claims *claims, const char *id)
 {
-    /* One that still names a claim has lost its objects without their being deleted. */
+    /* Keep a record that still names a claim: its objects were lost, not deleted. */
     struct volume *volume = node_volume(claims->node, id);
     if (volume && volume->record.adopted && !volume->record.claim_uid &&
         !pv_named_by_handle(claims, id, NULL))

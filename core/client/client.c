@@ -106,7 +106,7 @@ static orlop_status api_schedule_next(const struct orlop_client *public,
                             instance->data, call_enter(&call, &instance->context), &query, &next));
     if (status != ORLOP_OK)
         return fail(&client->error, status, "%s", call.error.text);
-    /* A controller would otherwise never get past this instant. */
+    /* A time that is not later would keep a controller at this instant for ever. */
     if (next.time <= query.after)
         return fail(&client->error, ORLOP_FINAL, "%s gave a time that is not later",
                     instance->context.name);

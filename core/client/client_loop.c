@@ -145,7 +145,7 @@ orlop_status api_task(const struct orlop_client *public, orlop_work_fn *work, or
     struct client_task *task = callback ? malloc(sizeof(*task)) : NULL;
     if (!task)
         return callback_started(callback, fail_memory(&client->error));
-    /* Everything waits for the store's commits, so they wait for nothing. */
+    /* Everything waits for the store's commits, so its tasks go ahead of other work. */
     bool urgent = agent->registry.store && client->context == &agent->registry.store->context;
     *task = (struct client_task){.work = {.run = run_task, .done = on_task_done, .urgent = urgent},
                                  .context = client->context,

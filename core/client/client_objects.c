@@ -28,7 +28,7 @@ static bool passes(void *data, json_t *object)
 {
     const struct hook *hook = data;
     AUTO_FREE char *json = json_print(object);
-    /* An object that is left out counts as deleted, so in doubt it stays. */
+    /* If memory ran out, keep the object: one that is filtered out looks deleted. */
     return !json || hook->keep(hook->data, json);
 }
 

@@ -61,7 +61,7 @@ orlop_status api_volume_create(const struct orlop_client *public,
     json_auto_t *secrets = json_from_pairs(asked.secrets);
     if (!parameters || !secrets)
         return fail(&client->error, ORLOP_INVALID, "parameters and secrets must be UTF-8");
-    /* A service such as a CSI driver passes on a class's parameters, and has a claim. */
+    /* Services are exempt: a CSI driver, say, passes on a class's parameters for a real claim. */
     bool embedder = client->context == &client->own_context;
     for (const struct orlop_pair *pair = asked.parameters; embedder && pair && pair->key; pair++) {
         if (additions_is_service_parameter(&client->agent->registry.additions, pair->key))

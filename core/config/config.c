@@ -102,7 +102,7 @@ static orlop_status flatten(struct config *config, const config_setting_t *group
     return status;
 }
 
-/* What to add to libconfig's words. */
+/* The advice to append to libconfig's error message. */
 static const char *advice_for(const char *cause, const char *text)
 {
     if (text_equal(cause, "duplicate setting name"))
@@ -124,7 +124,7 @@ static orlop_status load_bytes(struct config *config, const char *bytes, size_t 
         return problem.line
                    ? fail(error, ORLOP_INVALID, "%s:%u: %s", name, problem.line, problem.text)
                    : fail_memory(error);
-    /* libconfig refuses a comment on a last line that has no end. */
+    /* libconfig refuses a comment on a last line that lacks its newline. */
     AUTO_FREE char *ended = text_format("%s\n", text);
     if (!ended)
         return fail_memory(error);

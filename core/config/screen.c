@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <strings.h>
 
-/* libconfig compares each name with all before it in its group. */
+/* A limit, since libconfig takes quadratic time over the names in a group. */
 #define MOST_SETTINGS 2000
 #define LONGEST_WORD 64
 #define MOST_DEPTH 16

@@ -215,7 +215,7 @@ static void examine_node(const struct node *node, json_t *findings)
                  "until it has, orlop recover would bring back an earlier state",
                  "%s %s: its pool has not recorded its last change: %s", title, name,
                  volume->labeling.message);
-        /* One that has a claim is reported with it. */
+        /* The problem of a volume that has a claim is reported with that claim instead. */
         if (volume_problem(volume) && !volume->record.claim_name)
             note(findings, "node", ORLOP_FINDING_ERROR, "the agent keeps trying",
                  "the volume %s: %s", volume->record.id, volume_problem(volume));

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #define LONGEST_WAIT (30 * ORLOP_SECOND)
-/* Work that is going well is reported no faster than people read, since reporting slows it. */
+/* While work goes well, a follower is answered no sooner than this: reporting slows the work. */
 #define SHORTEST_WAIT (50 * ORLOP_MILLISECOND)
 
 struct follower {
@@ -47,7 +47,7 @@ static bool try_answer(const struct orlop_agent *agent, const struct orlop_http_
               : claims_volume_progress(agent->claims, orlop_pair_get(query, "volume"));
     if (orlop_pair_get(query, "after") && waited < SHORTEST_WAIT && is_at_work(progress))
         return false;
-    /* Only what a person would be told counts as news. */
+    /* The token hashes the state, the message and the objects' versions, and no finer detail. */
     AUTO_FREE char *news = text_format(
         "%s %d %s %s %s", text_or(json_text_of(progress, "state"), ""),
         json_true_at(progress, "failed"), text_or(json_text_of(progress, "message"), ""),

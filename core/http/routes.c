@@ -23,7 +23,7 @@ static void respond_items(const struct orlop_http_request *request, json_t *item
     http_respond_json(request, 200, json_pack("{s:o}", "items", items));
 }
 
-/* For a request that was handed on, unless that failed at once. */
+/* Responds with the error if passing the request on failed at once. */
 static void handed_on(const struct orlop_http_request *request, orlop_status status,
                       const struct error *error)
 {

@@ -4,7 +4,7 @@
 #include "objects/slips.h"
 
 #define MOST_CAUSES 100
-/* A store finds wrong types first, and wrong values only once those are gone. */
+/* Several rounds, since a store reports wrong values only once the wrong types are gone. */
 #define MOST_REPAIRS 3
 
 struct validator {
@@ -113,7 +113,7 @@ static void add_cause(struct review *review, orlop_status status, const char *me
     json_array_append_new(causes, json_pack("{s:o}", "message", json_from_text(message)));
 }
 
-/* For what is no mistake of the writer's. Mistakes that were found already say more. */
+/* Ends a review for a cause that is not the writer's fault. Mistakes already found win. */
 static void give_up(struct review *review, orlop_status status, const char *message)
 {
     if (review->status == ORLOP_OK)
@@ -152,7 +152,7 @@ void review_finish(const struct orlop_review *public, orlop_status status, const
         give_up(review, status, refusal);
         return;
     }
-    /* Whatever a validator's reason, to the writer it is a write that will not do. */
+    /* To the writer, every refusal but ORLOP_FORBIDDEN is ORLOP_INVALID. */
     if (status != ORLOP_OK)
         add_lines(review, status == ORLOP_FORBIDDEN ? status : ORLOP_INVALID, refusal);
     else if (!text_empty(message))
@@ -187,7 +187,7 @@ json_t *review_notes(const struct orlop_review *public)
     return submission->notes;
 }
 
-/* In the words as they were written: the store would turn "512000m" into "512". */
+/* Checks the request as it was written, before the store normalizes "512000m" to "512". */
 static void add_slips(struct review *review)
 {
     json_auto_t *mistakes = json_array();

@@ -8,8 +8,8 @@
 /* Enough to fill the store's commits. */
 #define MOST_WRITES_AT_ONCE 256
 
-/* Objects wait as text in an arena. Parsed, thousands of them would be scattered among what the
- * agent allocates for good meanwhile, and those pages could never be given back. */
+/* Objects wait as text in an arena. Thousands of parsed ones would be scattered among the agent's
+ * long-lived allocations, and those pages could never be given back. */
 struct item {
     struct apply *apply;
     /* Its place in the request. */
@@ -175,7 +175,7 @@ static void write_next_kind(struct apply *apply)
 
 static void check_next(struct apply *apply);
 
-/* Compared without the parts that the controllers may have moved on since it was read. */
+/* Ignores the fields that the store and the controllers set, which may have changed meanwhile. */
 static bool is_same(json_t *live, json_t *applied, const struct orlop_kind *kind)
 {
     json_auto_t *before = manifest_clean(live, kind);

@@ -75,7 +75,7 @@ static void on_written(void *data, const struct reply *reply)
     struct recorder *recorder = data;
     if (reply->status == ORLOP_FORBIDDEN || reply->status == ORLOP_INVALID)
         log_write(&recorder->runtime->log, ORLOP_LOG_WARNING, "events", "%s", reply->message);
-    /* An Event that was to be counted up is gone, so begin afresh. */
+    /* The failure may mean that an Event whose count we raise is gone, so forget them all. */
     if (reply->status != ORLOP_OK)
         recorder_clear(recorder);
 }

@@ -24,7 +24,7 @@ json_t *manifest_remembered(json_t *manifest)
     return json_incref(copy);
 }
 
-/* A dropped map loses only the keys that the last manifest had: the others are somebody else's. */
+/* Labels and annotations lose only the keys that the last manifest had: others set the rest. */
 static bool add_removals(json_t *patch, json_t *last, json_t *live)
 {
     const char *key = NULL;
@@ -68,7 +68,7 @@ json_t *manifest_patch(json_t *manifest, json_t *live, struct error *note)
     note->text[0] = '\0';
     json_auto_t *last = json_parse(object_annotation(live, ANNOTATION_LAST_APPLIED));
     json_auto_t *patch = manifest_remembered(manifest);
-    /* The controllers' own. A list would be replaced whole, and theirs lost. */
+    /* Leave finalizers out: a merge patch replaces a list whole, dropping the controllers'. */
     json_remove_at(last, "metadata.finalizers");
     json_remove_at(patch, "metadata.finalizers");
     if (!patch || !add_removals(patch, last, live))

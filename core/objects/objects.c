@@ -13,7 +13,7 @@ struct cached {
     int64_t version;
     /* The listing that is under way has not mentioned it yet. */
     bool unlisted;
-    /* Unlike its address, never that of an earlier entry. */
+    /* Unique to this entry. Its address is not, as that may be reused. */
     uint64_t serial;
     char bytes[];
 };
@@ -22,7 +22,7 @@ struct watcher {
     objects_watch_fn *changed;
     void *data;
     struct cache *cache;
-    /* It has been given what was cached when it came. */
+    /* It has been sent the objects that were already cached when it was added. */
     bool current;
     TAILQ_ENTRY(watcher) link;
 };
@@ -34,14 +34,13 @@ struct cache {
     objects_filter_fn *passes;
     void *filter_data;
     TAILQ_HEAD(, watcher) watchers;
-    /* Greets new watchers, and frees those that left. */
+    /* Sends the cached objects to new watchers, and frees the watchers that left. */
     struct timer *watcher_timer;
     bool watching;
     bool synced;
     uint64_t deletions;
     uint64_t last_serial;
-    /* The entry that was parsed last. One change has several readers, and a copy costs a quarter.
-     */
+    /* The entry parsed last, kept for its next reader: copying costs a quarter of parsing. */
     uint64_t parsed_serial;
     json_t *parsed;
 };
@@ -141,7 +140,7 @@ static int64_t version_of(json_t *object)
     return text_to_integer(object_version(object), &version) ? version : 0;
 }
 
-/* The record of who owns which field is most of an object's size, and of no use here. */
+/* Prints it without managedFields, which is most of an object's size and of no use here. */
 static char *print_lean(json_t *object)
 {
     if (!json_at(object, "metadata.managedFields"))
@@ -191,7 +190,8 @@ static void put(struct cache *cache, json_t *object)
     struct object_key key = object_key(object_namespace(object), object_name(object));
     struct cached *old = map_get(&cache->entries, key.text);
     int64_t version = version_of(object);
-    /* A reply can be ahead of the watch. A listing is believed even so: a store may be restored. */
+    /* Skip a version older than the cached one, which a reply may have brought ahead of the watch.
+     * In a listing accept it, since the store may have been restored from a backup. */
     if (old && version && (old->unlisted ? version == old->version : version <= old->version)) {
         old->unlisted = false;
         return;

@@ -18,7 +18,7 @@ json_t *repair_body(const struct orlop_kind *kind, const struct store_request *r
     size_t index = 0;
     json_t *cause = NULL;
     json_array_foreach (causes, index, cause) {
-        /* A list goes whole. */
+        /* For a mistake inside a list, remove the whole list. */
         const char *field = text_or(json_text_of(cause, "field"), "");
         AUTO_FREE char *path = strndup(field, strcspn(field, "["));
         if (path)

@@ -1,4 +1,4 @@
-/* What a store takes without a word, though its author cannot have meant it. */
+/* Mistakes that a store accepts silently, though the author cannot have meant them. */
 #ifndef OBJECTS_SLIPS_H
 #define OBJECTS_SLIPS_H
 

@@ -7,7 +7,7 @@
 #define MOST_KINDS 64
 #define MOST_SETTINGS 64
 
-/* Each list ends as such lists do. It borrows from the plugins, whose files stay loaded. */
+/* Each list ends with a NULL entry or name, and borrows from plugins, which stay loaded. */
 struct additions {
     const struct orlop_kind *kinds[MOST_KINDS + 1];
     struct orlop_setting parameters[MOST_SETTINGS + 1];

@@ -11,8 +11,7 @@ enum installation_path {
     INSTALLATION_SOCKET
 };
 
-/* Allocated. NULL, with errno set, if that file is there but unfit: a guess could hide the volumes.
- */
+/* Allocated. NULL with errno set if the file is there but unusable: a guess could hide volumes. */
 char *installation_path(enum installation_path which);
 
 #endif

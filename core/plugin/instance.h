@@ -43,7 +43,7 @@ static inline bool instance_is_enabled(const struct instance *instance)
     return instance->state == INSTANCE_CREATED || instance->state == INSTANCE_RUNNING;
 }
 
-/* For INSTANCE_CALL. They hold a serial instance's turn in between. */
+/* For INSTANCE_CALL. Between the two, no other call enters a serial instance. */
 struct orlop_call *instance_enter(struct instance *instance, struct call *call);
 orlop_status instance_leave(struct instance *instance, struct call *call, orlop_status status);
 

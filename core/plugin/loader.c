@@ -126,7 +126,7 @@ static orlop_status take_over(struct plugin *plugin, const struct orlop_plugin *
     const char *missing = missing_slot(plugin);
     if (missing)
         return fail(error, ORLOP_INVALID, "it lacks the required slot %s", missing);
-    /* Taken for a device, it might be formatted. */
+    /* Refuse an unknown form: if it were treated as a device, it might be formatted. */
     if (plugin->volume.form != ORLOP_FORM_DEVICE && plugin->volume.form != ORLOP_FORM_DIRECTORY)
         return fail(error, ORLOP_INVALID,
                     "its volumes have the form %u, which this orlop does not know: upgrade orlop",

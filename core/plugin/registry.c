@@ -120,7 +120,7 @@ static orlop_status set_up(const struct loading *loading, struct instance *insta
         if (!known && explain_missing(loading, plugin_name, error) != ORLOP_OK)
             log_write(&loading->registry->runtime->log, ORLOP_LOG_WARNING, "plugins", "%s: %s",
                       origin, error->text);
-        /* Classes and objects that use what it declares must go on working. */
+        /* Load it anyway: classes and objects that use its declarations must still work. */
         struct plugin *idle = NULL;
         if (file && !json_true_at(file, "optional"))
             get_plugin(loading, plugin_name, &idle, error);

@@ -89,8 +89,8 @@ orlop_status route_volume(const struct registry *registry, const struct orlop_vo
     map_foreach (&registry->instances, candidate) {
         if (!serves_volumes(candidate))
             continue;
-        /* Further instances count only where the one named after the plugin is off. If that one
-         * has failed, its volumes must not quietly go elsewhere. */
+        /* A plugin's extra instances may claim a spec only if the instance named after the plugin
+         * is off. If that one has merely failed, its volumes must not quietly go elsewhere. */
         const struct instance *first = map_get(&registry->instances, candidate->plugin->about.name);
         if (!first || first == candidate || first->state == INSTANCE_DISABLED ||
             (first->plugin && first->plugin != candidate->plugin))

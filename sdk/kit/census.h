@@ -5,7 +5,7 @@
 #include "subject.h"
 
 struct census {
-    /* Their ids, not their number: one that is just ending would hide a new one. */
+    /* Ids rather than a count, in which a thread that ends would hide a new one. */
     int64_t threads[256];
     size_t thread_count;
     unsigned descriptors;

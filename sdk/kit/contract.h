@@ -27,7 +27,7 @@ struct contract_terms {
     struct contract_plugin plugin;
     /* For the schedule contract: ended by NULL. May be NULL. */
     const char *const *expressions;
-    /* Where the shipped plugins are, for the contracts that need their company. */
+    /* Where the shipped plugins are, for the contracts that load some of them too. */
     const char *shipped_dir;
 
     /* How long a call may take; 0 for the default. */

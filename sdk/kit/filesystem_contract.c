@@ -80,7 +80,7 @@ static orlop_status check_and_mount(struct specimen *specimen)
     return ORLOP_OK;
 }
 
-/* A program that another thread starts has our descriptors until its exec. */
+/* Retries while busy: a child that another thread forks holds our descriptors until its exec. */
 static orlop_status unmount(struct specimen *specimen)
 {
     for (int tries = 0; umount(specimen->mount_path) < 0; tries++) {
@@ -260,7 +260,7 @@ static orlop_status room_is_real(struct trial *trial)
     REQUIRE(trial, got + 2 * MIB + promised / 50 >= promised && left < 2 * MIB + promised / 50,
             "%ju bytes were available, %ju could be had, and %ju are said to be left", promised,
             got, left);
-    /* That is when a volume most needs to grow. */
+    /* It must also grow while it is full, which is when growth is needed most. */
     close(TAKE_FD(fd));
     return double_size(&one, false);
 }

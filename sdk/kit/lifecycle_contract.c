@@ -24,7 +24,7 @@ static orlop_status create_is_harmless(struct trial *trial)
 
 static orlop_status leaves_nothing(struct trial *trial)
 {
-    /* A library that the plugin uses may set itself up for good the first time. */
+    /* Warm up first: a library may keep threads or descriptors from its first use. */
     STEP(subject_start(trial->tested, &trial->error));
     subject_stop(trial->tested);
     struct census before = census_take();

@@ -81,7 +81,7 @@ static orlop_status refuses_bad_zones(struct trial *trial)
             REQUIRE(trial, ask(trial, *sample, bad[i], SPRING, &result) == ORLOP_INVALID,
                     "the zone \"%s\" is not refused as ORLOP_INVALID: see host->zone_offset",
                     bad[i]);
-        /* Time runs out in 2262. */
+        /* Nanoseconds since the epoch overflow 64 bits in 2262. */
         REQUIRE(trial, ask(trial, *sample, "UTC", INT64_MAX, &result) != ORLOP_OK,
                 "\"%s\" has a time after the end of time: check for overflow", *sample);
     }
@@ -107,7 +107,7 @@ static orlop_status survives_mistakes(struct trial *trial)
     return ORLOP_OK;
 }
 
-/* Unless it is an interval, no time comes to light by asking from later on. */
+/* Asking from any point within the gap must give the same time, unless it is an interval. */
 static orlop_status check_gap(struct trial *trial, const char *expression, const char *zone,
                               int64_t after, const struct orlop_schedule_result *next)
 {
@@ -165,7 +165,7 @@ static orlop_status walk_own_zone(struct trial *trial)
 static orlop_status times_rise(struct trial *trial)
 {
     STEP(start_with_samples(trial));
-    /* The agent takes no turns for these slots. */
+    /* The agent calls these slots concurrently, whatever the plugin declares. */
     trial->schedule->plugin->about.threads = ORLOP_THREADS_CONCURRENT;
     return trial_in_parallel(trial, walk_own_zone);
 }

@@ -122,7 +122,7 @@ static orlop_status run_a_moment(struct rig *rig)
     return status;
 }
 
-/* The service may refuse the write. It must only answer, and live. */
+/* The service may refuse the write. It need only answer, and not crash. */
 static void on_written(void *data, UNUSED const struct orlop_reply *reply)
 {
     on_timer(data);
@@ -194,7 +194,7 @@ static orlop_status follows_objects(struct trial *trial)
 
 static orlop_status leaves_nothing(struct trial *trial)
 {
-    /* A library that the plugin uses may set itself up for good the first time. */
+    /* Warm up first: a library may keep threads or descriptors from its first use. */
     STEP(lives_once(trial));
     struct census before = census_take();
     STEP(lives_once(trial));
@@ -238,8 +238,8 @@ static orlop_status ask_doctor(struct rig *rig, const struct sockaddr_un *addres
     return status;
 }
 
-/* The agent does not wait long for a doctor, so the kit sees for itself that it returns. This is
- * static because the slot is given only the plugin's own instance. */
+/* The agent gives up on a slow `doctor`, so the kit wraps the slot to check that it returns. The
+ * state is static because the slot is given only the plugin's own instance. */
 static struct {
     void (*doctor)(void *instance, struct orlop_call *call);
     sem_t returned;

@@ -224,13 +224,13 @@ bool specimen_fill(struct specimen *specimen, uint64_t bytes)
             return false;
         written += (uint64_t)count;
         unsynced += (uint64_t)count;
-        /* A remote filesystem refuses data only once it is sent. */
+        /* A remote filesystem reports that it is full only when the data is synced. */
         if (unsynced >= SYNC_BYTES || written == bytes) {
             if (fsync(fd) < 0)
                 return false;
             unsynced = 0;
         }
-        /* A long write is no hang. */
+        /* Report progress, so that a long write is not taken for a hang. */
         trace_activity(specimen->trial->terms->trace, specimen->trial->number, NULL);
     }
     return true;

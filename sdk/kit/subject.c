@@ -84,9 +84,8 @@ orlop_status subject_start(struct subject *subject, struct error *error)
     return end_step(subject, instance_start(subject->instance, error));
 }
 
-/* A copy of the file has its own static variables, as a new process would. It stays mapped, so it
- * must not lie on the scratch filesystem. Where TMPDIR allows no code, the plugin stays as it is.
- */
+/* Loads a copy of the file, to get fresh static variables as a new process would. The copy stays
+ * mapped, so it must not lie on the scratch filesystem. If TMPDIR is noexec, nothing changes. */
 static void load_afresh(struct subject *subject)
 {
     AUTO_FREE char *folder = text_format("%s/orlop-XXXXXX", text_or(getenv("TMPDIR"), "/tmp"));

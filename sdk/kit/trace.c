@@ -45,7 +45,7 @@ void trace_add_volume(struct trace *trace, unsigned lane, const char *name,
     snprintf(traced->name, sizeof(traced->name), "%s", name);
     snprintf(traced->attributes, sizeof(traced->attributes), "%s", text_or(text, "{}"));
     traced->bytes = volume->bytes;
-    /* Part of a handle could name another volume. Without it, a repeated `create` finds this. */
+    /* Never truncate a handle: it could name another volume. A repeated `create` recovers it. */
     if (volume->handle && strlen(volume->handle) < sizeof(traced->handle))
         snprintf(traced->handle, sizeof(traced->handle), "%s", volume->handle);
 }

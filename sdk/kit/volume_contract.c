@@ -11,7 +11,7 @@ static bool claims(struct trial *trial, const char *type, const struct orlop_pai
     return claimed;
 }
 
-/* Every class is offered to it, and so it meets foreign parameters and a class with no type. */
+/* Every class is offered to the plugin, so `claims` must cope with foreign and missing types. */
 static orlop_status claims_its_own(struct trial *trial)
 {
     static const struct orlop_pair foreign[] = {

@@ -142,7 +142,7 @@ orlop_status handles_are_checked(struct trial *trial)
     static const char *const handles[] = {"../", "..", ".",           "",
                                           "a/b", "-h", "caf\xc3\xa9", "no such volume"};
     SPECIMEN(one, trial);
-    /* First, so that the pool exists, and a second way to the volume attaches nothing more. */
+    /* Make a volume first, so that the pool exists and an alias of it attaches nothing new. */
     if (HAS_SLOT(trial, volume, create)) {
         STEP(specimen_obtain(&one, SMALL));
         STEP(specimen_attach(&one));

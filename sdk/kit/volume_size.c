@@ -41,7 +41,7 @@ orlop_status expand_keeps_data(struct trial *trial)
         AUTO_CLOSE UNUSED int held = claim_device(&one);
         STEP(grow_to(&one, target));
     }
-    /* The agent died before it had recorded that. */
+    /* Simulate an agent that died before it had recorded the new size. */
     STEP(trial_restart(trial));
     one.volume.bytes = one.result.bytes;
     STEP(grow_to(&one, target));

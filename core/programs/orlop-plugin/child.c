@@ -7,7 +7,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-/* For a call that heeds its deadline to return. */
+/* Extra time for a call that heeds its deadline to return before its process is killed. */
 #define MOST_GRACE (5 * ORLOP_SECOND)
 
 struct outcome *outcome_new(void)
@@ -29,7 +29,7 @@ static _Noreturn void be_child(child_fn *function, const void *data, struct outc
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     signal(SIGPIPE, SIG_IGN);
-    /* It leaves the terminal's process group, but may still write there. */
+    /* The child leaves the terminal's foreground process group, but must still write there. */
     signal(SIGTTOU, SIG_IGN);
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -104,7 +104,7 @@ orlop_status child_run(child_fn *function, const void *data, int64_t patience,
     orlop_status waited = await_end(child, &signals, patience, &outcome->trace);
     kill(-child, SIGKILL);
     kill(child, SIGKILL);
-    /* One that is stuck in the kernel cannot be killed, and must not hold this process too. */
+    /* Wait only briefly: a child that is stuck in the kernel cannot be killed. */
     outcome->trace.progress = clock_monotonic();
     await_end(child, &signals, MOST_GRACE, &outcome->trace);
     int ending = 0;

@@ -64,7 +64,7 @@ static json_t *value_schema(const struct orlop_field *field, bool in_list)
     }
 }
 
-/* Within a list Kubernetes cannot tell a value's former self, so nothing there is immutable. */
+/* Kubernetes cannot compare a list's items with their old values, so none is marked immutable. */
 static json_t *schema_for(const struct orlop_field *field, bool in_list)
 {
     if (field->flags & UNCHECKED)
@@ -110,7 +110,7 @@ static json_t *definition_of(const struct orlop_kind *kind)
     return definition;
 }
 
-/* Kubernetes has the others itself, or whoever defines them has installed them. */
+/* Only a kind with a table of fields and a dotted API group. The others are defined elsewhere. */
 static bool needs_definition(const struct orlop_kind *kind)
 {
     const char *dot = strchr(kind->api_version, '.');

@@ -10,7 +10,7 @@
 
 bool scratch_isolate(void)
 {
-    /* As a slave it hears of unmounts outside, so it keeps nobody's device busy. */
+    /* MS_SLAVE lets the host's unmounts propagate here, so this namespace keeps no device busy. */
     return unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) == 0;
 }
 
@@ -26,7 +26,7 @@ orlop_status scratch_open(struct scratch *scratch, bool isolated, struct error *
     return ORLOP_OK;
 }
 
-/* One that is still mounted lets go of its file as soon as it is not. */
+/* Detaches the loop devices of files in the folder. The kernel defers that for a mounted one. */
 static void release_loops(const char *folder)
 {
     struct stat own;

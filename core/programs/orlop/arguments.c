@@ -115,8 +115,8 @@ static const char *look_ahead(const char *const *words, const char *option)
     return NULL;
 }
 
-/* Which commands and options there are depends on the agent's plugins. Help waits for it only a
- * moment. False if it hangs, having said so. */
+/* Commands and options depend on the agent's plugins, so ask the agent; for help, wait only
+ * briefly. False if the agent hangs, having said so. */
 static bool load_plugins(const char *const *words, bool for_help)
 {
     struct client client = {socket_or_default(look_ahead(words, "--socket")), DEFAULT_TIMEOUT};

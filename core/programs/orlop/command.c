@@ -14,7 +14,7 @@ const struct orlop_command *const core_commands[] = {
 
 const struct orlop_command *command_find(const char *name, const char *topic)
 {
-    /* Fingers know umount(8), and the nearest word would be its opposite. */
+    /* Accept umount(8)'s spelling. Otherwise the suggestion would be "mount", its opposite. */
     if (text_equal(name, "umount"))
         name = "unmount";
     const struct orlop_command *const *lists[] = {core_commands, plugins.commands};

@@ -133,7 +133,7 @@ static bool enter(struct walker *walker, const struct visit *visit)
     return false;
 }
 
-/* A list with a mistaken item goes whole. */
+/* Removes the whole list if one of its items was mistaken. */
 static void leave(UNUSED struct walker *walker, const struct visit *visit)
 {
     size_t index = 0;
@@ -170,7 +170,7 @@ static void weigh(struct search *search, const char *mention, unsigned line)
     }
 }
 
-/* A short word counts only between quotes. Most messages name the object itself. */
+/* A short value counts only if quoted. Name and kind never do, as most messages include them. */
 static void weigh_value(struct search *search, json_t *value, const char *path, unsigned line)
 {
     const char *text = json_string_value(value);
@@ -185,7 +185,7 @@ static void search_below(struct search *search, json_t *value, const char *path)
     const char *key = NULL;
     json_t *child = NULL;
     size_t index = 0;
-    /* Their keys are unusual enough to be recognised alone. */
+    /* The keys of these maps are distinctive enough to be matched without their path. */
     bool free_keys = text_ends(path, "annotations") || text_ends(path, "parameters") ||
                      text_ends(path, "volumeAttributes");
     json_object_foreach (value, key, child) {

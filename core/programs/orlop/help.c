@@ -41,7 +41,7 @@ static void print_commands(void)
             json_object_set_new_nocheck(titles, group_of(*command), json_null());
         }
     }
-    /* It comes last. */
+    /* Move the agent's group to the end. */
     json_object_del(titles, GROUP_AGENT);
     json_object_set_new(titles, GROUP_AGENT, json_null());
     qsort(all, count, sizeof(struct orlop_command *), by_name);

@@ -63,7 +63,7 @@ struct command_line {
     struct output *output;
 };
 
-/* For the signal handler. It also keeps an agent that a hung call made us abandon in reach. */
+/* For the signal handler. It also keeps the agent reachable if a hung call prevents freeing it. */
 static struct orlop_agent *volatile running_agent;
 
 static volatile sig_atomic_t reload_fd = -1;
@@ -199,7 +199,7 @@ static void prepare_process(void)
     sigaction(SIGINT, &handle, NULL);
     sigaction(SIGHUP, &handle, NULL);
     sigaction(SIGPIPE, &ignore, NULL);
-    /* If it were ignored, as a parent can arrange, no program's exit status could be learnt. */
+    /* If our parent left SIGCHLD ignored, we could not get our children's exit statuses. */
     sigaction(SIGCHLD, &standard, NULL);
 }
 
@@ -216,7 +216,7 @@ static orlop_status run(struct orlop_agent *agent, struct command_line *line)
         status == ORLOP_OK ? orlop_agent_client(agent, "orlopd") : NULL;
     if (client)
         client->api->io_new(client, reload_fd, ORLOP_IO_READ, reload, line);
-    /* A working directory would keep its volume busy. */
+    /* Leave the working directory, which would keep its filesystem from being unmounted. */
     if (status == ORLOP_OK && chdir("/") == 0)
         status = orlop_agent_run(agent);
     output_notify("STOPPING=1");
@@ -226,8 +226,8 @@ static orlop_status run(struct orlop_agent *agent, struct command_line *line)
     return status;
 }
 
-/* jansson does not bear a failed allocation: it drops a byte or a key without a word. So a brief
- * shortage is waited out, and a lasting one ends the agent, which harms no volume. */
+/* jansson mishandles a failed allocation: it silently drops a byte or a key. So a brief shortage is
+ * waited out, and a lasting one ends the agent, which harms no volume. */
 static void *allocate_or_end(size_t bytes)
 {
     int saved = errno;

@@ -16,7 +16,7 @@ enum {
 struct cron_field {
     /* Bit N stands for the value N. */
     uint64_t values;
-    /* An item is a star, with any step; and with none, or a step of 1. */
+    /* Some item is a star; some item is a star with no step, or with a step of 1. */
     bool has_star;
     bool unrestricted;
 };

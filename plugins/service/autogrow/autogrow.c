@@ -26,7 +26,7 @@ uint64_t volume_size(const struct volume *volume, const struct claim *claim)
     return MAX(volume->bytes, claim ? claim->capacity : 0);
 }
 
-/* The claim's status is not waited for: in a cluster it trails the filesystem by far. */
+/* Ignores the claim's status, which in a cluster lags far behind the filesystem. */
 bool volume_is_growing(const struct volume *volume, const struct claim *claim)
 {
     return claim->request > volume_size(volume, claim) || volume->flags & ORLOP_INFO_GROWTH_PENDING;
@@ -126,7 +126,7 @@ static void read_policy(const struct autogrow *autogrow, struct claim *claim, js
     json_auto_t *class = claim_class(autogrow, object);
     struct policy_problem problem;
     claim->policy = (struct policy){0};
-    /* Until the classes are known, so are not the limits that they impose. */
+    /* No policy until the classes have synced, since a class may impose a limit. */
     if (!autogrow->classes_synced || object_is_deleting(object))
         return;
     claim->policy = policy_read(object, class, &problem);

@@ -19,7 +19,7 @@ struct claim {
     char *version;
     uint64_t request;
     uint64_t capacity;
-    /* The request cannot be met; and it is this service that made it. */
+    /* Whether the request cannot be met; and whether this service made it. */
     bool infeasible;
     bool request_is_ours;
     /* All zero while the claim is being deleted. */
@@ -51,7 +51,7 @@ struct growth {
     bool asking;
     /* When this service last raised the request; zero once that is met. */
     int64_t asked_at;
-    /* How long the last one took; and the shorter of the last two, since one stall is no rule. */
+    /* How long the last growth took; and the shorter of the last two, to discount one stall. */
     int64_t duration;
     int64_t usual_duration;
     enum hold hold;

@@ -123,7 +123,7 @@ static void rate_cells(struct table *table, json_t *item)
 {
     int64_t rate = json_integer_at(item, "bytesPerSecond", 0);
     int64_t left = json_integer_at(item, "secondsToFull", -1);
-    /* The net rate is negative after any write to xfs, which gives back what it had reserved. */
+    /* Hide negative rates: xfs shows one after any write, as it frees its preallocation. */
     if (rate < (int64_t)KIB)
         table_cell(table, "-");
     else

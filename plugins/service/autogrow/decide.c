@@ -19,7 +19,7 @@ struct resource {
     double available;
     double rate;
     double surge;
-    /* What is left of the surge without a series of rises that each double the last. */
+    /* The surge less twice its largest rise, which cancels xfs's doubling preallocations. */
     double steady;
 };
 
@@ -55,7 +55,7 @@ static double forecast_gain(struct resource resource, uint64_t size, int64_t hor
     double most = MAX(MOST_RESERVE_RATE * seconds_of(horizon), trusted);
     if (resource.available >= MIN(needed, most))
         return 0;
-    /* A writer that has just begun is faster than it seems yet, so the step is generous. */
+    /* The measured rate trails a writer that has just begun, so the step is generous. */
     double gain = MIN(4 * needed, 2 * most) - resource.available;
     return MIN(gain, (double)MAX(size, GIB));
 }
@@ -65,7 +65,7 @@ static uint64_t round_up(uint64_t bytes, uint64_t unit)
     return (bytes + unit - 1) / unit * unit;
 }
 
-/* The margin allows for filesystems that gain inodes only with whole groups of blocks. */
+/* Whether growth no longer adds to the gauge. The margin is for inodes, which come in groups. */
 static bool stopped_gaining(const struct gauge *gauge, uint64_t size)
 {
     return size > 2 * gauge->size_at_gain + 256 * MIB;
@@ -121,7 +121,7 @@ static double seconds_of_grace(struct resource resource, double feared_rate)
 
 int64_t decide_next_sample(const struct history *history, uint64_t size, bool guarded, int64_t now)
 {
-    /* The writer that could start at any moment, and the most that watching for it may cost. */
+    /* For each state of a volume: the write rate to be ready for, and the shortest interval. */
     static const struct vigilance {
         double feared_rate;
         int64_t shortest;

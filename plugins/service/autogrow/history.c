@@ -1,12 +1,12 @@
 #include "history.h"
 
-/* The surge remembers this share of the horizon. A writer that has only just begun is thus expected
- * to write three times as much again, however fast it is. */
+/* The surge is averaged over this share of the horizon. A writer that has only just begun is thus
+ * expected to write three times as much again, however fast it is. */
 #define SURGE_MEMORY (1.0 / 3)
 #define TREND_SECONDS 5.0
 /* Growth itself takes up to this share of the new space, for metadata and reserves. */
 #define GROWTH_OVERHEAD 0.08
-/* One rise counts in full once the others add up to an eighth of the whole. */
+/* The surge counts in full only if an eighth of it or more comes from outside its largest rise. */
 #define JUMP_DISTRUST 8
 
 static double consumed_since(const struct gauge *gauge, uint64_t total, uint64_t available)
@@ -55,7 +55,7 @@ void history_add(struct history *history, const struct orlop_usage *usage, uint6
     uint64_t bytes = usage->known & ORLOP_USAGE_BYTES ? usage->capacity_bytes : 0;
     uint64_t inodes = usage->known & ORLOP_USAGE_INODES ? usage->inodes : 0;
 
-    /* On btrfs, what metadata takes is missing from the capacity. It is consumed all the same. */
+    /* btrfs lowers its capacity as metadata grows. Count that as space consumed. */
     if (bytes)
         history->space.total = MIN(history->space.total, bytes);
 
@@ -77,7 +77,7 @@ double gauge_rate(const struct gauge *gauge)
 
 double history_seconds_left(const struct history *history)
 {
-    /* Below these, what is left of an old trend would promise a date centuries away. */
+    /* Ignore tiny trends, which would predict a date centuries away. */
     double space = history->space.trend >= (double)KIB
                        ? (double)history->space.available / history->space.trend
                        : -1;

@@ -116,7 +116,7 @@ static void read_threshold(struct field field, struct policy *policy)
     if (amount.bytes) {
         policy->free_space = amount;
     } else if (amount.share < 0.5) {
-        /* Taken at its word, "10%" would keep a volume at ten times its data. */
+        /* Read as the share in use, "10%" would keep a volume at ten times its data. */
         complain(field, POLICY_ERROR,
                  "a percentage is the share in use, from 50%% to 99%%: for %s free, write %g%%",
                  field.text, 100 - 100 * amount.share);
@@ -185,7 +185,7 @@ static bool seems_about_growth(const char *key)
            (nearest.best && nearest.distance <= 3);
 }
 
-/* In a cluster no validator sees a claim, so a slip in these is told here. */
+/* In a cluster no validator sees a claim, so misspelt annotations are reported here. */
 static void find_misspelt(json_t *annotations, struct policy_problem *problem)
 {
     const char *key;

@@ -6,7 +6,7 @@
 
 #define MOST_ERRORS 20
 
-/* The class may be one that the same `apply` has yet to write. Classes come first in that. */
+/* The class may be one that the same `apply` has yet to write. Classes lead `earlier`. */
 static json_t *class_for(const struct autogrow *autogrow, json_t *claim,
                          const struct orlop_review *review)
 {
@@ -30,7 +30,7 @@ static void check_limit(json_t *claim, bool is_new, struct buffer *errors,
     struct size_problem ignored;
     if (!size_parse(text, &limit, &ignored) || limit == 0 || limit >= size)
         return;
-    /* For a volume that exists, it is a way to stop further growth. */
+    /* Only a warning for an existing claim, where a low limit is a way to stop growth. */
     warning->severity = POLICY_WARNING;
     snprintf(warning->text, sizeof(warning->text),
              ANNOTATION_GROW_LIMIT ": the limit %.40s is below the size %s: %s", text,

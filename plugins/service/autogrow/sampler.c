@@ -51,7 +51,7 @@ void sampler_take(struct autogrow *autogrow, const struct orlop_sample *sample)
 
     grower_consider(autogrow, volume, claim, now);
     int64_t next = decide_next_sample(history, size, volume->wire == WIRE_ARMED, now);
-    /* Haste is no use to a volume that cannot grow. Whatever frees it wakes it. */
+    /* Sample a volume that cannot grow less often. Whatever lifts the hold wakes it. */
     if (volume->growth.hold != HOLD_NONE)
         next = MAX(next, (now / HELD_INTERVAL + 1) * HELD_INTERVAL);
     else if (!history_is_active(history, now))
@@ -74,7 +74,7 @@ static void batch_done(void *data, const struct orlop_reply *reply)
         if (volume->batch != batch)
             continue;
         volume->batch = NULL;
-        /* A few are missed in the normal course of a growth or an unmount. */
+        /* Warn only at the tenth miss: a few are normal during a growth or an unmount. */
         if (++volume->missed_samples == 10 && reply->status != ORLOP_OK)
             orlop_log(autogrow->context, ORLOP_LOG_WARNING, "%s cannot grow by itself: %s",
                       volume->claim_key, reply->message);
@@ -139,7 +139,7 @@ static void timer_fired(void *data)
         /* The loop's clock may be coarser than this one, and fire a little early. */
         if (volume->sample_at > now + 2 * ORLOP_MILLISECOND)
             wake_at(autogrow, volume->sample_at);
-        else if (volume->missed_samples) /* It may be the one that hangs, so it goes alone. */
+        else if (volume->missed_samples) /* It may hang, so keep it out of the batch. */
             request_samples(autogrow, (const char *const[]){volume->id, NULL});
         else
             due[count++] = volume->id;

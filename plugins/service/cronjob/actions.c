@@ -137,7 +137,7 @@ static void looked_up(void *data, const struct orlop_reply *reply)
     action_end(action, child);
 }
 
-/* An earlier attempt may have got through, or the name may be another's. */
+/* After "already exists": the Job is either ours, from an earlier attempt, or another owner's. */
 static void namesake_read(void *data, const struct orlop_reply *reply)
 {
     struct action *action = data;
@@ -154,7 +154,7 @@ static void namesake_read(void *data, const struct orlop_reply *reply)
     }
 }
 
-/* If so, the reply need not be read, which counts when many Jobs are made at once. */
+/* Whether the watch has delivered the Job already, which saves parsing the reply. */
 static bool watch_has_shown(const struct action *action)
 {
     const struct child *child = NULL;
@@ -178,8 +178,8 @@ static void created(void *data, const struct orlop_reply *reply)
     }
 }
 
-/* In a cluster, others may run and delete a Job while this agent is away. Were it gone before its
- * slot was recorded, the slot would run again. */
+/* In a cluster the Job gets a finalizer. Others may run and delete it while this agent is away, and
+ * if it were gone before its slot was recorded, the slot would run again. */
 static json_t *job_for_slot(const struct action *action, const struct situation *situation)
 {
     bool zoned = json_text_at(situation->cronjob, "spec.timeZone");

@@ -70,7 +70,7 @@ struct child *entry_find_child(const struct entry *entry, const char *uid)
     struct child *child = uid ? map_get(&entry->controller->children, uid) : NULL;
     if (child && child->entry == entry)
         return child;
-    /* One that is missing, or has another owner by now, is only in the list. */
+    /* A Job that is missing, or has another owner by now, is found only in the entry's list. */
     LIST_FOREACH (child, &entry->children, link) {
         if (text_equal(child->uid, uid))
             break;
@@ -86,7 +86,7 @@ struct child *entry_child(struct entry *entry, const char *name, const char *uid
     if (!(child = calloc(1, sizeof(*child))))
         return NULL;
     child->entry = entry;
-    /* Nothing is known of it yet. */
+    /* Nothing is known of the Job yet, so ask the store at once. */
     child->doubt_at = 1;
     LIST_INSERT_HEAD(&entry->children, child, link);
     if (text_replace(&child->name, name) && text_replace(&child->uid, uid))
@@ -136,7 +136,7 @@ struct child *controller_note_job(struct controller *controller, json_t *job, bo
     struct child *child = entry ? entry_child(entry, object_name(job), uid) : NULL;
     if (!child || !map_put(&controller->children, uid, child))
         return NULL;
-    /* Once the watch has shown it, a reply may be the older news. */
+    /* Once the watch has shown the Job, ignore replies: they may be older. */
     if (from_watch || child->doubt_at) {
         read_child(child, job);
         child->gone = child->gone && !from_watch;
@@ -191,7 +191,7 @@ static void cronjob_changed(void *data, const struct orlop_object_change *change
     struct entry *entry =
         cronjob ? entry_for(controller, change->namespace_name, change->name, object_uid(cronjob))
                 : NULL;
-    /* A Job may have given its owner a wrong name. */
+    /* Correct the name: the entry may have been made from a Job's wrong owner reference. */
     if (entry && text_replace(&entry->name, change->name))
         entry_wake(entry);
     else
@@ -319,8 +319,7 @@ static void take_step(struct entry *entry, const struct situation *situation, in
     json_decref(plan.content);
 }
 
-/* After a gap in the watch, another Job of the same name is all that shows of one that was deleted.
- */
+/* A Job deleted during a gap in the watch may show only as a namesake with a new uid. */
 static void notice_replaced_jobs(struct entry *entry)
 {
     const struct orlop_client *client = entry->controller->client;
@@ -348,7 +347,7 @@ static void examine(struct entry *entry, json_t *cronjob, int64_t now)
                                   .tidy_first = entry->tidy_first};
     int64_t after = MAX(last_slot(&situation), MAX(entry->given_up, entry->schedule_since));
     after = MAX(after, time_if_come(json_time_at(cronjob, "metadata.creationTimestamp"), now));
-    /* The earlier time may have been the wrong one, and have been corrected since. */
+    /* If the clock was set back in error and has been corrected, do not repeat earlier slots. */
     if (clock_was_at <= now)
         after = MAX(after, clock_was_at);
 
@@ -369,13 +368,13 @@ static void visit(struct agenda_item *item)
     struct controller *controller = entry->controller;
     if (!controller->cronjobs_synced || !controller->jobs_synced)
         return;
-    /* The watches go on without the Lease, so what they bring must still be forgotten. */
+    /* Without the Lease the watches still run, so go on: stale entries must still be freed. */
     bool may_act = controller_may_act(controller);
     if (may_act && is_shared(controller) && controller->requests >= MOST_SHARED_REQUESTS) {
         agenda_move(&controller->line, item);
         return;
     }
-    /* This entry may need no request, and the room must not go unused. */
+    /* This entry may make no request, so let the next in line have the free place. */
     call_next_in_line(controller);
 
     int64_t now = agenda_now(&controller->agenda);

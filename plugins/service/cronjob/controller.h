@@ -60,8 +60,8 @@ struct entry {
     struct children children;
     bool busy;
     unsigned failures;
-    /* From an attempt to make a Job until the entry rests or another step fails. So neither a slot
-     * that is always due nor a Job that cannot be deleted holds up the other. */
+    /* Set by an attempt to make a Job; cleared when the entry rests or another step fails. So a
+     * slot that is always due and a Job that cannot be deleted do not starve each other. */
     bool tidy_first;
     /* The hash of a resourceVersion that is known to be out of date, or 0. */
     uint64_t stale_version;

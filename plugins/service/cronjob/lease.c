@@ -61,10 +61,10 @@ static void written(void *data, const struct orlop_reply *reply)
         orlop_log(client->context, ORLOP_LOG_INFO, "holding the Lease %s/%s", lease->namespace_name,
                   lease->name);
     lease->held = true;
-    /* It stops acting well before another may begin. */
+    /* Act for only two thirds of the term, so as to stop well before another agent may begin. */
     if (controller_mandate(lease->controller, lease->asked_at + lease->duration * 2 / 3) !=
         ORLOP_OK) {
-        /* With no watch it is of no use, so it lets the Lease run out. */
+        /* This agent cannot do the work, so stop renewing and let the Lease run out. */
         orlop_log(client->context, ORLOP_LOG_ERROR, "cannot watch CronJobs: %s",
                   client->api->error(client));
         return;

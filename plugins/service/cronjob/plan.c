@@ -23,7 +23,7 @@ int64_t annotated_time(json_t *cronjob, const char *annotation)
     return timestamp_parse(object_annotation(cronjob, annotation), &time) ? time : 0;
 }
 
-/* A Job keeps the times of a wrong clock for good, so those count only once they have come. */
+/* A Job made under a wrong clock keeps its future slot, which counts only once it has come. */
 int64_t last_slot(const struct situation *situation)
 {
     int64_t last = json_time_at(situation->cronjob, "status.lastScheduleTime");
@@ -266,7 +266,7 @@ static bool release_held(const struct situation *situation, struct plan *plan)
     return false;
 }
 
-/* A start that is still to come was before the clock was set back. */
+/* A start time in the future dates from before the clock was set back, so it sorts first. */
 static bool started_before(const struct child *left, const struct child *right, int64_t now)
 {
     bool left_is_ahead = left->started - now > NOTABLE_STEP;
@@ -322,8 +322,8 @@ static int64_t next_concern(const struct situation *situation)
     return time;
 }
 
-/* A Job is the only proof that its slot ran until the status says so too. Hence nothing lets go of
- * a finished one before that. */
+/* Until the CronJob's status records a slot, its Job is the only proof that it ran. So the status
+ * is written before any finished Job is released or deleted. */
 struct plan plan_next(const struct situation *situation)
 {
     struct plan plan = {.step = STEP_WAIT, .until = AGENDA_NEVER};

@@ -15,7 +15,7 @@
 /* Keeps a Job until its slot is in the CronJob's status. */
 #define FINALIZER_UNRECORDED "orlop.io/unrecorded-slot"
 
-/* A smaller step back of the clock is soon made up for. */
+/* A step back of the clock that is smaller than this is simply waited out. */
 #define NOTABLE_STEP (60 * ORLOP_SECOND)
 /* After a step back, a CronJob waits for the clock to catch up, but not for longer than this. A
  * time that lies further ahead is taken to be that of a wrong clock. */
@@ -34,13 +34,13 @@ struct child {
     int64_t slot;
     int64_t started;
     int64_t finished;
-    /* Set while only a reply tells of it, and the watch does not: when to ask again. */
+    /* When to ask the store about a Job that the watch has not shown; 0 once it has. */
     int64_t doubt_at;
     bool held;
     bool deleting;
     /* The controller itself deleted it. */
     bool dismissed;
-    /* It is remembered until the status shows what it did. */
+    /* The Job is gone, but is remembered until the CronJob's status records its outcome. */
     bool gone;
 };
 LIST_HEAD(children, child);
@@ -104,7 +104,7 @@ int64_t annotated_time(json_t *cronjob, const char *annotation);
 int64_t last_slot(const struct situation *situation);
 /* When a Job last ended that way, or 0. */
 int64_t last_finish(const struct situation *situation, enum job_outcome outcome);
-/* Whether the CronJob itself says all that this Job can tell. */
+/* Whether the CronJob's status already records this Job's slot and outcome. */
 bool child_is_recorded(json_t *cronjob, const struct child *child, int64_t now);
 
 struct job_name job_name_for(const char *cronjob, const struct slots *slots);

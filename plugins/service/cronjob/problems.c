@@ -59,7 +59,7 @@ static bool is_refused(const struct entry *entry, struct problem *problem)
 static bool is_failing(const struct entry *entry, struct problem *problem)
 {
     const struct figures *figures = &entry->figures;
-    /* Times are in whole seconds. Within one, the order of the news decides. */
+    /* Times are in whole seconds. On a tie, the outcome that was seen last decides. */
     bool failed_last = figures->last_failure == figures->last_success
                            ? entry->newest_outcome == JOB_FAILED
                            : figures->last_failure > figures->last_success;

@@ -42,7 +42,7 @@ static orlop_status skip_to_newest(const struct schedule *schedule, int64_t now,
         int64_t whole = (now - slots->newest) / slots->interval;
         return slot_after(schedule, slots->newest + (whole - 1) * slots->interval, slot);
     }
-    /* No slot lies after `limit` and by now. */
+    /* Invariant: no slot lies between `limit` and `now`. */
     for (int64_t limit = now; limit - slot->time >= ORLOP_SECOND;) {
         int64_t middle = slot->time + (limit - slot->time) / ORLOP_SECOND / 2 * ORLOP_SECOND;
         struct orlop_schedule_result probe;

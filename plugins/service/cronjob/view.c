@@ -13,7 +13,7 @@ static json_t *details_of(json_t *cronjob, json_t *schedules)
         "{s:s, s:I, s:s?}", "suspend", json_true_at(cronjob, "spec.suspend") ? "True" : "False",
         "active", (json_int_t)json_array_size(json_at(cronjob, "status.active")), "next", next);
     int64_t time = 0;
-    /* Where this service does not run, there is no such column. */
+    /* Without `schedules` the service is not running, and the column is left out. */
     if (timestamp_parse(next, &time))
         json_object_set_new(details, "until",
                             json_sprintf("in %s", duration_text(time - clock_wall()).text));

@@ -28,7 +28,7 @@ struct task {
     bool lost;
 };
 
-/* The folder's own path may be too long for an address. */
+/* Goes through /proc/self/fd, since the folder's path may be too long for a socket address. */
 static struct sockaddr_un socket_address(int folder_fd)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -70,13 +70,13 @@ static int spawn_with(posix_spawn_file_actions_t *actions, posix_spawnattr_t *at
     pid_t child = 0;
     if (!error)
         error = posix_spawn(&child, arguments[0], actions, attributes, arguments, environ);
-    /* It forks and exits at once. */
+    /* The child forks the real supervisor and exits at once, so this wait is short. */
     if (!error)
         TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
     return error;
 }
 
-/* The socket listens from before the supervisor exists, so a later agent can never miss one. */
+/* The socket listens before the supervisor starts, so a later agent cannot take it for dead. */
 static orlop_status start_supervisor(struct task *task, struct orlop_call *call, int folder_fd)
 {
     char *arguments[] = {task->jobs->supervisor,
@@ -140,7 +140,7 @@ static orlop_status attend(struct task *task, struct orlop_call *call)
 
     bool readable = record_read_status(folder_fd, &task->status);
     if (task->connected || task->socket_fd >= 0) {
-        /* It has ended only when its supervisor has let go of everything. */
+        /* Whatever the file says, the pod counts as running while its supervisor lives. */
         task->status.phase = POD_RUNNING;
         return ORLOP_OK;
     }
@@ -192,7 +192,7 @@ static void conclude(const struct task *task, orlop_status status, const char *m
     } else if (task->chore == CHORE_DROP_LOG) {
         pod->has_log = false;
     } else {
-        /* What is left is found again at the next start. */
+        /* What could not be removed is found again at the agent's next start. */
         if (status != ORLOP_OK)
             orlop_log(task->jobs->context, ORLOP_LOG_WARNING, "%s", message);
         pod_free(pod);
@@ -274,11 +274,11 @@ static orlop_status load_pod(struct jobs *jobs, struct orlop_call *call, const c
         return ORLOP_OK;
     AUTO_FREE char *text = file_read(folder_fd, RECORD_POD, RECORD_LARGEST, NULL);
     json_auto_t *record = json_parse(text);
-    /* The watch will not show a Job that was deleted, and corrects this for any other. */
+    /* Assume that the Job was deleted. If it still exists, the watch corrects this. */
     const char *owner = json_text_at(record, "cronJob");
     run->owner = owner ? text_hash(owner) : run->owner;
     run->deleted = true;
-    /* Its supervisor may be about to write the first status. */
+    /* Count it as running even with no status: its supervisor may be about to write one. */
     pod->status.index = json_integer_at(record, "index", pod->status.index);
     pod->status.phase = POD_RUNNING;
     pod->admitted = true;

@@ -28,7 +28,7 @@ static json_t *newest_job(struct client *client, json_t *cronjob)
         int64_t version = 0;
         text_to_integer(text_or(object_version(job), ""), &version);
         int64_t rank = json_time_at(job, "metadata.creationTimestamp") + version % ORLOP_SECOND;
-        /* One from the future was made before the clock was set back. */
+        /* A Job dated in the future was made before the clock was set back: rank it last. */
         if (rank > clock_wall() + 60 * ORLOP_SECOND)
             rank -= INT64_MAX;
         if (!newest || rank > newest_rank) {
@@ -61,7 +61,7 @@ static json_t *find_job(struct invocation *call)
     json_auto_t *cronjob = peek(call, KIND_CRONJOB, cronjob_name);
     if (cronjob)
         return newest_job(&call->client, cronjob);
-    /* This says what is wrong. */
+    /* Neither exists. Ask again with client_get(), which prints the error. */
     if (cronjob_name != call->operands[0])
         json_decref(client_get(&call->client, KIND_CRONJOB, call->namespace_name, cronjob_name));
     else
@@ -107,7 +107,7 @@ static bool show_pod(struct reader *reader, json_t *pod, bool one_of_many)
         struct http_request request = {"GET", path, NULL, client_deadline(reader->client)};
         AUTO_REPLY struct http_reply reply = {0};
         bool answered = client_exchange(reader->client, &request, &reply);
-        /* The job has written on meanwhile, and the next look shows how far. */
+        /* That part of the log was rotated away, or is empty. The next listing corrects this. */
         if (answered && (reply.code == 410 || (reply.code == 200 && reply.body.length == 0)))
             break;
         if (!answered || reply.code != 200)

@@ -49,7 +49,7 @@ struct pod {
     bool order_sent;
     int64_t deadline_sent;
 
-    /* It must not be freed while it has one. */
+    /* The pod must not be freed while it has a chore. */
     enum chore chore;
     STAILQ_ENTRY(pod) chore_link;
 };
@@ -74,8 +74,8 @@ struct run {
     unsigned failures;
     /* The hash of a resourceVersion that is known to be out of date, or 0. */
     uint64_t stale_version;
-    /* Why a pod cannot start, or NULL; its event's reason, or NULL if it passes by itself; and what
-     * may change that. */
+    /* Why a pod cannot start, or NULL; the reason of its event, or NULL if the cause passes by
+     * itself; and the run's place in `awaiting_room` or `awaiting_change`. */
     char *obstacle;
     const char *obstacle_reason;
     struct agenda_item wait_item;
@@ -170,7 +170,7 @@ void claims_release_strays(struct jobs *jobs);
 json_t *claims_places(const struct jobs *jobs);
 /* Keeps `host_mounts` current. */
 void claims_note_change(struct jobs *jobs, const struct orlop_object_change *change);
-/* A command that names a claim's host mount would fail. */
+/* Warns of a command that uses a claim's host mount path, which is hidden inside a pod. */
 void claims_warn_of_host_mounts(struct jobs *jobs, json_t *job_spec,
                                 const struct orlop_review *review, struct buffer *warnings);
 

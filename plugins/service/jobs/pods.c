@@ -10,7 +10,7 @@
 
 #define FIRST_RETRY (100 * ORLOP_MILLISECOND)
 #define LONGEST_RETRY (30 * ORLOP_SECOND)
-/* The supervisor keeps the Job's deadline only for an agent that is away. */
+/* The supervisor enforces the Job's deadline this much later, so that a live agent acts first. */
 #define SUPERVISOR_DEFERENCE (250 * ORLOP_MILLISECOND)
 
 struct pod *pod_new(struct run *run, int64_t number)
@@ -115,7 +115,7 @@ static bool has_admitted_pod(const struct run *run)
     return pod;
 }
 
-/* What passes by itself is no problem, and a burst of Jobs should not bring a burst of events. */
+/* Notes a wait that ends by itself. It gets no event, or a burst of Jobs would bring many. */
 static void note_wait(struct run *run, const char *cause)
 {
     run->obstacle_reason = NULL;
@@ -163,7 +163,7 @@ static void admit(struct pod *pod, json_t *job)
     pod->record = print_record(pod, job, claims_mount(pod, job));
 }
 
-/* A deadline must count from a start that no crash can undo. */
+/* activeDeadlineSeconds must count from a stored start time, which a crash cannot reset. */
 static bool start_is_recorded(json_t *job)
 {
     return json_at(job, "status.startTime") && !job_true_condition(job, "Suspended");
@@ -254,7 +254,7 @@ void pod_attended(struct pod *pod, const struct pod_status *status, int socket_f
         free(TAKE(run->obstacle));
         run_event(run, 0, "SuccessfulCreate", "Created pod: %s", pod_name(pod).text);
     } else if (socket_fd >= 0) {
-        /* Should this supervisor die too, the next is not started at once. */
+        /* Back off, so that a supervisor that keeps dying is not restarted in a tight loop. */
         pod_set_back(pod);
     }
     bool failed = status->phase == POD_FAILED || status->failures > pod->status.failures;
@@ -276,7 +276,7 @@ int64_t pod_advance(struct pod *pod, json_t *job, int64_t deadline)
         return AGENDA_NEVER;
     if (pod->status.phase == POD_PENDING && pod->order) {
         dismiss(pod);
-        /* Without it, the Job's plan may be another. */
+        /* The Job's plan may change now that this pod is gone. */
         run_wake(pod->run);
         pod_free(pod);
         return AGENDA_NEVER;

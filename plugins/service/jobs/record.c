@@ -84,7 +84,7 @@ bool remove_tree(int parent_fd, const char *name)
 {
     if (unlinkat(parent_fd, name, 0) == 0 || errno == ENOENT)
         return true;
-    /* The kernel answers EBUSY for a mount point before it looks whether that is empty. */
+    /* A mount point gives EBUSY here, not ENOTEMPTY, so the recursion never enters one. */
     if (unlinkat(parent_fd, name, AT_REMOVEDIR) == 0)
         return true;
     if (errno != ENOTEMPTY && errno != EEXIST)

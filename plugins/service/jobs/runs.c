@@ -331,7 +331,7 @@ void run_visit(struct agenda_item *item)
     else if (!job_is_anothers(json_at(job, "spec")))
         look_again = visit_unfinished(run, job, now);
 
-    /* A request that failed at once has set the time of its retry. */
+    /* If a request failed at once, it has scheduled a retry: keep that time. */
     if (item->list == &jobs->agenda.later)
         look_again = MIN(look_again, item->time);
     if (!job && (found || !text) && TAILQ_EMPTY(&run->pods) && !run->asked_about)

@@ -37,7 +37,7 @@ static void ORLOP_PRINTF(3, 4)
     buffer_printf(checker->problems, ": %s", why);
 }
 
-/* Such names become those of files. */
+/* These names are used as file names, so they are restricted. */
 static void check_name(struct checker *checker, json_t *object)
 {
     const char *name = text_or(json_text_at(object, "name"), "");
@@ -222,7 +222,7 @@ static const struct part parts[] = {
      " claimName readOnly medium sizeLimit path type "},
 };
 
-/* For the fields that people are likeliest to miss. */
+/* Advice for the refused fields that people are likeliest to want. */
 static const struct orlop_pair advice[] = {
     {"ephemeral-storage", NO_SANDBOX "; write to a claim"},
     {"readOnlyRootFilesystem", NO_SANDBOX},
@@ -324,7 +324,7 @@ static void leave(struct walker *walker, const struct visit *visit)
     bool sound = checker->lengths[--checker->depth] == checker->problems->length;
     const struct part *part = json_is_object(visit->value) ? part_at(visit->place) : NULL;
     checker->place = visit->place;
-    /* A wrong image is the first thing to know of a container, whatever else is wrong. */
+    /* Check a container even if its fields are unsound: a wrong image matters most. */
     if (part && part->check && (sound || part->check == check_container))
         part->check(checker, visit->value);
 }

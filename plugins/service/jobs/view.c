@@ -109,7 +109,7 @@ static const struct orlop_view job_view = {
     .strip = strip_selector,
 };
 
-/* The cronjob plugin shows these, where a CronJob has no problem of its own. */
+/* The cronjob plugin shows these problems of Jobs for a CronJob that has none of its own. */
 static const char *cronjob_details(const struct orlop_invocation *given, const char *json)
 {
     struct invocation *call = invocation_enter(given);

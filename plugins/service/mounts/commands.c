@@ -89,7 +89,7 @@ static int32_t run_mount(const struct orlop_invocation *given)
     if (!claim)
         return EXIT_FAILURE;
 
-    /* Moving it would take the folder away from whatever expects its data there. */
+    /* Refuse to move the mount: something may expect its data at the present path. */
     const char *present = object_annotation(claim, ANNOTATION_MOUNT_PATH);
     if (present && !text_equal(present, json_text_of(annotations, ANNOTATION_MOUNT_PATH))) {
         fail("%s already has the mount path %s", object_name(claim), present);

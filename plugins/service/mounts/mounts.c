@@ -61,14 +61,14 @@ static void sync_volume(void *data, const struct orlop_volume_info *volume)
         return;
     json_auto_t *claim = json_parse(
         client->api->object_get(client, KIND_CLAIM, volume->claim_namespace, volume->claim_name));
-    /* A claim that is merely missing may be a lost database, which is no reason to unmount. If it
-     * was deleted, the volume soon stops naming it. */
+    /* Do not unmount for a claim that is merely missing: the database may have been lost. If the
+     * claim was really deleted, the volume soon stops naming it. */
     if (volume->claim_uid && !text_equal(object_uid(claim), volume->claim_uid))
         return;
 
     struct orlop_consumer wanted = {0};
     struct comparison comparison = {.client = client, .wanted = &wanted};
-    /* Nor is a mistake in an annotation. */
+    /* A mistake in an annotation is no reason to unmount either. */
     if (claim && !object_is_deleting(claim) &&
         !annotations_read(claim, &wanted, &comparison.problem)) {
         report(mounts, volume, "FailedMount", comparison.problem.text);

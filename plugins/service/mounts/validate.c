@@ -14,7 +14,7 @@ struct inspection {
     char path[];
 };
 
-/* What resolving leaves of a link is one that leads nowhere. */
+/* Refuses a dangling link. `real` is resolved already, so any link left in it is one. */
 static orlop_status check_links(struct orlop_call *call, char *real)
 {
     for (char *end = real; *end;) {
@@ -75,7 +75,7 @@ static void on_inspected(void *data, const struct orlop_reply *reply)
                                    text_or(both, text_or(earlier, reply->message)));
 }
 
-/* Takes out the lines that the stored claim draws too, so that such a claim can still be edited. */
+/* Drops the complaints that the stored claim has too, so that such a claim can still be edited. */
 static void drop_old_complaints(struct complaint *complaint, json_t *old)
 {
     struct orlop_consumer ignored;
@@ -116,7 +116,7 @@ void mounts_validate(void *data, const struct orlop_review *review)
     struct search search = {.path = wanted.path};
     bool is_new = wanted.path && path_is_mountable(wanted.path, &ignored) &&
                   !text_equal(wanted.path, object_annotation(old, ANNOTATION_MOUNT_PATH));
-    /* The core refuses a path that another volume has, and the claim's own is fine. */
+    /* Skip a path that is mounted already: it is this claim's, or else the core refuses it. */
     if (is_new)
         api->consumer_list(mounts->client, NULL, match_path, &search);
     if (!is_new || search.found) {

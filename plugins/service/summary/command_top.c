@@ -30,7 +30,7 @@ static json_t *fetch(struct invocation *call)
     json_t *pod = NULL;
     json_array_foreach (pods, index, pod) {
         if (json_at(pod, "cpu") && !json_at(pod, "cpu.usageNanoCores")) {
-            /* A rate takes two readings, and the agent serves one for a second and a half. */
+            /* A rate takes two readings, and the agent reuses a reading for 1.5 seconds. */
             nanosleep(&(struct timespec){1, 550 * ORLOP_MILLISECOND}, NULL);
             return fetch_once(call);
         }

@@ -6,7 +6,7 @@ struct verdict freshness_judge(const struct pass_history *history, struct ages a
                                int64_t asked_at, int64_t now)
 {
     bool exists = history->began != 0 && !history->outdated;
-    /* Without this, two slow passes could outdate each other for ever. */
+    /* A pass begun after the request always serves it, or slow passes could starve it. */
     if (exists && history->began >= asked_at)
         return (struct verdict){.current = true};
 

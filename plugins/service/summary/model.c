@@ -233,7 +233,7 @@ static bool add_pod(struct model *model, struct draft draft, const struct record
     for (const struct record *record = first; record; record = record->sibling)
         add_container(&draft, record);
 
-    /* In strict mode, a pod between two runs of its container is listed too. */
+    /* With the cri source's strict mode, a pod between two runs of its container is listed too. */
     bool measured_by_runtime = draft.is_current && !*sandbox->job && if_measured(&sandbox->figures);
     if (pod->container_count == 0 && !measured_by_runtime) {
         free(pod->containers);

@@ -104,7 +104,7 @@ static void on_pod(void *data, const struct orlop_reply *reply)
 {
     struct lookup *lookup = data;
     json_auto_t *object = reply->status == ORLOP_OK ? json_parse(reply->json) : NULL;
-    /* A pod of another uid has replaced this one. */
+    /* If the uid differs, another pod has taken the name, and its volumes do not apply. */
     if (lookup->is_job || text_equal(object_uid(object), lookup->uid)) {
         json_t *volumes =
             json_at(object, lookup->is_job ? "spec.template.spec.volumes" : "spec.volumes");

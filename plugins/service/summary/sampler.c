@@ -5,7 +5,7 @@
 #define QUICK_AGES ((struct ages){ORLOP_SECOND, 1500 * ORLOP_MILLISECOND, PASS_PATIENCE})
 #define SLOW_AGES ((struct ages){10 * ORLOP_SECOND, 60 * ORLOP_SECOND, PASS_PATIENCE})
 #define LONGEST_STRICT_PASS (5 * ORLOP_SECOND)
-/* Scanning folders may take one part in this many of the time. */
+/* Scanning folders may take at most 1/SCAN_REST of the time. */
 #define SCAN_REST 10
 /* Figures that a hung source has not replaced for this long are dropped. */
 #define SNAPSHOT_EXPIRY (600 * ORLOP_SECOND)
@@ -198,7 +198,7 @@ static bool is_needed(const struct sampler *sampler, enum part_id id, bool only_
     return id == PART_INVENTORY || id == PART_KERNEL || !only_cpu_and_memory;
 }
 
-/* Strict mode. */
+/* True in the cri source's strict mode, where the runtime measures the pods. */
 static bool inventory_has_figures(const struct sampler *sampler)
 {
     const struct record *sandbox = NULL;

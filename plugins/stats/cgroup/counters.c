@@ -126,7 +126,7 @@ static bool read_memory_usage(const struct cgroup *cgroup, const struct kernel_f
         return kernel_file_number(cgroup->fd, "memory.usage_in_bytes", usage);
     if (!is_root)
         return kernel_file_number(cgroup->fd, "memory.current", usage);
-    /* What version 1 reports for its root. Total minus free memory would count the kernel's too. */
+    /* Sum as version 1 does for its root. Total minus free would count the kernel's memory too. */
     uint64_t file = 0;
     return kernel_file_value(stat, "anon", usage) && kernel_file_value(stat, "file", &file) &&
            !__builtin_add_overflow(*usage, file, usage);
@@ -203,8 +203,8 @@ void cgroup_measure_root(const struct cgroup *root, struct figures *figures)
     measure_cpu(root, figures);
 }
 
-/* The kernel keeps no time of creation. A file's time is that of its first use, and a folder's can
- * move when a child is made, so the earlier of the two is the nearer. */
+/* The kernel keeps no creation time. A file's time is that of its first use, and a folder's can
+ * move when a child is made, so the earlier of the two is the better estimate. */
 void cgroup_start_time(const struct cgroup *cgroup, struct figures *figures)
 {
     struct stat folder;

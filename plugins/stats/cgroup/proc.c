@@ -65,7 +65,7 @@ void add_node(struct pass *pass)
     add_interfaces(pass, ORLOP_SUBJECT_NODE, NULL, 1);
 }
 
-/* The kubelet's choice: the loopback, and the host's ends of containers' links. */
+/* The same that the kubelet ignores: the loopback, and the host's ends of containers' links. */
 static bool interface_is_ignored(const char *name)
 {
     return text_starts(name, "lo") || text_starts(name, "veth") || text_starts(name, "docker") ||

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-/* Some runtimes subtract the usage from "no limit", or from a limit below it. */
+/* More available memory than this is bogus: a runtime subtracted from "no limit", or wrapped. */
 #define LARGEST_ROOM (UINT64_C(1) << 62)
 
 static void convert_number(const Cri__Number *number, enum figure figure, struct figures *figures)

@@ -219,7 +219,7 @@ orlop_status collect_inventory(const struct runtime *runtime, struct orlop_call 
     if (!sandboxes)
         return status;
 
-    /* Pods that come without figures get them from their cgroups: that is the whole fallback. */
+    /* If the runtime lacks this call, go on: pods without figures get them from their cgroups. */
     AUTO_REPLY Cri__SandboxStatsList *stats =
         runtime->strict ? rpc_call(runtime, call, RPC_LIST_SANDBOX_STATS, &status) : NULL;
     if (status == ORLOP_UNSUPPORTED)

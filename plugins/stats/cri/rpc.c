@@ -79,7 +79,7 @@ static void set_options(CURL *curl, const struct runtime *runtime, struct exchan
 {
     curl_easy_setopt(curl, CURLOPT_PROXY, "");
     curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE);
-    /* libcurl 7.88 fails the second call on such a connection. */
+    /* libcurl 7.88 fails the second call on a reused prior-knowledge HTTP/2 connection. */
     curl_easy_setopt(curl, CURLOPT_FORBID_REUSE, 1L);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(runtime->timeout / ORLOP_MILLISECOND));

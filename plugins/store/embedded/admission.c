@@ -14,7 +14,7 @@ static void complete_claim(struct transaction *transaction, json_t *claim)
         edit_set(transaction, claim, "spec.storageClassName", json_string(object_name(class)));
 }
 
-/* A volume restored from a saved manifest names a claim's uid that is no more. Kubernetes would
+/* A volume restored from a saved manifest names the uid of a claim that is gone. Kubernetes would
  * release it, and then delete the data. Here it stays reserved for the claim of that name. */
 static void forget_stale_claim(struct transaction *transaction, json_t *volume, json_t *old)
 {

@@ -95,7 +95,7 @@ static bool only_reads(const struct request *request)
            request->verb == VERB_PAGE || (request->flags & ORLOP_OBJECT_DRY_RUN);
 }
 
-/* In a transaction of its own, so that no other write shares the spare space. */
+/* Retries a request in its own transaction, so that only a write that frees room uses the spare. */
 static void answer_alone(struct batch *batch, struct request *request, int64_t now)
 {
     struct database *database = batch->database;
@@ -126,8 +126,8 @@ void batch_run(struct batch *batch, int64_t now)
     batch->failure = database->failure;
     bool full = batch->failure.code == 507;
 
-    /* Any answer may rest on a write that was undone. Those that need no write get another, and
-     * on a full disk all do. */
+    /* If the commit failed, any answer may rest on an undone write, so all are refused. Reads are
+     * then retried one by one, and on a full disk so are writes. */
     STAILQ_FOREACH (request, &batch->requests, next) {
         if (batch->failure.code)
             refuse(request, &batch->failure);

@@ -48,7 +48,7 @@ static bool can_hold(json_t *volume, json_t *claim)
            object_bytes(volume, VOLUME_CAPACITY) >= object_bytes(claim, CLAIM_REQUEST);
 }
 
-/* A claim on its way out takes no free volume: that would only release it, and maybe delete it. */
+/* A claim that is being deleted takes no volume: it would at once release it, maybe deleting it. */
 static bool may_take(json_t *volume, json_t *claim)
 {
     return can_hold(volume, claim) && text_equal(object_class(volume), object_class(claim)) &&
@@ -136,7 +136,7 @@ static void bind_volume(struct transaction *transaction, json_t *volume, json_t 
     transaction_save(transaction, volume, bound);
 }
 
-/* A volume whose filesystem has yet to grow gives the claim its size from before. */
+/* A newly bound claim's capacity: the pre-resize size, if the filesystem has yet to grow. */
 static json_t *first_capacity(json_t *volume)
 {
     json_t *before =
@@ -230,7 +230,7 @@ static void sync_claim(struct transaction *transaction, json_t *claim)
     transaction_save(transaction, claim, edited);
 }
 
-/* Its claim took another volume meanwhile. */
+/* For a volume reserved for a claim that has since been bound to another volume. */
 static void edit_passed_over(struct transaction *transaction, json_t *volume)
 {
     if (object_annotation(volume, ANNOTATION_PROVISIONED_BY) &&
@@ -311,7 +311,7 @@ void binder_notice(struct transaction *transaction, json_t *old, json_t *object)
             transaction_mark_linked(transaction, TAG_RESERVED,
                                     object_key(object_namespace(latest), name).text);
     } else if (is_kind(latest, KIND_VOLUME)) {
-        /* Claims first: binding one saves the volume a passing phase. */
+        /* Claims first: once one is bound, the volume need not be written as Available first. */
         transaction_mark(transaction, KIND_CLAIM, json_text_at(latest, "spec.claimRef.namespace"),
                          json_text_at(latest, "spec.claimRef.name"));
         transaction_mark_linked(transaction, TAG_NAMING, name);

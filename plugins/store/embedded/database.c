@@ -247,7 +247,7 @@ bool database_commit(struct database *database)
     database->counters = database->committed;
     if (!sqlite3_get_autocommit(database->sql))
         sqlite3_exec(database->sql, "ROLLBACK", NULL, NULL, NULL);
-    /* After a checkpoint the log starts over in the space that it has already. */
+    /* On a full disk, checkpoint: the write-ahead log then reuses the space that it has. */
     if (database->failure.code == 507)
         sqlite3_wal_checkpoint(database->sql, NULL);
     return false;

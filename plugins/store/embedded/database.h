@@ -85,7 +85,7 @@ json_t *database_oldest_event(struct database *database, int64_t *written);
 
 /* Between database.c and database_file.c. */
 void database_read_counters(struct database *database);
-/* Unless errno, which each transaction starts by clearing, says that memory ran out. */
+/* Marks the database damaged, unless errno (cleared as each transaction begins) is ENOMEM. */
 void database_set_damaged(struct database *database, const char *detail);
 
 #endif

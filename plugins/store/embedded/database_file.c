@@ -93,7 +93,7 @@ static orlop_status report(struct database *database, struct orlop_call *call)
     return orlop_fail(call, status, "%s", database->failure.message);
 }
 
-/* It gets its name only when it is whole, so a file of that name that is empty is a damaged one. */
+/* Builds the file under another name first, so an empty file at `path` always means damage. */
 static orlop_status make_file(struct database *database, struct orlop_call *call, const char *path,
                               json_t *seed)
 {
@@ -189,7 +189,7 @@ orlop_status database_open(struct database *database, struct orlop_call *call, c
     if (!path)
         return ORLOP_TRANSIENT;
     orlop_status status = ORLOP_OK;
-    /* Opening makes the log's file, and nothing can be deleted until that has worked. */
+    /* Opening needs room for the write-ahead log. Use the spare, or nothing could be deleted. */
     do {
         *database = (struct database){.kinds = database->kinds, .folder = folder};
         status = make_or_open(database, call, path, seed);

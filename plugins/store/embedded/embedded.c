@@ -153,7 +153,7 @@ static void deliver(struct store *store, struct request *request)
         store->resumed = true;
 }
 
-/* `excuse` is the answer for those that have none. */
+/* A request that has no answer yet gets a 503 with the message `excuse`. */
 static void deliver_all(struct store *store, struct request_list *requests, const char *excuse)
 {
     for (struct request *request; (request = STAILQ_FIRST(requests));) {
@@ -380,7 +380,7 @@ static orlop_status embedded_create(struct orlop_call *call, void **instance)
 static void embedded_destroy(void *instance)
 {
     struct store *store = instance;
-    /* A worker that hangs on the disk still has it. */
+    /* A worker that hangs on the disk still uses the store, so leak it. */
     if (store->busy)
         return;
     for (struct watcher *watcher; (watcher = SLIST_FIRST(&store->watchers));) {

@@ -84,7 +84,8 @@ static size_t printed_bytes(struct exchange *exchange, json_t *object)
     return bytes;
 }
 
-/* Patches add up. One that makes nothing larger must pass, or a finalizer could never go. */
+/* Limits the size that patches add up to. One that does not enlarge the object always passes, or a
+ * finalizer could never be removed. */
 static bool stays_small(struct exchange *exchange, json_t *object, json_t *old)
 {
     size_t bytes = printed_bytes(exchange, object);
@@ -148,7 +149,7 @@ static void complete(struct exchange *exchange, json_t *object, json_t *old, boo
     errno = 0;
     if (rules->complete)
         rules->complete(&defaults, object, old);
-    /* A default cannot be put into a value of the wrong type, which is no lack of memory. */
+    /* Defaults fail on a value of the wrong type too, so only errno shows a lack of memory. */
     if (exchange->verdict->undecoded) {
         verdict_allocated(exchange->verdict, errno != ENOMEM);
         return;
@@ -449,7 +450,7 @@ void verb_answer(struct transaction *transaction, struct request *request)
         exchange.rules = request->kind->rules ? request->kind->rules : &custom_resource;
         exchange.schema = schema_of(request->kind);
     }
-    /* A copy, since the body's own is replaced on the way. */
+    /* A copy, since the body's namespace string is replaced while the request is handled. */
     char namespace_name[128];
     snprintf(namespace_name, sizeof(namespace_name), "%s",
              text_or(request->namespace_name, text_or(object_namespace(body), "default")));

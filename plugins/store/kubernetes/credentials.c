@@ -90,7 +90,7 @@ static orlop_status check_server(struct orlop_call *call, struct credentials *cr
     if (!local && !(parsed && text_starts(server, "https://")))
         return orlop_fail(call, ORLOP_INVALID,
                           "the server \"%.200s\" must be a URL such as https://HOST:6443", server);
-    /* That is `kubectl proxy`, which needs no token; and whoever else listens must not get one. */
+    /* A local server is `kubectl proxy`, which needs no token. Another listener must not get it. */
     if (local)
         forget(TAKE(credentials->token));
     return ORLOP_OK;

@@ -174,7 +174,7 @@ static orlop_status kubernetes_create(struct orlop_call *call, void **instance)
 static void kubernetes_destroy(void *instance)
 {
     struct store *store = instance;
-    /* A worker that hangs on a file still has it. */
+    /* A worker that hangs reading credentials still uses the store, so leak it. */
     if (store->transport.reloading)
         return;
     transport_close(&store->transport);

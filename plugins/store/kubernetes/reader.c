@@ -49,7 +49,7 @@ json_t *reader_parse(struct buffer *text)
         if (text_starts(at, "\\u0000"))
             memcpy(at, (char[]){'\\', 'u', 'f', 'f', 'f', 'd'}, 6);
     }
-    /* Nor must nesting that Kubernetes takes and jansson does not. */
+    /* Nor must nesting that is too deep for jansson stop a listing. */
     prune(text->text);
     return json_loadb(text->text, text->length, 0, NULL);
 }

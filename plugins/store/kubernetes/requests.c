@@ -7,8 +7,8 @@
 #define MOST_TRIES 8
 /* Events go one at a time, so they would pile up without end behind a slow server. */
 #define MOST_OPEN_EVENTS 1000
-/* An Event costs the server as much as a write that somebody waits for, so it gives way to those
- * until they pause, but for no longer than this. */
+/* An Event costs the server as much as a write that somebody waits for. So Events wait until other
+ * requests have paused for EVENT_PAUSE, but no longer than LONGEST_EVENT_WAIT. */
 #define EVENT_PAUSE (25 * ORLOP_MILLISECOND)
 #define LONGEST_EVENT_WAIT (500 * ORLOP_MILLISECOND)
 
@@ -57,7 +57,7 @@ static void wake(struct requests *requests)
 
 static void fail_waiting(struct requests *requests, json_t *failure)
 {
-    /* Those that the callbacks add get a try of their own. */
+    /* Take the queues first, so that requests which the callbacks add are not failed too. */
     struct request_list doomed = TAILQ_HEAD_INITIALIZER(doomed);
     for (size_t i = 0; i < LANES; i++)
         TAILQ_CONCAT(&doomed, &requests->lanes[i].waiting, link);
@@ -121,7 +121,7 @@ static void finished(struct transfer *transfer)
     } else if (transfer->code == 410 && request->items && ++request->tries < MOST_TRIES) {
         turn_to_page(request, NULL);
     } else {
-        /* Otherwise each in the queue would sit out the same timeout in turn. */
+        /* Fail the whole queue, or each request would wait out the same timeout in turn. */
         if (transfer->unreachable)
             fail_waiting(requests, transfer->failure);
         answer(request, transfer->code, transfer->failure);
@@ -164,7 +164,7 @@ static void send_waiting(void *data)
         return;
     }
     int64_t delay = event_delay(requests);
-    /* Before sending, whose callbacks may want the timer sooner. */
+    /* Set the timer before sending, since callbacks may then set it to an earlier time. */
     if (delay > 0)
         requests->transport->client->api->timer_set(requests->timer, delay);
     send_from(requests, &requests->lanes[LANE_OBJECTS]);
@@ -206,7 +206,7 @@ static bool describe_single(struct request *request, const struct store_request 
     json_auto_t *body = asked->body ? json_copy(asked->body) : json_object();
     if (asked->flags & ORLOP_OBJECT_DRY_RUN) {
         transfer_query(transfer, "dryRun", "All");
-        /* A deletion that has a body ignores its query. */
+        /* The API server ignores the query of a deletion that has a body. */
         if (asked->verb == ORLOP_VERB_DELETE &&
             !json_put_at(body, "dryRun", json_pack("[s]", "All")))
             return false;

@@ -111,7 +111,7 @@ static bool append(struct curl_slist **list, const char *line)
     return longer;
 }
 
-/* The URL must bear the name that is verified, so the connection is routed apart from it. */
+/* libcurl verifies the URL's host. So `server_name` goes there, and the real host in CONNECT_TO. */
 static CURLcode set_url(struct transfer *transfer, const struct credentials *credentials)
 {
     const char *server = credentials->server;
@@ -242,8 +242,8 @@ static void conclude_refused(struct transfer *transfer, const char *server)
     int code = transfer->code;
     transfer->failure = reader_parse(&transfer->text);
     if (!text_equal(json_text_of(transfer->failure, "kind"), "Status")) {
-        /* Something between us and the server speaks. Its 404 does not mean that an object is gone,
-         * nor its 5xx that a write was not made. */
+        /* The answer is from a proxy, not the API server. Its 404 does not mean that an object is
+         * gone, nor its 5xx that a write was not made. */
         int meaning = code >= 500 && !only_reads(transfer) ? 504 : 503;
         transfer_fail(transfer, code == 401 || code == 403 || code == 429 ? code : meaning,
                       "%s answered with HTTP status %d, and not as Kubernetes does: %.200s", server,

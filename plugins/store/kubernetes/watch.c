@@ -19,7 +19,7 @@ static void start_over(struct watch *watch)
     watch->announced = false;
 }
 
-/* Only once the server answers: until then the cache is the best that is known. */
+/* Delivers STORE_LISTING, but only once the server answers: until then the cache stays valid. */
 static void announce(struct watch *watch)
 {
     if (!watch->announced)
@@ -52,7 +52,7 @@ static bool take_event(void *data, json_t *event)
         return false;
     if (put || deleted)
         watch->changed(watch->data, deleted ? STORE_DELETED : STORE_PUT, object);
-    /* A bookmark only moves this on. */
+    /* A bookmark event changes nothing but the version. */
     return text_replace(&watch->version, object_version(object));
 }
 
@@ -79,7 +79,7 @@ static void page_ended(struct watch *watch)
         (!token && !text_replace(&watch->version, object_version(list)))) {
         if (transfer_succeeded(transfer))
             transfer_fail(transfer, 503, "the API server's answer is no list");
-        /* A page that was refused for now can be asked for again. One that broke off cannot. */
+        /* After a 429 ask for the same page again. After any other failure, list from the start. */
         if (transfer->code != 429)
             start_over(watch);
         retry(watch);
@@ -131,7 +131,7 @@ static void ask(void *data)
     transfer_aim(transfer, watch->kind, NULL, NULL);
     transfer->timeout = watch->transport->timeout;
     if (watch->version) {
-        /* The server ends it in time. If it does not, the connection is dead. */
+        /* The server ends the watch after `seconds`. If it does not, the connection is dead. */
         int64_t seconds = MAX(transport_jitter(watch->period) / ORLOP_SECOND, 1);
         transfer->timeout += seconds * ORLOP_SECOND;
         buffer_printf(&transfer->path,

@@ -24,7 +24,7 @@
 extern "C" {
 #endif
 
-/* A client, for any thread. Unlike the client, it stays valid after the agent is freed. */
+/* A handle on a client, for any thread. Unlike the client, it outlives the agent. */
 struct orlop_blocking;
 
 /* On the loop thread, for what orlop_agent_client() gave once the agent had started. NULL on

@@ -20,7 +20,7 @@ enum {
     ORLOP_FIELD_TIME = 50,
     /* Such as "2" or "500m". */
     ORLOP_FIELD_QUANTITY = 60,
-    /* A quantity of bytes, in which "512m" is taken for a slip. */
+    /* A quantity of bytes, in which "512m" is treated as a mistake for "512Mi". */
     ORLOP_FIELD_SIZE = 70,
     ORLOP_FIELD_OBJECT = 80
 };
@@ -36,7 +36,7 @@ enum {
     ORLOP_FIELD_KEEP_EMPTY = 1U << 5,
     /* 0 and false count as absent. */
     ORLOP_FIELD_OMIT_ZERO = 1U << 6,
-    /* The object may have other fields than those listed, and none is taken for a slip. */
+    /* The object may have other fields than those listed, and none is reported as a mistake. */
     ORLOP_FIELD_OPEN = 1U << 7,
     /* The store keeps it as it is written. Its type only says how to read a manifest. */
     ORLOP_FIELD_UNCHECKED = 1U << 8

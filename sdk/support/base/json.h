@@ -33,7 +33,7 @@ json_t *json_parse(const char *text);
 json_t *json_parse_any(const char *text);
 /* The same with jansson's flags. `error` may be NULL. */
 json_t *json_parse_as(const char *text, size_t flags, json_error_t *error);
-/* What parsing would come to, told without allocating. An empty array or object counts twice. */
+/* How large the parsed value would be, found without allocating. Empty containers count twice. */
 struct json_extent {
     size_t values;
     size_t depth;

@@ -4,7 +4,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-/* Enough for xfs to make a file. Another writer may get to a slice first, so there are many. */
+/* A slice lets xfs make a file. There are many, as another writer may take a freed one first. */
 #define SLICE ((off_t)(256 * KIB))
 #define WHOLE (16 * SLICE)
 #define SMALLEST_PIECE ((off_t)(4 * KIB))
@@ -31,7 +31,7 @@ static void fill(const char *folder)
     CLEANUP(close_spare) int fd = open_spare(folder, O_CREAT, &file);
     if (fd < 0)
         return;
-    /* A copy from a backup may have the size and no blocks. */
+    /* A file restored from a backup may be sparse, so trust its size only if it has the blocks. */
     off_t size = file.st_blocks * 512 < file.st_size / 2 ? 0 : file.st_size;
     /* In pieces, since btrfs frees an extent only as a whole. The small ones take back what is
      * left of a slice, or other writes would use it up. */

@@ -6,7 +6,7 @@
 
 struct cgroup_name job_cgroup_agent(const struct orlop_context *context)
 {
-    /* The instances' folders share their parent. */
+    /* Hash the parent of the instance's state folder, which all of an agent's plugins share. */
     char parent[PATH_MAX];
     snprintf(parent, sizeof(parent), "%s", context->state_dir);
     char *slash = strrchr(parent, '/');

@@ -44,7 +44,7 @@ static orlop_status refuse(struct orlop_call *call, int folder_fd, const char *n
                       title, text_or(holder, "it left no name"));
 }
 
-/* On a full disk the pool is held all the same, with no name. */
+/* Writes who holds the pool. On a full disk that fails, and the pool is held all the same. */
 static void sign(int fd, const struct orlop_context *context)
 {
     if (fd >= 0 && ftruncate(fd, 0) == 0)
@@ -57,10 +57,10 @@ static orlop_status take(struct pool_hold *hold, struct orlop_call *call, int64_
 {
     if (hold->host_fd < 0)
         hold->host_fd = open(HOST_FILE, O_RDONLY | O_CLOEXEC);
-    /* A kernel without user namespaces still keeps apart the agents outside containers. */
+    /* With no user namespaces, use a file that agents outside containers still share. */
     if (hold->host_fd < 0 && errno == ENOENT)
         hold->host_fd = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
-    /* The file allows only read locks, so looking and locking are two steps. */
+    /* The file allows only read locks, so testing and locking are two steps: guard them. */
     POOL_LOCKED int exclusion = pool_lock(folder_fd);
     struct flock found = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
     if (hold->host_fd < 0 || fcntl(hold->host_fd, F_GETLK, &found) < 0)

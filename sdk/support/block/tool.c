@@ -51,7 +51,7 @@ const char *tool_said(struct orlop_call *call, const struct orlop_program_result
     if (length > 0 && text[length - 1] == ' ')
         length--;
     text[length] = '\0';
-    /* The verdict comes last. */
+    /* Keep the end of the output, where a program says what went wrong. */
     return text + length - MIN(length, LONGEST_QUOTE);
 }
 

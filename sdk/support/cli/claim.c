@@ -42,7 +42,7 @@ static int settle(struct invocation *call, json_t *claim, const char *done, bool
     const char *message = text_or(json_text_of(progress, "message"), "");
     bool ready = progress_is(progress, "Ready");
     bool unhealthy = progress_is(progress, "Unhealthy");
-    /* Unmounting is how a broken volume is mended, so that has succeeded. */
+    /* Unmounting is how a broken volume is mended, so an unmount succeeds despite bad health. */
     bool unmounted = mount_only && !object_annotation(claim, ANNOTATION_MOUNT_PATH);
     if (unhealthy && json_true_at(progress, "volume.health.broken") && !unmounted)
         return fail("%s: %s", object_label(claim).text, message);

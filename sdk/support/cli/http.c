@@ -134,8 +134,8 @@ int http_exchange(int fd, const struct http_request *request, struct http_reply 
     struct event_base *base = loop_new();
     if (!base)
         return errno;
-    /* libevent 2.1 connects only by a host's name. A resolver with no name server keeps it waiting
-     * for one, and giving it a connected socket calls that lookup off. */
+    /* libevent 2.1 connects only by host name. A resolver with no name server stalls that lookup,
+     * and handing over our connected socket then cancels it. */
     struct evdns_base *resolver = must(evdns_base_new(base, 0));
     struct bufferevent *stream = must(bufferevent_socket_new(base, -1, 0));
     struct evhttp_connection *connection =

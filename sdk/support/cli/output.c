@@ -79,7 +79,7 @@ void show_progress(const char *text)
     progress_shown = text && isatty(STDERR_FILENO) && !text_equal(getenv("TERM"), "dumb");
     if (!progress_shown)
         return;
-    /* A line that wraps could not be taken back. */
+    /* Cut it to the terminal's width: a line that wraps could not be erased. */
     struct winsize window = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
     AUTO_FREE char *line = printable(text);
@@ -120,7 +120,7 @@ void hint(const char *format, ...)
     print_line(stderr, "  ", FORMAT_ARGUMENTS(format));
 }
 
-/* Frees `text`. What printable() spells out lies between double quotes, so it reads back. */
+/* Frees `text`. Characters that say() escapes occur only in quotes, so the output still parses. */
 static void print_document(char *text)
 {
     for (char *rest = text; !text_empty(rest);)

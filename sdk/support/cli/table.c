@@ -37,7 +37,7 @@ void table_print(struct table *table)
     json_t *row = NULL;
     show_progress(NULL);
     json_array_foreach (table->rows, index, row) {
-        /* Spaces are owed until text follows, so that no line ends in them. */
+        /* Padding is printed only once text follows, so that no line ends in spaces. */
         size_t owed = (size_t)table->indent;
         for (size_t column = 0; column < json_array_size(row); column++) {
             const char *cell = json_string_value(json_array_get(row, column));

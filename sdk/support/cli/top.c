@@ -29,7 +29,7 @@ static void print_items(const struct invocation *call, const struct top_view *vi
     table_print(&table);
 }
 
-/* Every frame leaves the terminal as it found it, so a signal may end the program between any. */
+/* Each frame restores the terminal's modes, so a signal may end the program between frames. */
 static void draw_frame(const struct invocation *call, const struct top_view *view, json_t *items)
 {
     struct winsize window = {0};

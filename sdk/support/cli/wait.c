@@ -7,7 +7,7 @@ bool progress_is(json_t *progress, const char *state)
     return text_equal(json_text_of(progress, "state"), state);
 }
 
-/* The agent's view may lag the store, and then describes the request before this one. */
+/* Whether the agent's cache has yet to see our write, and so describes the request before it. */
 static bool lags(json_t *seen, json_t *written)
 {
     int64_t seen_version = 0;

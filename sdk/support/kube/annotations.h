@@ -12,8 +12,8 @@ struct annotation_advice {
     char text[256];
 };
 
-/* Whether the key is a slip for a declared one. The advice says what to write instead. It does so
- * too for any other unknown key with orlop's prefix, which may be a plugin's, and is else empty. */
+/* Whether the key is a misspelling of a declared one. `advice` says what to write instead, also for
+ * any other unknown key with orlop's prefix (which may be a plugin's). Otherwise it is empty. */
 bool annotation_is_misspelt(const struct orlop_setting *declared, const char *key,
                             struct annotation_advice *advice);
 

@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 #define MOST_DIGITS 64
-/* Kubernetes prints 1.2Gi as 1288490188800m. Less than this, written so, is a slip for Mi. */
+/* Kubernetes prints 1.2Gi as 1288490188800m. Below this many bytes, "m" is a mistake for "Mi". */
 #define LEAST_FRACTIONAL_BYTES (64 * INT64_C(1024))
 
 static const char BINARY_UNITS[] = "KMGTPE";

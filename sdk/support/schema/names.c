@@ -78,7 +78,7 @@ json_t *uid_new(void)
 
 json_t *name_generate(const char *prefix)
 {
-    /* No vowels, so that no word comes about. */
+    /* No vowels, so that the suffix never spells a word. */
     static const char letters[] = "bcdfghjklmnpqrstvwxz2456789";
     uint8_t random[5];
     if (getrandom(random, sizeof(random), 0) != sizeof(random))

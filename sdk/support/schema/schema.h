@@ -31,7 +31,7 @@ enum {
 
 #define MOST_TOP_FIELDS 12
 
-/* Further rules for a value of the right type, whose own fields may have any. `old` may be NULL. */
+/* Further rules for a value of the right type, whose members may be mistyped. `old` may be NULL. */
 typedef void rule_fn(struct verdict *verdict, const struct place *place, json_t *value,
                      json_t *old);
 

@@ -51,12 +51,12 @@ static void set_alarm(struct agenda *agenda, int64_t time)
         return;
     struct itimerspec setting = {0};
     if (time != AGENDA_NEVER) {
-        /* Zero would turn it off. */
+        /* A time of zero would disarm the timer. */
         time = MAX(time, 1);
         setting.it_value = (struct timespec){time / ORLOP_SECOND, time % ORLOP_SECOND};
     }
     int flags = TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET;
-    /* A step that has not been read yet is reported here instead. */
+    /* ECANCELED reports a step of the clock that has not been read from the timer yet. */
     if (timerfd_settime(agenda->alarm_fd, flags, &setting, NULL) != 0 && errno == ECANCELED)
         agenda_advance(agenda, true);
 }

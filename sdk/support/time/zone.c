@@ -77,8 +77,8 @@ bool zone_parse(char *file, size_t length, struct zone *zone)
 {
     *zone = (struct zone){.file = file};
     const unsigned char *bytes = (const unsigned char *)file;
-    /* Tables with 32-bit times come first, for old readers. The zones that count leap seconds
-     * belong to a clock that Linux does not keep. */
+    /* Skip the 32-bit tables, which come first for old readers. Refuse a zone that counts leap
+     * seconds, since Linux's clock does not. */
     struct header old;
     struct header header;
     if (!read_header(bytes, length, 4, &old) ||

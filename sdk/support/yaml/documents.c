@@ -102,7 +102,7 @@ static bool file_origin(struct reader *reader, const char *filed, struct origin 
         entry->line = origin.line;
         memcpy(entry->spelling, spelling, strlen(spelling) + 1);
     }
-    /* A container that is gone may have had the same address. */
+    /* Drop any stale entry: a freed container may have had the same address. */
     free(map_remove(&reader->documents->origins, filed));
     if (entry && map_put(&reader->documents->origins, filed, entry))
         return true;
@@ -188,7 +188,7 @@ static bool advance(struct reader *reader)
                                "%s: save the file as plain text in UTF-8", parser->problem);
     if (!parser->problem)
         return document_refuse(reader->problem, 0, "out of memory");
-    /* An open quote or a key with no colon is noticed only later. */
+    /* libyaml notices an open quote or a missing colon late, so report where that began. */
     bool earlier =
         text_ends(parser->context, "quoted scalar") || text_ends(parser->context, "simple key");
     unsigned line = (unsigned)(earlier ? parser->context_mark : parser->problem_mark).line + 1;
@@ -353,7 +353,7 @@ static bool read_value(struct reader *reader, json_t *container, const char *key
     bool mapping = reader->event.type == YAML_MAPPING_START_EVENT;
     const yaml_char_t *name = mapping ? reader->event.data.mapping_start.anchor
                                       : reader->event.data.sequence_start.anchor;
-    /* It means nothing here, but a %TAG directive can make it long. */
+    /* The tag is unused, but counts against the limits: a %TAG directive can make it long. */
     const yaml_char_t *tag =
         mapping ? reader->event.data.mapping_start.tag : reader->event.data.sequence_start.tag;
     AUTO_FREE char *anchor = NULL;
@@ -367,7 +367,7 @@ static bool read_value(struct reader *reader, json_t *container, const char *key
     reader->depth++;
     bool read = mapping ? read_mapping(reader, value) : read_sequence(reader, value);
     reader->depth--;
-    /* Only now, so that a value cannot hold itself. */
+    /* Register the anchor only now, so that a value cannot contain itself. */
     return read && (!anchor || remember(reader, anchor, value, origin));
 }
 
@@ -395,7 +395,7 @@ static bool refuse_size(struct document_problem *problem)
                            (int)(DOCUMENTS_MOST_BYTES / MIB));
 }
 
-/* libyaml compares each with all before it, before it gives any event. */
+/* libyaml takes quadratic time over %TAG directives, before it gives any event. */
 static bool has_too_many_directives(const char *text)
 {
     size_t count = 0;

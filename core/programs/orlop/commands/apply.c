@@ -51,7 +51,7 @@ static bool volume_is_stored(struct client *client, const char *name)
     return volume;
 }
 
-/* In place, since the lines of a file are known by its values' addresses. */
+/* Edits in place, since line numbers are looked up by the addresses of the JSON values. */
 static void remove_patched(json_t *object, json_t *patch)
 {
     const char *key = NULL;
@@ -143,7 +143,7 @@ static void drop_repeated(struct manifests *manifests)
 static void complain(void *context, size_t index, const char *message)
 {
     struct manifests *manifests = context;
-    /* A field that was left out for its mistake is missed, or taken to be removed. */
+    /* We removed the mistaken fields ourselves, so skip complaints that may follow from that. */
     if (manifests->items[index].incomplete &&
         (strstr(message, ": Required value") || strstr(message, ": Forbidden")))
         return;
@@ -169,7 +169,7 @@ static int report(struct invocation *call, json_t *results)
         if ((repeated && !ask_again(&call->client, object)) ||
             claim_settle(call, object, NULL) != EXIT_SUCCESS)
             status = EXIT_FAILURE;
-        /* The rest would only wait as long again, for the same answer. */
+        /* The agent did not answer, and the other claims would only wait for it in vain too. */
         if (call->client.error)
             break;
     }
@@ -224,7 +224,7 @@ static int32_t run(const struct orlop_invocation *given)
     for (size_t i = 0; i < json_array_size(paths); i++)
         manifests_read(&manifests, json_string_value(json_array_get(paths, i)),
                        option_given(call, "recursive"));
-    /* As a shell expands -f *.yaml. */
+    /* Operands are files too, since a shell expands -f *.yaml into several words. */
     for (size_t i = 0; i < call->operand_count; i++)
         manifests_read(&manifests, call->operands[i], option_given(call, "recursive"));
 

@@ -86,7 +86,7 @@ static json_t *new_device_class(const char *driver)
 static json_t *new_device_volume(json_t *claim, json_t *found, json_t *parameters,
                                  const char *driver)
 {
-    /* A namespace holds no dot, so no two claims give one name. */
+    /* A namespace has no dot in it, so this name is unique to the claim. */
     json_auto_t *name = json_sprintf("%s.%s", object_namespace(claim), object_name(claim));
     json_auto_t *size = json_string(quantity_format(json_integer_at(found, "bytes", 0)).text);
     json_put_at(claim, CLAIM_REQUEST, json_incref(size));
@@ -149,7 +149,7 @@ static bool add_device_objects(struct invocation *call, json_t *claim, json_t *o
     return true;
 }
 
-/* Fits a claim to a volume that outlived its own. Returns that, or NULL having said why. */
+/* Fits the claim to the free volume that --volume names. Returns that, or NULL having said why. */
 static json_t *match_retained(struct invocation *call, json_t *claim)
 {
     const char *name = option_text(call, "volume");

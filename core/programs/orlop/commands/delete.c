@@ -74,7 +74,7 @@ static void let_plugins_warn(const struct invocation *call, json_t *object)
     }
 }
 
-/* The agent would refuse it, so nobody is asked first. */
+/* The agent refuses to delete a protected claim, so there is no point in asking to confirm. */
 static bool is_protected(json_t *claim)
 {
     return text_equal(object_annotation(claim, ANNOTATION_PROTECT), "true");
@@ -183,7 +183,7 @@ static int32_t run(const struct orlop_invocation *given)
     if (!selection.names[0])
         return usage_error(call, "name what is to be deleted");
 
-    /* A slip in one name deletes none. */
+    /* Fetch all first, so that one mistyped name means that nothing is deleted. */
     json_auto_t *objects = selection_fetch(call, &selection);
     int status = objects ? EXIT_SUCCESS : EXIT_FAILURE;
     for (size_t i = 0; i < json_array_size(objects); i++) {

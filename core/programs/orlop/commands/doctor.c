@@ -73,7 +73,7 @@ static int32_t run(const struct orlop_invocation *given)
     if (!findings)
         return client_explain(client, &reply);
 
-    /* The worst come last, where the eye is. */
+    /* The worst come last, so that they stay on the screen. */
     print_findings(findings, "ok");
     size_t warnings = print_findings(findings, "warning");
     size_t errors = print_findings(findings, "error");

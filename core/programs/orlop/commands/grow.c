@@ -37,7 +37,7 @@ static bool choose_target(struct invocation *call, json_t *claim, uint64_t *targ
         *target = MAX(*target, capacity);
         return known;
     }
-    /* Steps add up while growth is under way, but not on top of a request that has failed. */
+    /* "+SIZE" adds to a request that is under way, but not to one that has failed. */
     uint64_t coming = json_true_at(progress, "failed")
                           ? object_bytes(json_at(progress, "persistentVolume"), VOLUME_CAPACITY)
                           : object_bytes(claim, CLAIM_REQUEST);

@@ -23,8 +23,8 @@ static bool takes_dst(const char *plugin, const char *dst)
     return set_dst(agent, plugin, dst) && orlop_agent_check(agent) == ORLOP_OK;
 }
 
-/* The agent's own configuration counts if this user may read it, so that the times are its. A mode
- * goes to each plugin that knows it. */
+/* Loads the agent's configuration if this user may read it, so that the times match the agent's.
+ * The `dst` mode is set in each schedule plugin that accepts it. */
 static bool load_plugins(struct orlop_agent **agent, const char *file, const char *dst)
 {
     *agent = must(orlop_agent_new(NULL, NULL));

@@ -30,7 +30,7 @@ static struct path path_join(const char *folder, const char *name)
 static struct path path_of(const struct cgroups *cgroups, const char *container)
 {
     struct path pod = path_join(cgroups->agent, cgroups->pod);
-    /* The one name that both a container and a file of cgroup v1 can have. */
+    /* A container may be named "tasks", which would clash with the file of cgroup v1. */
     if (text_equal(container, "tasks"))
         container = "tasks-";
     return container ? path_join(pod.text, container) : pod;
@@ -111,7 +111,7 @@ static bool make(const struct hierarchy *in, const char *cgroup)
     return mkdirat(in->root_fd, cgroup, 0755) == 0 || errno == EEXIST;
 }
 
-/* This may fail, as in a container. That matters only to a limit, which then says so. */
+/* Errors are ignored: this can fail in a container, and only setting a limit needs it. */
 static void hand_down_controllers(const struct hierarchy *in, const char *cgroup)
 {
     if (in->unified && in->memory)
@@ -185,7 +185,7 @@ static bool make_pod_in(const struct hierarchy *in, const struct cgroups *cgroup
 bool cgroups_make_pod(const struct cgroups *cgroups, json_t *resources, struct problem *problem)
 {
     for (size_t i = 0; i < cgroups->count; i++) {
-        /* Another pod that ends removes the shared ones if they are empty just then. */
+        /* Retry: a pod that ends may remove the shared parent cgroups while they are empty. */
         for (int tries = 1; !make_pod_in(&cgroups->hierarchies[i], cgroups); tries++) {
             if ((errno != ENOENT && errno != ENODEV) || tries == 100)
                 return complain(problem, "cannot make the cgroup %s: %m", cgroups->agent);
@@ -226,7 +226,7 @@ bool cgroups_saw_oom(const struct cgroups *cgroups, const char *container)
     return false;
 }
 
-/* The descriptor stays with the process, even if its number passes to another. */
+/* Opens /proc/PID if the process is in the pod. Unlike the pid, the descriptor is never reused. */
 static int open_member(const struct cgroups *cgroups, int64_t pid)
 {
     char path[32];

@@ -113,7 +113,7 @@ void covers_serve(struct covers *covers)
             answer_cover(covers, header, request.body);
             break;
         }
-        /* The pod is told to end before its command can go on to the next step. */
+        /* Report before answering, so that the pod is being stopped before its command goes on. */
         report(covers, header->nodeid - FIRST_COVER_NODE);
         answer(covers, header, EACCES, NULL, 0);
         break;

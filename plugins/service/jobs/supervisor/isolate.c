@@ -108,7 +108,7 @@ static bool detach_listed(json_t *record, const char *folder, struct libmnt_tabl
     mnt_reset_iter(cursor, MNT_ITER_BACKWARD);
     while (mnt_table_next_fs(table, cursor, &mount) == 0) {
         const char *target = mnt_fs_get_target(mount);
-        /* One that lies under another mount is out of reach; its volume waits for the pod. */
+        /* A mount that another hides cannot be unmounted, and stays busy until the pod ends. */
         if (shows_volume(mount, volumes, count) && !is_own_claim(record, target) &&
             !is_in_host_path(record, target) && !path_within(folder, target) &&
             umount2(target, MNT_DETACH | UMOUNT_NOFOLLOW) == 0 && !is_volume(record, target) &&

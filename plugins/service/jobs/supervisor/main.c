@@ -21,7 +21,7 @@ static void close_inherited(void)
     }
 }
 
-/* The agent waits for the first process alone, and so has no child to lose when it restarts. */
+/* Forks, and the parent exits. The agent reaps only that one, so it can restart without us. */
 static bool detach(void)
 {
     close_inherited();
@@ -50,7 +50,7 @@ static void run(json_t *record, const char *folder, int folder_fd, const struct 
         pod_fail(status, problem.text);
 }
 
-/* Nobody else knows how the pod ended, so it waits for room on a full disk. */
+/* Only this process knows how the pod ended, so on a full disk it retries until there is room. */
 static void record_end(int folder_fd, struct pod_status *status)
 {
     remove_tree(folder_fd, "volumes");

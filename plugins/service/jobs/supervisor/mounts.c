@@ -96,7 +96,7 @@ static int make_stand_in(const char *path)
         if (!replicate_entry(dirfd(real), fd, entry->d_name))
             return -1;
     }
-    /* A process does not see what is mounted over its root. */
+    /* A process does not see what is mounted over its root, so enter the stand-in. */
     if (text_equal(path, "/") && (fchdir(fd) != 0 || chroot(".") != 0))
         return -1;
     return TAKE_FD(fd);
@@ -265,7 +265,7 @@ bool mounts_set_up(json_t *record, json_t *container, struct problem *problem)
                         json_array_size(mounts)};
     if (!view.placements || unshare(CLONE_NEWNS) != 0)
         return complain(problem, "cannot make a mount namespace: %m");
-    /* A volume may come to hide the source of another. */
+    /* Take hold of every source before mounting any, since one mount may hide another's source. */
     for (size_t i = 0; i < view.count; i++) {
         if (!prepare(record, json_array_get(mounts, i), &view.placements[i], problem))
             return false;

@@ -79,8 +79,8 @@ static void stop(struct pod *pod, enum pod_phase phase, const char *why)
     pod->kill_at = from_now(
         json_integer_at(pod->record, "pod.spec.terminationGracePeriodSeconds", 30), ORLOP_SECOND);
     cgroups_signal(pod->cgroups, NULL, SIGTERM);
-    /* A login, as by su, moves a process to another cgroup. A child keeps its number until it is
-     * reaped. */
+    /* A login, as by su, moves a process out of our cgroups, so signal its process group. The pid
+     * is safe to use, since the child has not been reaped. */
     for (const struct container *each = pod->containers; each < pod->containers + pod->count;
          each++) {
         if (each->state == CONTAINER_RUNNING && !cgroups_hold(pod->cgroups, each->pid))
@@ -292,12 +292,12 @@ static void run_to_end(struct pod *pod)
     }
     for (size_t i = 0; i < pod->count && is_stopping(pod); i++)
         cgroups_destroy(pod->cgroups, pod->containers[i].name);
-    /* What has left its cgroup would keep the volumes busy, and meet the next run. */
+    /* Kill what escaped its cgroup: it would keep the volumes busy, and overlap the next run. */
     do
         reap(pod);
     while (has_children() && kill_children());
     covers_inspect(&pod->covers);
-    /* A process that was handed the pipe could write for ever, but that holds only so much. */
+    /* Drain the pipe, within a bound: a process outside the pod could keep writing to it. */
     for (int i = 0; i < 16 && copy_output(pod); i++)
         continue;
 }
@@ -348,5 +348,5 @@ void pod_run(json_t *record, int folder_fd, const struct cgroups *cgroups, struc
     if (pod.log.fd >= 0)
         fdatasync(pod.log.fd);
     free(pod.containers);
-    /* The agent's connection stays open until the process ends, with the status written. */
+    /* agent_fd stays open until the process exits, by when the final status is written. */
 }

@@ -70,7 +70,7 @@ struct covers {
     void *data;
 };
 
-/* From then on this process must not touch the hidden paths, since it would wait for itself. */
+/* Afterwards this process must not touch the hidden paths: it serves them, and would deadlock. */
 bool covers_lay(struct covers *covers, json_t *record, const char *folder, struct problem *problem);
 void covers_serve(struct covers *covers);
 /* Returns once the descriptor is readable. */
