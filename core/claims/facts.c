@@ -267,10 +267,12 @@ json_t *pv_build(const struct claims *claims, const char *name, const struct rec
     json_t *source = json_pack("{s:s, s:s, s:s*, s:o}", "driver", claims->runtime->driver_name,
                                "volumeHandle", record->id, "fsType", record->fs_type,
                                "volumeAttributes", build_attributes(record));
-    return json_pack("{s:s, s:s, s:{s:s, s:{s:s}}, s:{s:{s:s}, s:s, s:o, s:o}}", "apiVersion", "v1",
-                     "kind", KIND_VOLUME, "metadata", "name", name, "annotations",
-                     ANNOTATION_PROVISIONED_BY, claims->runtime->driver_name, "spec", "capacity",
-                     "storage", quantity_format((int64_t)record->bytes).text, "volumeMode",
-                     record->form == FORM_BLOCK ? "Block" : "Filesystem", "csi", source,
-                     "nodeAffinity", affinity);
+    json_t *metadata = json_pack("{s:s, s:{s:s}}", "name", name, "annotations",
+                                 ANNOTATION_PROVISIONED_BY, claims->runtime->driver_name);
+    json_t *spec = json_pack("{s:{s:s}, s:s, s:o, s:o}", "capacity", "storage",
+                             quantity_format((int64_t)record->bytes).text, "volumeMode",
+                             record->form == FORM_BLOCK ? "Block" : "Filesystem", "csi", source,
+                             "nodeAffinity", affinity);
+    return json_pack("{s:s, s:s, s:o, s:o}", "apiVersion", "v1", "kind", KIND_VOLUME, "metadata",
+                     metadata, "spec", spec);
 }

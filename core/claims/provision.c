@@ -38,12 +38,13 @@ static json_t *build_pv(const struct claims *claims, json_t *claim, json_t *clas
 {
     const char *policy = text_or(json_text_at(class, "reclaimPolicy"), "Delete");
     json_auto_t *pv = pv_build(claims, record->id, record);
-    json_t *binding = json_pack(
-        "{s:O, s:s, s:s, s:O*, s:{s:s, s:s, s:s, s:s, s:s}}", "accessModes",
-        json_at(claim, "spec.accessModes"), "storageClassName", object_name(class),
-        "persistentVolumeReclaimPolicy", policy, "mountOptions", json_at(class, "mountOptions"),
-        "claimRef", "apiVersion", "v1", "kind", KIND_CLAIM, "namespace", object_namespace(claim),
-        "name", object_name(claim), "uid", object_uid(claim));
+    json_t *reference =
+        json_pack("{s:s, s:s, s:s, s:s, s:s}", "apiVersion", "v1", "kind", KIND_CLAIM, "namespace",
+                  object_namespace(claim), "name", object_name(claim), "uid", object_uid(claim));
+    json_t *binding =
+        json_pack("{s:O, s:s, s:s, s:O*, s:o}", "accessModes", json_at(claim, "spec.accessModes"),
+                  "storageClassName", object_name(class), "persistentVolumeReclaimPolicy", policy,
+                  "mountOptions", json_at(class, "mountOptions"), "claimRef", reference);
     if (json_object_update_new(json_at(pv, "spec"), binding) != 0 ||
         (text_equal(policy, "Delete") &&
          !json_put_at(pv, "metadata.finalizers", json_pack("[s]", FINALIZER_PROVISIONER))))

@@ -60,14 +60,15 @@ static json_t *build_event(const struct recorder *recorder, const struct orlop_e
     /* A service's message is cut to the length of the core's own. */
     struct error message;
     error_set(&message, "%s", event->message);
-    return json_pack(
-        "{s:s, s:s, s:{s:s, s:s}, s:o, s:s, s:s, s:o, s:{s:s, s:s}, s:s, s:s, s:s, s:s, s:i}",
-        "apiVersion", "v1", "kind", KIND_EVENT, "metadata", "name", name, "namespace",
-        text_or(event->namespace_name, "default"), "involvedObject", subject, "type",
-        event->flags & ORLOP_EVENT_WARNING ? "Warning" : "Normal", "reason", event->reason,
-        "message", json_string(message.text), "source", "component", component, "host", host,
-        "reportingComponent", component, "reportingInstance", host, "firstTimestamp", time,
-        "lastTimestamp", time, "count", 1);
+    json_t *metadata = json_pack("{s:s, s:s}", "name", name, "namespace",
+                                 text_or(event->namespace_name, "default"));
+    json_t *source = json_pack("{s:s, s:s}", "component", component, "host", host);
+    return json_pack("{s:s, s:s, s:o, s:o, s:s, s:s, s:o, s:o, s:s, s:s, s:s, s:s, s:i}",
+                     "apiVersion", "v1", "kind", KIND_EVENT, "metadata", metadata, "involvedObject",
+                     subject, "type", event->flags & ORLOP_EVENT_WARNING ? "Warning" : "Normal",
+                     "reason", event->reason, "message", json_string(message.text), "source",
+                     source, "reportingComponent", component, "reportingInstance", host,
+                     "firstTimestamp", time, "lastTimestamp", time, "count", 1);
 }
 
 static void on_written(void *data, const struct reply *reply)

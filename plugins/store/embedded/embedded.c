@@ -289,13 +289,14 @@ static bool set_parameter(json_t *class, const char *path, const char *value)
 
 static json_t *first_class(const struct orlop_context *context)
 {
+    json_t *metadata =
+        json_pack("{s:s, s:o, s:o, s:{s:s}}", "name", setting(context, "default_class"), "uid",
+                  uid_new(), "creationTimestamp", json_string(timestamp_format(clock_wall()).text),
+                  "annotations", ANNOTATION_DEFAULT_CLASS, "true");
     json_auto_t *class = json_pack(
-        "{s:s, s:s, s:{s:s, s:o, s:o, s:{s:s}}, s:s, s:{}, s:s, s:b, s:s}", "apiVersion",
-        API_STORAGE, "kind", KIND_CLASS, "metadata", "name", setting(context, "default_class"),
-        "uid", uid_new(), "creationTimestamp", json_string(timestamp_format(clock_wall()).text),
-        "annotations", ANNOTATION_DEFAULT_CLASS, "true", "provisioner", context->driver_name,
-        "parameters", "reclaimPolicy", "Delete", "allowVolumeExpansion", true, "volumeBindingMode",
-        "Immediate");
+        "{s:s, s:s, s:o, s:s, s:{}, s:s, s:b, s:s}", "apiVersion", API_STORAGE, "kind", KIND_CLASS,
+        "metadata", metadata, "provisioner", context->driver_name, "parameters", "reclaimPolicy",
+        "Delete", "allowVolumeExpansion", true, "volumeBindingMode", "Immediate");
     /* Not with "s*", which would leave out a parameter that there was no memory for. */
     bool whole =
         set_parameter(class, "parameters.type", setting(context, "default_class_type")) &&
