@@ -153,7 +153,7 @@ static void deliver(struct store *store, struct request *request)
         store->resumed = true;
 }
 
-/* `excuse` is the answer for those that have none. */
+/* A request that has no answer yet gets a 503 with the message `excuse`. */
 static void deliver_all(struct store *store, struct request_list *requests, const char *excuse)
 {
     for (struct request *request; (request = STAILQ_FIRST(requests));) {
@@ -289,13 +289,14 @@ static bool set_parameter(json_t *class, const char *path, const char *value)
 
 static json_t *first_class(const struct orlop_context *context)
 {
+    json_t *metadata =
+        json_pack("{s:s, s:o, s:o, s:{s:s}}", "name", setting(context, "default_class"), "uid",
+                  uid_new(), "creationTimestamp", json_string(timestamp_format(clock_wall()).text),
+                  "annotations", ANNOTATION_DEFAULT_CLASS, "true");
     json_auto_t *class = json_pack(
-        "{s:s, s:s, s:{s:s, s:o, s:o, s:{s:s}}, s:s, s:{}, s:s, s:b, s:s}", "apiVersion",
-        API_STORAGE, "kind", KIND_CLASS, "metadata", "name", setting(context, "default_class"),
-        "uid", uid_new(), "creationTimestamp", json_string(timestamp_format(clock_wall()).text),
-        "annotations", ANNOTATION_DEFAULT_CLASS, "true", "provisioner", context->driver_name,
-        "parameters", "reclaimPolicy", "Delete", "allowVolumeExpansion", true, "volumeBindingMode",
-        "Immediate");
+        "{s:s, s:s, s:o, s:s, s:{}, s:s, s:b, s:s}", "apiVersion", API_STORAGE, "kind", KIND_CLASS,
+        "metadata", metadata, "provisioner", context->driver_name, "parameters", "reclaimPolicy",
+        "Delete", "allowVolumeExpansion", true, "volumeBindingMode", "Immediate");
     /* Not with "s*", which would leave out a parameter that there was no memory for. */
     bool whole =
         set_parameter(class, "parameters.type", setting(context, "default_class_type")) &&
@@ -380,7 +381,7 @@ static orlop_status embedded_create(struct orlop_call *call, void **instance)
 static void embedded_destroy(void *instance)
 {
     struct store *store = instance;
-    /* A worker that hangs on the disk still has it. */
+    /* A worker that hangs on the disk still uses the store, so leak it. */
     if (store->busy)
         return;
     for (struct watcher *watcher; (watcher = SLIST_FIRST(&store->watchers));) {
