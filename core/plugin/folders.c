@@ -64,6 +64,13 @@ orlop_status plugin_folders_scan(const char *folders, json_t *files, struct erro
     return status;
 }
 
+bool plugin_file_declares(const char *file)
+{
+    char marker[PATH_MAX];
+    snprintf(marker, sizeof(marker), "%.*s.declares", (int)(strlen(file) - strlen(".so")), file);
+    return access(marker, F_OK) == 0;
+}
+
 char *plugin_folders_package(const char *folders, const char *plugin)
 {
     AUTO_FREE char *copy = strdup(folders);

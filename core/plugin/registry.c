@@ -122,7 +122,7 @@ static orlop_status set_up(const struct loading *loading, struct instance *insta
                       origin, error->text);
         /* Load it anyway: classes and objects that use its declarations must still work. */
         struct plugin *idle = NULL;
-        if (file && !json_true_at(file, "optional"))
+        if (file && plugin_file_declares(json_text_of(file, "file")))
             get_plugin(loading, plugin_name, &idle, error);
         instance_retire(instance, INSTANCE_DISABLED, "the configuration turns it off");
         return ORLOP_OK;

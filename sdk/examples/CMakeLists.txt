@@ -13,7 +13,7 @@ pkg_check_modules(REST REQUIRED IMPORTED_TARGET libcurl jansson)
 orlop_add_plugin(array OPTIONAL SOURCES array/array.c array/rest.c LIBRARIES PkgConfig::REST)
 
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
-orlop_add_plugin(seeds SOURCES seeds/commands.c seeds/seeds.c LIBRARIES PkgConfig::JANSSON)
+orlop_add_plugin(seeds DECLARES SOURCES seeds/commands.c seeds/seeds.c LIBRARIES PkgConfig::JANSSON)
 
 orlop_add_plugin(spread SOURCES spread/spread.cpp)
 target_compile_features(orlop_plugin_spread PRIVATE cxx_std_20)

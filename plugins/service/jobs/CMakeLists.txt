@@ -5,7 +5,7 @@ add_library(orlop_jobs STATIC field.c plan.c record.c template.c)
 target_include_directories(orlop_jobs PUBLIC ..)
 target_link_libraries(orlop_jobs PUBLIC orlop_support)
 
-orlop_add_plugin(jobs
+orlop_add_plugin(jobs DECLARES
   SOURCES chores.c claims.c command_logs.c jobs.c pods.c problems.c routes.c runs.c view.c
   LIBRARIES orlop_jobs orlop_cli_support ${CMAKE_DL_LIBS})
 

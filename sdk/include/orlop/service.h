@@ -29,7 +29,8 @@ struct orlop_service_ops {
     void (*close)(void *instance);
 
     /* Since level 2: what the service adds. Each may be NULL, and a list of pointers ends with
-     * NULL. They hold for as long as the file is installed, even if the service is turned off. */
+     * NULL. They hold even while the service is turned off, if the empty file NAME.declares lies
+     * beside NAME.so. */
 
     /* Several plugins may declare one kind, if they agree on its names. */
     const struct orlop_kind *const *kinds;
