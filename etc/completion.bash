@@ -13,7 +13,7 @@ _orlop_first_operands() {
   case $first in
   CLAIM) _orlop_names pvc ;;
   [[:upper:]]*) _orlop_names "${first,,}" ;;
-  '['[[:lower:]]*) tr '[|]' ' ' <<<"${usage%% *}" ;;
+  '['[[:lower:]]*) grep -oE '[a-z]+' <<<"${usage%% *}" ;;
   *) grep -oP '(^|\| )\K[a-z]+' <<<"$usage" ;;
   esac
 }

@@ -224,8 +224,6 @@ struct volume_request pv_adoption(json_t *pv)
     const char *fs_type = json_text_at(pv, "spec.csi.fsType");
     if (!text_empty(fs_type))
         json_object_set_new(request.parameters, PARAMETER_CSI_FS_TYPE, json_string(fs_type));
-    if (object_annotation(pv, ANNOTATION_PROVISIONED_BY))
-        json_object_set_new(request.parameters, PARAMETER_HANDLE, json_string(request.handle));
     if (pv_pool(pv) && json_object_set_new(request.parameters, "pool", json_string(pv_pool(pv))))
         json_decref(TAKE(request.parameters));
     const char *key = NULL;

@@ -1,6 +1,7 @@
 #include "claims/label.h"
 
 #include "claims/facts.h"
+#include "claims/sources.h"
 
 #define LABEL_FORMAT 1
 /* The longest labels that a plugin's `create` and `relabel` must accept. */
@@ -106,7 +107,8 @@ char *label_first(json_t *claim, json_t *class, json_t *pv)
 {
     json_auto_t *label = json_pack("{s:i, s:O*}", "version", LABEL_FORMAT, "parameters",
                                    json_at(class, "parameters"));
-    if (!label || !add_claim(label, claim) || !add_class(label, class) || !add_volume(label, pv))
+    if (!label || !add_claim(label, claim) || !add_class(label, class) || !add_volume(label, pv) ||
+        !set(label, "filling", claim_has_source(claim) ? json_true() : NULL))
         return NULL;
     shorten(label, LONGEST_FIRST_LABEL);
     return json_print(label);
@@ -136,7 +138,7 @@ static json_t *next_label(const struct claims *claims, json_t *pv, const struct 
                                          volume->record.parameters);
     if (!label || (bound && !add_claim(label, claim)) || (class && !add_class(label, class)) ||
         !add_volume(label, pv) || (with_checks && !add_checks(label, pv, &volume->record)) ||
-        !set(label, "released", bound ? NULL : json_true()))
+        !set(label, "filling", NULL) || !set(label, "released", bound ? NULL : json_true()))
         return NULL;
     /* A new "object" version alone is no reason to rewrite the label. Keep 128 bytes for it. */
     json_object_del(label, "object");

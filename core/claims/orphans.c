@@ -1,6 +1,7 @@
 /* Comparing what the pools hold with what the objects and the records say. */
 #include "claims/facts.h"
 #include "claims/label.h"
+#include "claims/sources.h"
 #include "node/query.h"
 
 struct search {
@@ -107,7 +108,8 @@ static bool is_unclaimed(const struct claims *claims, const struct record *recor
 {
     return record->phase == PHASE_READY && (record->delivered || record->used) &&
            text_equal(record->creator, CLAIMS_CREATOR) &&
-           !pv_named_by_handle(claims, record->id, NULL);
+           !pv_named_by_handle(claims, record->id, NULL) &&
+           !volume_is_being_filled(claims, node_volume(claims->node, record->id));
 }
 
 static const char *first_pool_with(const struct search *search, const char *handle)

@@ -122,26 +122,29 @@ static bool explain_services(const struct claims *claims, json_t *claim,
     return false;
 }
 
-/* A persistent consumer, unlike a pod, is part of what the claim itself asks for. */
+/* The mount that the claim's annotations ask for. This holds with no service to make it too: a
+ * command must never report a mount or an unmount that has not happened. */
 static bool explain_consumers(const struct claims *claims, json_t *claim,
                               const struct volume *volume, struct progress *progress)
 {
     const char *path =
         claims->shared ? NULL : text_or(object_annotation(claim, ANNOTATION_MOUNT_PATH), NULL);
+    bool read_only = text_equal(object_annotation(claim, ANNOTATION_MOUNT_READ_ONLY), "true");
     const struct consumer *consumer = NULL;
     TAILQ_FOREACH (consumer, &volume->consumers, link) {
-        if (consumer->spec.released && (consumer->spec.flags & ORLOP_CONSUMER_PERSISTENT) &&
-            !text_equal(consumer->spec.path, path))
-            return say(progress, "Unmounting", consumer_problem(consumer), "waiting to unmount %s",
-                       consumer->spec.path);
+        const struct consumer_spec *spec = &consumer->spec;
+        if (text_equal(spec->alias, ANNOTATION_MOUNT_PATH) && !text_equal(spec->path, path))
+            return say(progress, "Unmounting", spec->released ? consumer_problem(consumer) : NULL,
+                       "waiting to unmount %s", spec->path);
     }
     if (explain_services(claims, claim, volume, progress))
         return true;
     consumer = path ? volume_consumer(volume, path) : NULL;
-    if (path && !consumer)
+    if (path && (!consumer || consumer->spec.released))
         return say(progress, "Mounting", NULL,
                    "waiting for a service to mount %s; see \"orlop plugin list\"", path);
-    if (consumer && (!consumer_is_served(consumer) || volume->dirty))
+    if (consumer && (!consumer_is_served(consumer) || volume->dirty ||
+                     read_only != ((consumer->spec.flags & ORLOP_CONSUMER_READ_ONLY) != 0)))
         return say(progress, "Mounting",
                    text_or(volume->saving.message, consumer_problem(consumer)),
                    "waiting to mount %s", path);

@@ -119,7 +119,7 @@ static void on_volume_created(void *data, orlop_status status, const char *messa
                               const struct volume *volume)
 {
     json_auto_t *claim = waiting_claim(data);
-    if (status == ORLOP_OK && claim_has_source(claim))
+    if (status == ORLOP_OK && source_is_due(claim, volume))
         source_fill(data, claim, volume->record.id, on_volume_ready);
     else
         on_volume_ready(data, status, message, volume);

@@ -82,7 +82,7 @@ static void update_old_label(json_t *orphan, const struct volume *volume)
         json_put_at(orphan, "label.mountOptions", json_pack("[s]", record->mount_options));
     const struct consumer *consumer = NULL;
     TAILQ_FOREACH (consumer, &volume->consumers, link) {
-        if (!(consumer->spec.flags & ORLOP_CONSUMER_PERSISTENT) || consumer->spec.released)
+        if (!text_equal(consumer->spec.alias, ANNOTATION_MOUNT_PATH) || consumer->spec.released)
             continue;
         json_put_at(orphan, "label.mountPath", json_string(consumer->spec.path));
         if (consumer->spec.flags & ORLOP_CONSUMER_READ_ONLY)
@@ -197,6 +197,10 @@ static void plan_orphan(struct recovery *recovery, json_t *orphan)
                     json_pack("{s:s, s:s, s:s*}", "namespace", namespace_name, "name",
                               object_name(claim), "uid", object_uid(claim)));
     restore_class(recovery, label, item);
+    if (json_true_at(label, "filling"))
+        writes_add_note(writes,
+                        "%s was being filled from its dataSource, and may have only part of that",
+                        wanted);
     /* Create the claim first: a PersistentVolume with no claim would have its mount released. */
     if (!survives)
         writes_create(writes, item, json_incref(claim));

@@ -1,5 +1,7 @@
 #include "claims/sources.h"
 
+#include "claims/facts.h"
+
 struct source {
     const struct orlop_kind *kind;
     orlop_fill_fn *fill;
@@ -41,6 +43,22 @@ static json_t *reference_of(json_t *claim)
 bool claim_has_source(json_t *claim)
 {
     return reference_of(claim);
+}
+
+bool source_is_due(json_t *claim, const struct volume *volume)
+{
+    json_auto_t *label = json_parse(volume->record.label);
+    return claim_has_source(claim) && !volume->filled && !volume->record.delivered &&
+           !json_at(label, "object");
+}
+
+bool volume_is_being_filled(const struct claims *claims, const struct volume *volume)
+{
+    json_auto_t *label = json_parse(volume->record.label);
+    json_auto_t *claim = objects_get(claims->objects, KIND_CLAIM, json_text_of(label, "namespace"),
+                                     json_text_of(label, "claim"));
+    return claim_has_source(claim) && text_equal(object_uid(claim), json_text_of(label, "uid")) &&
+           claim_awaits_provisioning(claims, claim);
 }
 
 static const struct source *find(const struct claims *claims, json_t *reference)
@@ -100,11 +118,12 @@ void source_fill(struct task *task, json_t *claim, const char *volume, node_done
     filling->task = task;
     filling->done = done;
     filling->claim = json_incref(claim);
-    filling->public = (struct orlop_fill){.size = sizeof(filling->public),
-                                          .volume = memcpy(filling->volume, volume, strlen(volume)),
-                                          .claim_json = filling->claim_json,
-                                          .namespace_name = object_namespace(claim),
-                                          .name = json_text_of(reference_of(claim), "name")};
+    filling->public =
+        (struct orlop_fill){.size = sizeof(filling->public),
+                            .volume = memcpy(filling->volume, volume, strlen(volume) + 1),
+                            .claim_json = filling->claim_json,
+                            .namespace_name = object_namespace(claim),
+                            .name = json_text_of(reference_of(claim), "name")};
     source->fill(source->data, &filling->public);
 }
 
@@ -112,16 +131,18 @@ void claims_fill_finish(const struct orlop_fill *fill, orlop_status status, cons
 {
     struct filling *filling = CONTAINER_OF(fill, struct filling, public);
     struct claims *claims = filling->task->claims;
-    const struct volume *volume = node_volume(claims->node, filling->volume);
+    struct volume *volume = node_volume(claims->node, filling->volume);
     struct error error;
     error_set(&error, "it cannot be filled from %s: %s", fill->name,
               text_or(volume ? message : "its volume has gone", "no cause is known"));
     map_remove(&claims->fillings, filling->volume);
     /* Whatever the cause, the volume stays on this node and the fill is tried again. */
-    if (status == ORLOP_OK && volume)
+    if (status == ORLOP_OK && volume) {
+        volume->filled = true;
         filling->done(filling->task, ORLOP_OK, "", volume);
-    else
+    } else {
         filling->done(filling->task, ORLOP_FINAL, error.text, volume);
+    }
     filling_free(filling);
 }
 

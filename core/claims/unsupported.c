@@ -1,6 +1,7 @@
 #include "claims/unsupported.h"
 
 #include "claims/facts.h"
+#include "claims/sources.h"
 #include "node/spec.h"
 
 #define RESERVED_PREFIX "csi.storage.k8s.io/"
@@ -97,6 +98,8 @@ void unsupported_warn_of_bound(struct claims *claims, json_t *claim, json_t *pv)
         AUTO_FREE char *why = largest ? text_format("to bound its growth, set %s", largest) : NULL;
         add(&text, "claim", "resources.limits", text_or(why, "it grows only when it is asked to"));
     }
+    if (claim_has_source(claim) && !object_annotation(pv, ANNOTATION_PROVISIONED_BY))
+        add(&text, "claim", "dataSource", "it was bound to a volume that existed already");
     list_of_volume(&text, pv);
 
     struct object_key key = object_key(object_namespace(claim), object_name(claim));

@@ -2,6 +2,7 @@
 #include "claims/exclusive.h"
 #include "claims/facts.h"
 #include "claims/offers.h"
+#include "claims/sources.h"
 #include "config/settings.h"
 #include "node/query.h"
 #include "node/spec.h"
@@ -184,6 +185,13 @@ static void check_new_claim(struct claims *claims, const struct orlop_review *re
                       "there is no PersistentVolume \"%s\": create it, or remove volumeName to "
                       "get a new volume",
                       volume_name);
+    /* Its own volume is fine, as when the output of `get` is applied. */
+    bool its_own =
+        text_equal(json_text_at(named, "spec.claimRef.name"), object_name(claim)) &&
+        text_equal(json_text_at(named, "spec.claimRef.namespace"), object_namespace(claim));
+    if (named && !its_own && claim_has_source(claim))
+        status = fail(&error, ORLOP_INVALID,
+                      "only a new volume is filled from a dataSource: remove that, or volumeName");
     bool is_static = volume_name || offers_might_bind(claims, review, claim);
     if (!is_static)
         status = check_class(claims, claim, class, &error);

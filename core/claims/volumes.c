@@ -58,6 +58,7 @@ static void on_adopted(void *data, orlop_status status, const char *message,
 static void adopt(struct task *task, json_t *pv)
 {
     CLEANUP(adoption_clear) struct volume_request request = pv_adoption(pv);
+    request.made_by_orlop = object_annotation(pv, ANNOTATION_PROVISIONED_BY);
     struct error error;
     orlop_status status = request.parameters && request.attributes
                               ? node_create(task->claims->node, &request, on_adopted, task, &error)

@@ -79,6 +79,9 @@ struct volume_request {
     json_t *secrets;
     const char *label;
     bool block;
+    /* Its parameters were checked when it was made. The plugin that declared one may have been
+     * taken away since, and the data must stay within reach. */
+    bool made_by_orlop;
     uint64_t bytes;
     uint64_t most_bytes;
     /* How far it is expected to grow, if the parameters do not say. */

@@ -45,8 +45,8 @@ static orlop_status fill_record(const struct node *node, const struct volume_req
     record->delivered = record->adopted;
     record->bytes = request->bytes;
     record->attributes = json_incref(request->attributes);
-    orlop_status status =
-        spec_resolve(node->registry, request->parameters, request->block, record, error);
+    orlop_status status = (request->made_by_orlop ? spec_resolve_stored : spec_resolve)(
+        node->registry, request->parameters, request->block, record, error);
     if (status != ORLOP_OK)
         return status;
     if (request->limit_bytes &&

@@ -18,7 +18,7 @@ static const char *parameter(json_t *parameters, const char *key)
 /* Copies into `kept` the parameters that later calls need. */
 static orlop_status check_parameters(const struct orlop_setting *common,
                                      const struct instance *pool, json_t *parameters, json_t *kept,
-                                     struct error *error)
+                                     bool lenient, struct error *error)
 {
     static const struct orlop_setting any_text = {""};
     const struct orlop_setting *declared = pool->plugin->parameters;
@@ -30,9 +30,7 @@ static orlop_status check_parameters(const struct orlop_setting *common,
         const struct orlop_setting *setting = setting_find(common, key);
         if (!setting)
             setting = setting_find(declared, key);
-        /* A volume that orlop made comes with its handle. It must stay within reach when the plugin
-         * that declared one of its parameters is taken away. */
-        if (!setting && parameter(parameters, PARAMETER_HANDLE))
+        if (!setting && lenient)
             setting = &any_text;
         if (!setting)
             return setting_unknown("parameter", key, common, declared, error);
@@ -69,8 +67,8 @@ static orlop_status choose_filesystem(const struct registry *registry, const str
     return status;
 }
 
-orlop_status spec_resolve(const struct registry *registry, json_t *parameters, bool block,
-                          struct record *record, struct error *error)
+static orlop_status resolve(const struct registry *registry, json_t *parameters, bool block,
+                            bool lenient, struct record *record, struct error *error)
 {
     AUTO_FREE struct orlop_pair *pairs = json_to_pairs(parameters);
     record->parameters = json_object();
@@ -83,7 +81,7 @@ orlop_status spec_resolve(const struct registry *registry, json_t *parameters, b
     orlop_status status =
         route_volume(registry, &spec, parameter(parameters, "pool"), &pool, error);
     if (status == ORLOP_OK)
-        status = check_parameters(common, pool, parameters, record->parameters, error);
+        status = check_parameters(common, pool, parameters, record->parameters, lenient, error);
     if (status != ORLOP_OK)
         return status;
     if (!text_replace(&record->pool, pool->context.name))
@@ -99,6 +97,18 @@ orlop_status spec_resolve(const struct registry *registry, json_t *parameters, b
     const char *largest = largest_size_name(common);
     record->limit_bytes = largest ? (uint64_t)settings_number(common, parameters, largest) : 0;
     return choose_filesystem(registry, pool, parameters, record, error);
+}
+
+orlop_status spec_resolve(const struct registry *registry, json_t *parameters, bool block,
+                          struct record *record, struct error *error)
+{
+    return resolve(registry, parameters, block, false, record, error);
+}
+
+orlop_status spec_resolve_stored(const struct registry *registry, json_t *parameters, bool block,
+                                 struct record *record, struct error *error)
+{
+    return resolve(registry, parameters, block, true, record, error);
 }
 
 orlop_status spec_for_plugin(struct call *call, const struct instance *pool,

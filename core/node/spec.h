@@ -16,6 +16,9 @@
  * and limit_bytes. Adopted storage gets no default filesystem, since it may have its own. */
 orlop_status spec_resolve(const struct registry *registry, json_t *parameters, bool block,
                           struct record *record, struct error *error);
+/* The same, but a parameter that nobody declares is kept and not refused. */
+orlop_status spec_resolve_stored(const struct registry *registry, json_t *parameters, bool block,
+                                 struct record *record, struct error *error);
 
 /* What a resolved record tells its plugin. The result lasts as long as the call. */
 orlop_status spec_for_plugin(struct call *call, const struct instance *pool,

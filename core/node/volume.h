@@ -135,6 +135,8 @@ struct volume {
     uint64_t most_bytes;
     /* The filesystem plugin's warning about the size that it was made with, or NULL. */
     char *warning;
+    /* Its creator has filled it from a source, in this run of the agent. */
+    bool filled;
     /* The label that is to replace the record's, on the storage too; or NULL. */
     char *new_label;
     /* Whether its volume plugin has `stage`, and `grow`. */

@@ -31,7 +31,7 @@ static bool examine(struct walker *walker, const struct visit *visit)
 {
     const struct search *search = CONTAINER_OF(walker, struct search, walker);
     if (!visit->field) {
-        if (!visit->old)
+        if (!visit->old && !json_is_null(visit->value))
             warn(search, visit->place, "unknown field, which has no effect: check its spelling");
         return false;
     }

@@ -17,8 +17,8 @@ void additions_init(struct additions *additions)
 
 static orlop_status check_kind(const struct orlop_kind *kind, struct error *error)
 {
-    if (!ORLOP_HAS(kind, rules) || text_empty(kind->name) || text_empty(kind->api_version) ||
-        !is_label(kind->plural))
+    if (kind->size < offsetof(struct orlop_kind, rules) + sizeof(void *) ||
+        text_empty(kind->name) || text_empty(kind->api_version) || !is_label(kind->plural))
         return fail(error, ORLOP_INVALID,
                     "a kind needs its size, a name, an api_version and a plural in lower case");
     size_t count = 0;

@@ -50,6 +50,54 @@ install_without() {
   says "must be in the claim's own namespace"
 }
 
+@test "a claim with a source gets no volume that was not filled for it" {
+  start_with_seeds
+  make_class seeded fsType=ext4 seedLimit=10
+  orlop seed page index.html=hello
+  orlop create old --class seeded --size 32Mi
+  orlop set old --reclaim retain
+  volume=$(field pvc old .spec.volumeName)
+  orlop delete pvc old
+  api "/api/v1/persistentvolumes/$volume" -X PATCH -d '{"spec": {"claimRef": null}}'
+  await field_is pv "$volume" .status.phase Available
+  run -1 orlop apply -f - < <(seeded_claim web page && echo "  volumeName: $volume")
+  says "only a new volume is filled from a dataSource"
+  seeded_claim web page | orlop apply -f -
+  equals "$(seeded_file web index.html)" hello
+  field_is pv "$volume" .status.phase Available
+
+  # Half filled, it is no orphan while its claim waits, and afterwards one that is known for that.
+  orlop seed half a=one b=much-more-than-ten-bytes
+  seeded_claim book half | orlop apply -f - --no-wait
+  await has_event ProvisioningFailed "cannot be filled from half"
+  run -0 orlop recover --dry-run
+  [[ $output != *book* ]]
+  orlop delete pvc book
+  await eval 'orlop recover --dry-run 2>&1 | grep "book was being filled from its dataSource"'
+}
+
+@test "a claim from a restored database does not have its volume filled again" {
+  start_with_seeds
+  make_class seeded fsType=ext4
+  seeded_claim web page | orlop apply -f - --no-wait
+  await has_event ProvisioningFailed "there is no such Seed"
+  agent_stop
+  cp -a "$STATE/plugins/embedded" "$SANDBOX/backup"
+  start_with_seeds
+  orlop seed page index.html=first
+  await field_is pvc web .status.phase Bound
+  orlop mount web "$SANDBOX/web"
+  printf mine >"$SANDBOX/web/index.html"
+  orlop unmount web
+  agent_stop
+  rm -r "$STATE/plugins/embedded"
+  mv "$SANDBOX/backup" "$STATE/plugins/embedded"
+  start_with_seeds
+  orlop seed page index.html=first
+  await field_is pvc web .status.phase Bound
+  equals "$(seeded_file web index.html)" mine
+}
+
 @test "a service adds an annotation, its option, and a reason that a claim waits" {
   start_with_seeds
   run -1 orlop create data --size 300Mi --in-review perhaps
@@ -105,7 +153,7 @@ END
   done
   run -0 orlop get pvc -o wide
   [[ $output != *LIMIT* && $output != *MOUNT* ]]
-  run -1 make_class another growLimit=1Gi
+  run -1 make_class another growLimit=1Gi orlop.io/handle=x
   says 'unknown parameter "growLimit"'
   orlop grow data 400Mi --no-wait
   await field_is pvc data .status.capacity.storage 400Mi
@@ -130,6 +178,22 @@ END
   make_class grows fsType=ext4 growLimit=1Gi
   orlop create data --class grows --size 32Mi --limit 64Mi
   orlop get cronjobs
+
+  # Nothing is reported as done that no service did.
+  orlop mount data "$SANDBOX/data"
+  agent_stop
+  agent_start --set plugins.mounts.enabled=false
+  run -1 orlop mount data "$SANDBOX/data" --read-only --timeout 1s
+  run -1 orlop unmount data --timeout 1s
+  mountpoint "$SANDBOX/data"
+}
+
+@test "a plugin that is turned off and declares nothing is not loaded" {
+  mkdir "$BATS_TEST_TMPDIR/off"
+  echo 'void abort(void); __attribute__((constructor)) static void end(void) { abort(); }' |
+    cc -x c -shared -fPIC -o "$BATS_TEST_TMPDIR/off/bad.so" -
+  orlopd -c /dev/null --check-config --set "plugin_dirs=$BATS_TEST_TMPDIR/off:$SHIPPED" \
+    --set plugins.bad.enabled=false
 }
 
 @test "a plugin whose kind takes another's name is left out, and one that others own is not run" {

@@ -9,7 +9,7 @@
 #include <ctype.h>
 
 #define DEFAULT_TIMEOUT (300 * ORLOP_SECOND)
-#define HELP_TIMEOUT (2 * ORLOP_SECOND)
+#define PLUGINS_TIMEOUT (2 * ORLOP_SECOND)
 
 const struct orlop_option global_options[] = {
     {"socket", "PATH", "where orlopd listens (default: $ORLOP_SOCKET, or its default)"},
@@ -104,41 +104,30 @@ static const char *socket_or_default(const char *given)
     return text_or(socket, installed);
 }
 
-/* The value of a global option, before the words can be parsed; or NULL. */
-static const char *look_ahead(const char *const *words, const char *option)
+/* The value of --socket, before the words can be parsed; or NULL. */
+static const char *socket_among(const char *const *words)
 {
-    size_t length = strlen(option);
     for (; *words && !text_equal(*words, "--"); words++) {
-        if (text_starts(*words, option) && strchr("=", (*words)[length]))
-            return (*words)[length] ? *words + length + 1 : text_or(words[1], "");
+        if (text_equal(*words, "--socket"))
+            return words[1];
+        if (text_starts(*words, "--socket="))
+            return *words + strlen("--socket=");
     }
     return NULL;
 }
 
-/* Commands and options depend on the agent's plugins, so ask the agent; for help, wait only
- * briefly. False if the agent hangs, having said so. */
-static bool load_plugins(const char *const *words, bool for_help)
+/* Which commands and options there are depends on the agent's plugins. An agent that hangs must
+ * not hold up help, or the message for a slip. */
+static void load_plugins(const char *const *words)
 {
-    struct client client = {socket_or_default(look_ahead(words, "--socket")), DEFAULT_TIMEOUT};
-    const char *timeout = look_ahead(words, "--timeout");
-    for_help |= look_ahead(words, "--help") || look_ahead(words, "-h");
-    if (for_help)
-        client.timeout = HELP_TIMEOUT;
-    else if (timeout && (!duration_parse(timeout, &client.timeout) || client.timeout < 0))
-        client.timeout = HELP_TIMEOUT;
-    client.socket = text_or(client.socket, "");
-    plugins_load(&client);
-    if (for_help || client.error != ETIMEDOUT)
-        return true;
-    client_explain(&client, NULL);
-    return false;
+    plugins_load(
+        &(struct client){text_or(socket_or_default(socket_among(words)), ""), PLUGINS_TIMEOUT});
 }
 
 static int take_command(struct invocation *call, const char *const *words, const char *name)
 {
-    if (command_needs_plugins(command_find(name, NULL)) &&
-        !load_plugins(words, text_equal(name, "help")))
-        return EXIT_FAILURE;
+    if (command_needs_plugins(command_find(name, NULL)))
+        load_plugins(words);
     call->command = command_find(name, NULL);
     if (!call->command)
         command_explain_unknown(name);
@@ -210,7 +199,7 @@ int arguments_parse(struct invocation *call, const char *const *words)
     if (status == EXIT_SUCCESS && call->command)
         call->command = command_find(call->command->name, call->operands[0]);
     else if (status == EXIT_SUCCESS && !option_given(call, "version"))
-        load_plugins(words, true);
+        load_plugins(words);
     if (status == EXIT_SUCCESS)
         status = read_global_options(call);
     if (status == EXIT_SUCCESS && call->command && !option_given(call, "help"))

@@ -20,17 +20,19 @@ static json_t *installed_files(void)
     return files;
 }
 
-/* Any user can run an agent, and must not thereby choose the code that another user runs. */
-static bool is_trusted(const char *file)
+/* Any user can run an agent, and must not thereby choose the code that another user runs. Returns
+ * the file's real path as a new string, if no other user can change what that leads to; or NULL. */
+static json_t *trusted_path(const char *file)
 {
     AUTO_FREE char *path = realpath(file, NULL);
-    for (int depth = 0; path && depth < 2; depth++) {
+    json_auto_t *real = json_string(path);
+    for (char *above = path; real && !text_equal(above, "/"); above = dirname(above)) {
         struct stat status;
-        if (stat(depth == 0 ? path : dirname(path), &status) < 0 ||
-            (status.st_uid != 0 && status.st_uid != geteuid()))
-            return false;
+        if (lstat(above, &status) < 0 || (status.st_uid != 0 && status.st_uid != geteuid()) ||
+            (status.st_mode & (S_IWOTH | S_ISVTX)) == S_IWOTH)
+            return NULL;
     }
-    return path;
+    return TAKE(real);
 }
 
 /* A new object that gives each plugin's file by its name. The installed file stands in for one that
@@ -53,12 +55,13 @@ static json_t *choose_files(json_t *named)
         name = strrchr(file, '/') + 1;
         size_t length = strlen(name) - strlen(".so");
         json_t *own = json_at(json_object_getn(installed, name, length), "file");
-        json_t *usable = is_trusted(file) ? entry : own;
+        json_auto_t *trusted = trusted_path(file);
+        json_t *usable = trusted ? trusted : own;
         if (usable)
             json_object_setn(chosen, name, length, usable);
         else if (access(file, F_OK) == 0)
             fputs("orlop: warning: a plugin of the agent belongs to another user, so its commands "
-                  "and kinds are left out; give its file and folder to root\n",
+                  "and kinds are left out; give its file and folders to root\n",
                   stderr);
     }
     return chosen;

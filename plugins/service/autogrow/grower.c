@@ -80,11 +80,6 @@ static bool resume(const struct attempt *attempt, const struct orlop_reply *repl
 static void raised(const struct attempt *attempt, struct volume *volume, const struct claim *claim)
 {
     struct growth *growth = &volume->growth;
-    /* The request is stored and within every quota, so the storage may grow at once. The claims
-     * controller asks for the same and reports on it, but only between several writes of status,
-     * and each of those can take long on the disk that the writer is flooding. */
-    attempt->autogrow->api->volume_grow(attempt->autogrow->client, volume->id, attempt->target,
-                                        ORLOP_GROW_STORAGE, NULL, NULL);
     char message[256];
     snprintf(message, sizeof(message), "Growing from %s to %s%s: %s", exact(attempt->size).text,
              exact(attempt->target).text, attempt->bound, attempt->why);

@@ -265,21 +265,23 @@ static const struct part *part_at(const struct place *place)
 
 static bool is_unset(json_t *value)
 {
-    return json_is_false(value) || (json_is_array(value) && json_array_size(value) == 0) ||
+    return json_is_null(value) || json_is_false(value) ||
+           (json_is_array(value) && json_array_size(value) == 0) ||
            (json_is_object(value) && json_object_size(value) == 0) ||
            (json_is_string(value) && json_string_length(value) == 0);
 }
 
 static void refuse_field(struct checker *checker, const struct visit *visit)
 {
+    bool known = visit->field && text_equal(visit->field->name, visit->key);
     struct nearest nearest = {.word = visit->key};
-    for (const struct orlop_field *field = visit->table; !visit->field && field->name; field++)
+    for (const struct orlop_field *field = visit->table; !known && field->name; field++)
         nearest_offer(&nearest, field->name);
     if (nearest.best && nearest.distance <= 2)
         refuse(checker, "", "no such field; did you mean %s?", nearest.best);
     else
         refuse(checker, "", "%s",
-               text_or(visit->field ? orlop_pair_get(advice, visit->key) : NULL,
+               text_or(known ? orlop_pair_get(advice, visit->key) : NULL,
                        "jobs on the host would ignore it; remove it"));
 }
 

@@ -65,6 +65,7 @@ bool annotations_read(json_t *claim, struct orlop_consumer *consumer, struct com
     const char *owner = object_annotation(claim, ANNOTATION_MOUNT_OWNER);
     const char *mode = object_annotation(claim, ANNOTATION_MOUNT_MODE);
     bool raw = text_equal(json_text_at(claim, "spec.volumeMode"), "Block");
+    /* The alias tells the agent that this is the mount which that annotation asks for. */
     *consumer = (struct orlop_consumer){.size = sizeof(*consumer),
                                         .flags = ORLOP_CONSUMER_PERSISTENT | ORLOP_CONSUMER_GUARDED,
                                         .path = path,

@@ -90,44 +90,20 @@ static void sync_volume(void *data, const struct orlop_volume_info *volume)
     report(mounts, volume, wanted.path ? "FailedMount" : "FailedUnmount", comparison.problem.text);
 }
 
-struct survey {
-    struct mounts *mounts;
-    const struct orlop_consumer *wanted;
-    struct orlop_wait *wait;
-    /* The agent has the wanted mount on record. */
-    bool declared;
-};
-
-static void survey_consumer(void *data, const struct orlop_consumer *present)
-{
-    struct survey *survey = data;
-    uint32_t differing = present->flags ^ survey->wanted->flags;
-    if (text_equal(present->path, survey->wanted->path)) {
-        survey->declared = !(differing & (ORLOP_CONSUMER_READ_ONLY | ORLOP_CONSUMER_RELEASED));
-        return;
-    }
-    survey->wait->state = "Unmounting";
-    snprintf(survey->mounts->waiting, sizeof(survey->mounts->waiting), "waiting to unmount %s",
-             present->path);
-}
-
-/* Once the agent has a mount on record, it says itself how that stands. */
+/* Once the agent has accepted a mount, it says itself how that stands. */
 static void explain(void *data, const char *claim_json, const char *volume, struct orlop_wait *wait)
 {
     struct mounts *mounts = data;
-    json_auto_t *claim = json_parse(claim_json);
-    struct orlop_consumer wanted;
-    struct complaint ignored;
-    annotations_read(claim, &wanted, &ignored);
-    struct survey survey = {mounts, &wanted, wait};
-    wait->message = mounts->waiting;
-    mounts->client->api->consumer_list(mounts->client, volume, survey_consumer, &survey);
-    if (wait->state || !wanted.path || survey.declared)
+    json_t *refusal = json_object_get(mounts->refused, volume);
+    json_auto_t *claim = refusal ? json_parse(claim_json) : NULL;
+    const char *path = object_annotation(claim, ANNOTATION_MOUNT_PATH);
+    if (!path)
         return;
-    wait->state = "Mounting";
-    wait->problem = json_text_of(mounts->refused, volume);
     snprintf(mounts->waiting, sizeof(mounts->waiting), "waiting for the mounts service to mount %s",
-             wanted.path);
+             path);
+    wait->state = "Mounting";
+    wait->message = mounts->waiting;
+    wait->problem = json_string_value(refusal);
 }
 
 static void retry_refused(void *data)

@@ -55,10 +55,12 @@ static bool may_take(json_t *volume, json_t *claim)
            !object_is_deleting(claim);
 }
 
+/* A claim with a source would not get its data from a volume that exists. */
 static bool may_choose(json_t *volume, json_t *claim)
 {
     return is_kind(volume, KIND_VOLUME) && !json_at(volume, "spec.claimRef") &&
            is_kind(claim, KIND_CLAIM) && !json_at(claim, "spec.volumeName") &&
+           !json_at(claim, "spec.dataSource") && !json_at(claim, "spec.dataSourceRef") &&
            may_take(volume, claim) &&
            selector_object_matches(json_at(claim, "spec.selector"),
                                    json_at(volume, "metadata.labels"));

@@ -160,8 +160,8 @@ static const struct orlop_field AMOUNT_KEYS[] = {
 };
 
 static const struct orlop_field RESOURCES_FIELDS[] = {
-    {"limits", TYPE_QUANTITY, MAP | NOT_NEGATIVE, .fields = AMOUNT_KEYS},
     {"requests", TYPE_QUANTITY, MAP | NOT_NEGATIVE, .fields = AMOUNT_KEYS},
+    {"limits", TYPE_QUANTITY, MAP | NOT_NEGATIVE, .fields = AMOUNT_KEYS},
     {"claims"},
     {0},
 };
@@ -254,8 +254,8 @@ static const struct orlop_field HOST_PATH_FIELDS[] = {
 static const struct orlop_field POD_VOLUME_FIELDS[] = {
     {"name", TYPE_TEXT, REQUIRED, .rule = RULE(check_label)},
     {"persistentVolumeClaim", TYPE_OBJECT, .fields = CLAIM_SOURCE_FIELDS},
-    {"emptyDir", TYPE_OBJECT, UNCHECKED, .fields = EMPTY_DIR_FIELDS},
-    {"hostPath", TYPE_OBJECT, UNCHECKED, .fields = HOST_PATH_FIELDS},
+    {"emptyDir", TYPE_OBJECT, UNCHECKED | OPEN, .fields = EMPTY_DIR_FIELDS},
+    {"hostPath", TYPE_OBJECT, UNCHECKED | OPEN, .fields = HOST_PATH_FIELDS},
     {"configMap"},
     {"csi"},
     {"downwardAPI"},
@@ -270,9 +270,9 @@ static const struct orlop_field POD_VOLUME_FIELDS[] = {
 
 static const struct orlop_field POD_FIELDS[] = {
     {"volumes", TYPE_OBJECT, LIST, .fields = POD_VOLUME_FIELDS},
-    {"initContainers", TYPE_OBJECT, LIST, .fields = CONTAINER_FIELDS},
     {"containers", TYPE_OBJECT, LIST | REQUIRED, .hint = "give at least one",
      .fields = CONTAINER_FIELDS},
+    {"initContainers", TYPE_OBJECT, LIST, .fields = CONTAINER_FIELDS},
     {"restartPolicy", TYPE_TEXT, REQUIRED, .choices = "Never, OnFailure",
      .hint = "use Never or OnFailure"},
     {"terminationGracePeriodSeconds", TYPE_INT64, 0, "30"},

@@ -1,7 +1,6 @@
 #include "support/cli/output.h"
 
 #include "support/base/utf8.h"
-#include "support/yaml/emit.h"
 
 #include <inttypes.h>
 #include <sys/ioctl.h>
@@ -121,7 +120,7 @@ void hint(const char *format, ...)
 }
 
 /* Frees `text`. Characters that say() escapes occur only in quotes, so the output still parses. */
-static void print_document(char *text)
+void print_text(char *text)
 {
     for (char *rest = text; !text_empty(rest);)
         say("%s", strsep(&rest, "\n"));
@@ -130,12 +129,7 @@ static void print_document(char *text)
 
 void print_json(json_t *value)
 {
-    print_document(must(json_dumps(value, JSON_INDENT(4) | JSON_SORT_KEYS | JSON_ENCODE_ANY)));
-}
-
-void print_yaml(json_t *value)
-{
-    print_document(must(document_emit(value)));
+    print_text(must(json_dumps(value, JSON_INDENT(4) | JSON_SORT_KEYS | JSON_ENCODE_ANY)));
 }
 
 struct short_text suggestion(const struct nearest *nearest, const char *prefix)

@@ -92,7 +92,8 @@ struct walker {
     void (*leave)(struct walker *walker, const struct visit *visit);
 };
 
-/* Visits each value in an object that is not null, the outer before the inner. */
+/* Visits each value in an object, the outer before the inner. A known field that is null counts as
+ * absent. */
 void schema_walk(struct walker *walker, const struct place *place, const struct orlop_field *fields,
                  json_t *object, json_t *old);
 /* Whether a field's table lists all that a manifest may hold in it. */

@@ -63,13 +63,14 @@ static void walk_members(struct walker *walker, const struct visit *outer,
     json_t *value = NULL;
     void *next = NULL;
     json_object_foreach_safe (outer->value, next, key, value) {
-        if (!json_is_null(value))
+        const struct orlop_field *field = table ? schema_field(table, key) : item;
+        if (!field || !json_is_null(value))
             walk_value(walker, &(struct visit){.parent = outer->value,
                                                .key = key,
                                                .value = value,
                                                .old = json_object_get(outer->old, key),
                                                .place = PLACE(outer->place, key),
-                                               .field = table ? schema_field(table, key) : item,
+                                               .field = field,
                                                .table = table});
     }
 }

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154 # bats sets $output and $lines
 # The example service "seeds", built as a vendor would, and what holds for it on either store. Load
 # it after common.
 

@@ -52,6 +52,8 @@ START_TEST(a_mistake_gets_its_line_its_cause_and_a_fix)
                    ":2: kind: \"PersistentVolumeClam\" is unknown: did you mean "
                    "PersistentVolumeClaim?");
     expect_mistake("kind: CronJob\napiVersion: batch/v1beta1\n", ":2: apiVersion: a CronJob has");
+    expect_mistake("apiVersion: batch/v1\nkind: Job\nmetadata:\n  anotations:\n",
+                   ":4: metadata.anotations: unknown field");
     expect_mistake("kind: Job\napiversion: batch/v1\n", "did you mean apiVersion?");
     expect_mistake("apiVersion: batch/v1\nkind: Job\n", "needs a metadata.name");
     expect_mistake("apiVersion: batch/v1\nkind: “CronJob”\n", "one word in ASCII letters");

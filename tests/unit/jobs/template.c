@@ -69,6 +69,7 @@ START_TEST(what_would_be_ignored_is_refused_by_its_path)
         {"{}", "{'securityContext':{'capabilities':{'drop':['ALL']}}}", "cannot enforce"},
         {"{}", "{'resources':{'limits':{'memory':'512m'}}}", "Mi, not m"},
         {"{}", "{'resources':{'limits':{'example.com/gpu':1}}}", "would ignore it"},
+        {"{}", "{'resources':{'limits':{'memroy':'1Gi'}}}", "did you mean memory?"},
         {"{}", "{'lifecycle':{'preStop':{'sleep':{}}}}", "trap SIGTERM"},
         {"{}", "{'volumeMounts':[{'name':'w','mountPath':'/a'}]}", "has no volume \"w\""},
         {"{}", "{'volumeMounts':[{'name':'v','mountPath':'/.'}]}", "other than /"},

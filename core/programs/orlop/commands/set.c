@@ -94,6 +94,12 @@ static int32_t run(const struct orlop_invocation *given)
     const char *protect = option_text(call, "protect");
     const char *uuid = option_text(call, "fs-uuid");
     const char *policy = reclaim ? reclaim_policy(reclaim) : NULL;
+    if (reclaim && !policy)
+        return usage_error(call, "--reclaim is retain or delete, not \"%s\"", reclaim);
+    if (protect && strcasecmp(protect, "on") != 0 && strcasecmp(protect, "off") != 0)
+        return usage_error(call, "--protect is on or off, not \"%s\"", protect);
+    if (uuid && (!*uuid || uuid[strspn(uuid, "0123456789abcdefABCDEF-")]))
+        return usage_error(call, "--fs-uuid is a UUID as blkid shows it, not \"%s\"", uuid);
     json_auto_t *annotations = json_object();
     int status = claim_options_read(call, annotations);
     if (status != EXIT_SUCCESS)
@@ -101,12 +107,6 @@ static int32_t run(const struct orlop_invocation *given)
     bool annotates = json_object_size(annotations) > 0;
     if (!annotates && !reclaim && !protect && !uuid)
         return ask_what_to_set(call);
-    if (reclaim && !policy)
-        return usage_error(call, "--reclaim is retain or delete, not \"%s\"", reclaim);
-    if (protect && strcasecmp(protect, "on") != 0 && strcasecmp(protect, "off") != 0)
-        return usage_error(call, "--protect is on or off, not \"%s\"", protect);
-    if (uuid && (!*uuid || uuid[strspn(uuid, "0123456789abcdefABCDEF-")]))
-        return usage_error(call, "--fs-uuid is a UUID as blkid shows it, not \"%s\"", uuid);
     json_auto_t *claim = claim_from_operand(call);
     if (!claim)
         return EXIT_FAILURE;
