@@ -2,7 +2,7 @@
 #ifndef DIR_HOLDERS_H
 #define DIR_HOLDERS_H
 
-#include "support/block/pool.h"
+#include "support/block/pool_entry.h"
 
 /* ORLOP_IN_USE if the volume's folder, or a part of it, is mounted anywhere that a process can
  * see, or if something is mounted within it. */

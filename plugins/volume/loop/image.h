@@ -2,7 +2,7 @@
 #ifndef LOOP_IMAGE_H
 #define LOOP_IMAGE_H
 
-#include "support/block/pool.h"
+#include "support/block/pool_entry.h"
 
 #include <sys/stat.h>
 

@@ -3,7 +3,6 @@
 #include "support/base/file.h"
 #include "support/base/text.h"
 #include "support/block/tool.h"
-#include "support/block/volume.h"
 #include "support/kube/quantity.h"
 
 #include <inttypes.h>
@@ -56,9 +55,8 @@ void pool_unlock(const int *lock)
     errno = saved;
 }
 
-/* Leaves `document` NULL if there is no such file. */
-static orlop_status document_read(struct orlop_call *call, int fd, const char *folder,
-                                  const char *name, json_t **document)
+orlop_status pool_document_read(struct orlop_call *call, int fd, const char *folder,
+                                const char *name, json_t **document)
 {
     AUTO_FREE char *text = file_read(fd, name, 64 * KIB, NULL);
     if (!text && errno == ENOENT)
@@ -80,7 +78,7 @@ static orlop_status document_read(struct orlop_call *call, int fd, const char *f
     return ORLOP_OK;
 }
 
-static bool document_write(int fd, const char *name, json_t *document)
+bool pool_document_write(int fd, const char *name, json_t *document)
 {
     errno = ENOMEM;
     if (json_object_set_new(document, "format", json_integer(FORMAT)) < 0)
@@ -172,13 +170,13 @@ static orlop_status hold(const struct pool *pool, struct orlop_call *call, int f
 static orlop_status mark(const struct pool *pool, struct orlop_call *call, int fd, json_t **marker)
 {
     POOL_LOCKED int lock = pool_lock(fd);
-    orlop_status status = document_read(call, fd, pool->path, MARKER, marker);
+    orlop_status status = pool_document_read(call, fd, pool->path, MARKER, marker);
     if (status != ORLOP_OK || *marker)
         return status;
     uint64_t id = 0;
     if (getrandom(&id, sizeof(id), 0) == sizeof(id))
         *marker = json_pack("{so}", "id", json_sprintf("%016" PRIx64, id));
-    if (!*marker || !document_write(fd, MARKER, *marker))
+    if (!*marker || !pool_document_write(fd, MARKER, *marker))
         return orlop_fail(call, ORLOP_FINAL, "cannot write to the pool %s: %m", pool->path);
     return ORLOP_OK;
 }
@@ -188,7 +186,7 @@ static orlop_status remember(const struct pool *pool, struct orlop_call *call, i
 {
     POOL_LOCKED int lock = pool_lock(fd);
     if (!json_put_at(marker, "path", json_from_text(pool->path)) ||
-        !document_write(state_fd, MEMORY, marker))
+        !pool_document_write(state_fd, MEMORY, marker))
         return orlop_fail(call, ORLOP_FINAL, "cannot write %s/" MEMORY ": %m",
                           pool->context->state_dir);
     return ORLOP_OK;
@@ -202,11 +200,11 @@ orlop_status pool_open(const struct pool *pool, struct orlop_call *call, enum po
         return orlop_fail(call, ORLOP_TRANSIENT, "cannot open %s: %m", state_dir);
     json_auto_t *memory = NULL;
     json_auto_t *marker = NULL;
-    orlop_status status = document_read(call, state_fd, state_dir, MEMORY, &memory);
+    orlop_status status = pool_document_read(call, state_fd, state_dir, MEMORY, &memory);
     if (status == ORLOP_OK)
         status = open_folder(pool, call, memory, fd);
     if (status == ORLOP_OK)
-        status = document_read(call, *fd, pool->path, MARKER, &marker);
+        status = pool_document_read(call, *fd, pool->path, MARKER, &marker);
     if (status != ORLOP_OK)
         return status;
 
@@ -346,156 +344,4 @@ bool pool_doctor(const struct pool *pool, struct orlop_call *call)
                             low ? "volumes will soon be unable to grow: make room on that disk"
                                 : NULL);
     return true;
-}
-
-struct record_name {
-    char text[VOLUME_NAME_MAX + sizeof(".json.new")];
-};
-
-static struct record_name record_name(const struct pool_entry *entry, const char *ending)
-{
-    struct record_name name;
-    snprintf(name.text, sizeof(name.text), "%s.json%s", entry->name, ending);
-    return name;
-}
-
-static orlop_status entry_name(const struct pool *pool, struct orlop_call *call, const char *name,
-                               struct pool_entry *entry)
-{
-    entry->name = name;
-    entry->path = orlop_format(call, "%s/%s%s", pool->path, name, pool->suffix);
-    if (!entry->path)
-        return ORLOP_TRANSIENT;
-    entry->file = entry->path + strlen(pool->path) + 1;
-    return ORLOP_OK;
-}
-
-static orlop_status entry_read(const struct pool *pool, struct orlop_call *call,
-                               struct pool_entry *entry)
-{
-    return document_read(call, entry->pool_fd, pool->path, record_name(entry, "").text,
-                         &entry->record);
-}
-
-json_t *pool_record_read(int fd, const char *name)
-{
-    const struct pool_entry entry = {.name = name};
-    AUTO_FREE char *text = file_read(fd, record_name(&entry, "").text, 64 * KIB, NULL);
-    return json_parse(text);
-}
-
-orlop_status pool_entry_locate(const struct pool *pool, struct orlop_call *call, enum pool_use use,
-                               const char *name, struct pool_entry *entry)
-{
-    orlop_status status = volume_check_name(call, name);
-    if (status == ORLOP_OK)
-        status = entry_name(pool, call, name, entry);
-    return status == ORLOP_OK ? pool_open(pool, call, use, &entry->pool_fd) : status;
-}
-
-orlop_status pool_entry_open(const struct pool *pool, struct orlop_call *call, enum pool_use use,
-                             const char *name, struct pool_entry *entry)
-{
-    orlop_status status = pool_entry_locate(pool, call, use, name, entry);
-    return status == ORLOP_OK ? entry_read(pool, call, entry) : status;
-}
-
-void pool_entry_clear(struct pool_entry *entry)
-{
-    cleanup_close(&entry->pool_fd);
-    json_decref(entry->record);
-}
-
-orlop_status pool_entry_update(struct orlop_call *call, struct pool_entry *entry, json_t *changes)
-{
-    json_auto_t *owned = changes;
-    if (!entry->record)
-        entry->record = json_object();
-    if (json_object_update(entry->record, owned) < 0)
-        return orlop_fail(call, ORLOP_TRANSIENT, "out of memory");
-    if (!document_write(entry->pool_fd, record_name(entry, "").text, entry->record))
-        return orlop_fail(call, errno == ENOSPC ? ORLOP_NO_SPACE : ORLOP_FINAL,
-                          "cannot write the record of %s: %m", entry->path);
-    return ORLOP_OK;
-}
-
-orlop_status pool_entry_forget(struct orlop_call *call, struct pool_entry *entry)
-{
-    unlinkat(entry->pool_fd, record_name(entry, ".new").text, 0);
-    if ((unlinkat(entry->pool_fd, record_name(entry, "").text, 0) < 0 && errno != ENOENT) ||
-        fsync(entry->pool_fd) < 0)
-        return orlop_fail(call, ORLOP_UNCERTAIN, "cannot remove the record of %s: %m", entry->path);
-    return ORLOP_OK;
-}
-
-orlop_status pool_describe(struct orlop_call *call, const struct pool_entry *entry,
-                           pool_describe_fn *describe, struct orlop_volume_result *result)
-{
-    const char *label = json_text_at(entry->record, "label");
-    result->handle = orlop_format(call, "%s", entry->name);
-    result->label = label ? orlop_format(call, "%s", label) : NULL;
-    if (!result->handle || (label && !result->label))
-        return ORLOP_FINAL;
-    return describe(call, entry, result);
-}
-
-orlop_status pool_relabel(const struct pool *pool, struct orlop_call *call, const char *name,
-                          const char *label, pool_describe_fn *describe)
-{
-    POOL_ENTRY(entry);
-    struct orlop_volume_result present = {.size = sizeof(present)};
-    orlop_status status = pool_entry_open(pool, call, POOL_EXISTING, name, &entry);
-    if (status == ORLOP_OK)
-        status = describe(call, &entry, &present);
-    /* The volume may have been put into a folder that is no pool yet. */
-    AUTO_CLOSE int fd = -1;
-    if (status == ORLOP_OK)
-        status = pool_open(pool, call, POOL_ESTABLISH, &fd);
-    if (status != ORLOP_OK)
-        return status;
-    return pool_entry_update(call, &entry, json_pack("{so}", "label", json_from_text(label)));
-}
-
-static orlop_status list_one(const struct pool *pool, struct orlop_call *call, int fd,
-                             const char *name, pool_describe_fn *describe,
-                             struct orlop_volume_list *list)
-{
-    struct pool_entry entry = {.pool_fd = fd};
-    /* A damaged record must hide neither its own volume nor the others. */
-    if (entry_name(pool, call, name, &entry) != ORLOP_OK ||
-        (entry_read(pool, call, &entry) == ORLOP_TRANSIENT && errno == ENOMEM))
-        return ORLOP_TRANSIENT;
-    struct orlop_volume_result result = {.size = sizeof(result)};
-    orlop_status status = pool_describe(call, &entry, describe, &result);
-    json_decref(entry.record);
-    if (status == ORLOP_OK)
-        return list->add(list, &result);
-    return status == ORLOP_NOT_FOUND ? ORLOP_OK : status;
-}
-
-orlop_status pool_list(const struct pool *pool, struct orlop_call *call, pool_describe_fn *describe,
-                       struct orlop_volume_list *list)
-{
-    AUTO_CLOSE int fd = -1;
-    orlop_status status = pool_open(pool, call, POOL_EXISTING, &fd);
-    if (status != ORLOP_OK)
-        return status;
-    AUTO_CLOSEDIR DIR *folder = fdopendir(fd);
-    if (folder)
-        fd = -1;
-    while (folder && status == ORLOP_OK) {
-        errno = 0;
-        struct dirent *file = folder_next(folder);
-        if (!file)
-            break;
-        if (!text_ends(file->d_name, pool->suffix))
-            continue;
-        char name[NAME_MAX + 1];
-        snprintf(name, strlen(file->d_name) - strlen(pool->suffix) + 1, "%s", file->d_name);
-        if (volume_name_valid(name))
-            status = list_one(pool, call, dirfd(folder), name, describe, list);
-    }
-    if (status == ORLOP_OK && errno != 0)
-        return orlop_fail(call, ORLOP_TRANSIENT, "cannot read the pool %s: %m", pool->path);
-    return status;
 }

@@ -1,4 +1,4 @@
-/* A folder that holds volumes: for each, NAME plus a suffix, and a record NAME.json.
+/* A folder that holds volumes: its identity and its space. pool_entry.h has the volumes in it.
  *
  * The pool and the instance's state folder each keep the pool's random identity. That tells a pool
  * whose disk is missing from an empty one. No descriptor stays open between calls, so the disk can
@@ -64,40 +64,11 @@ orlop_status pool_health(const struct pool *pool, struct orlop_call *call, int f
 /* Reports on the pool's presence and space. False if it cannot be used. */
 bool pool_doctor(const struct pool *pool, struct orlop_call *call);
 
-/* One volume's place in an open pool. */
-struct pool_entry {
-    int pool_fd;
-    const char *name;
-    /* The storage: within the pool, and in full. */
-    const char *file;
-    const char *path;
-    /* NULL if it has none. */
-    json_t *record;
-};
-#define POOL_ENTRY(variable) CLEANUP(pool_entry_clear) struct pool_entry variable = {.pool_fd = -1}
-
-/* Checks the name, opens the pool and reads the record. */
-orlop_status pool_entry_open(const struct pool *pool, struct orlop_call *call, enum pool_use use,
-                             const char *name, struct pool_entry *entry);
-/* The same, without the record. The names are set even if the pool cannot be opened. */
-orlop_status pool_entry_locate(const struct pool *pool, struct orlop_call *call, enum pool_use use,
-                               const char *name, struct pool_entry *entry);
-void pool_entry_clear(struct pool_entry *entry);
-/* A new value, or NULL: for where there is no call, and a record that cannot be read is none. */
-json_t *pool_record_read(int fd, const char *name);
-/* Sets the record's members to those of `changes`, durably. Steals `changes`. */
-orlop_status pool_entry_update(struct orlop_call *call, struct pool_entry *entry, json_t *changes);
-/* Removes the record, and makes that and the removal of the storage durable. */
-orlop_status pool_entry_forget(struct orlop_call *call, struct pool_entry *entry);
-
-/* Fills in the size, flags and attributes of a volume. ORLOP_NOT_FOUND if it has no storage. */
-typedef orlop_status pool_describe_fn(struct orlop_call *call, const struct pool_entry *entry,
-                                      struct orlop_volume_result *result);
-orlop_status pool_describe(struct orlop_call *call, const struct pool_entry *entry,
-                           pool_describe_fn *describe, struct orlop_volume_result *result);
-orlop_status pool_relabel(const struct pool *pool, struct orlop_call *call, const char *name,
-                          const char *label, pool_describe_fn *describe);
-orlop_status pool_list(const struct pool *pool, struct orlop_call *call, pool_describe_fn *describe,
-                       struct orlop_volume_list *list);
+/* Reads one of the pool's JSON files, and refuses a newer format. Leaves `document` NULL if there
+ * is no such file. `folder` is the path of `fd`, for messages. */
+orlop_status pool_document_read(struct orlop_call *call, int fd, const char *folder,
+                                const char *name, json_t **document);
+/* Adds the format to `document` and replaces the file durably. Sets errno on failure. */
+bool pool_document_write(int fd, const char *name, json_t *document);
 
 #endif
