@@ -88,6 +88,22 @@ static orlop_status load_volume(struct node *node, int volumes_fd, const char *n
     return ORLOP_OK;
 }
 
+/* A plugin takes its pool at the first call, and until then a second agent could have it. So the
+ * agent is not ready before one volume of each pool has been checked. */
+static orlop_status check_each_pool(struct node *node, struct error *error)
+{
+    json_auto_t *checked = json_object();
+    struct volume *volume = NULL;
+    map_foreach (&node->volumes, volume) {
+        if (volume->record.phase != PHASE_READY || json_object_get(checked, volume->record.pool))
+            continue;
+        if (json_object_set_new_nocheck(checked, volume->record.pool, json_true()) != 0)
+            return fail_memory(error);
+        health_await(volume);
+    }
+    return ORLOP_OK;
+}
+
 static orlop_status load(struct node *node, struct error *error)
 {
     AUTO_FREE char *boot_id = file_read(AT_FDCWD, "/proc/sys/kernel/random/boot_id", KIB, NULL);
@@ -115,7 +131,7 @@ static orlop_status load(struct node *node, struct error *error)
     orlop_status status = ORLOP_OK;
     for (const struct dirent *entry; status == ORLOP_OK && (entry = folder_next(folder));)
         status = load_volume(node, dirfd(folder), entry->d_name, error);
-    return status;
+    return status == ORLOP_OK ? check_each_pool(node, error) : status;
 }
 
 orlop_status node_open(const struct registry *registry, struct node **node, struct error *error)

@@ -159,7 +159,8 @@ static void reconcile(void *data)
             launch(volume, &action);
         } else {
             volume->source_fresh = false;
-            end_restoring(volume);
+            if (!volume->health.awaited || volume->record.phase != PHASE_READY)
+                end_restoring(volume);
             timer_set(volume->timer, action.due == INT64_MAX ? -1 : action.due - now);
         }
     }

@@ -184,7 +184,7 @@ struct volume {
     bool in_use_mark;
     /* Growing the filesystem has failed with ORLOP_FINAL at some time in this run. */
     bool final_error_mark;
-    /* It was loaded from disk, and has had a step to run ever since. */
+    /* It was loaded from disk, and has had a step to run or a verdict to await ever since. */
     bool restoring;
 
     struct node *node;

@@ -151,6 +151,34 @@ record_of() {
   mend_by_remounting folder
 }
 
+@test "a restarted agent has its pools by the time it is ready, though nothing is mounted" {
+  trust_start
+  mounted data
+  mounted folder folder
+  orlop unmount data
+  orlop unmount folder
+  volume=$(volume_of folder)
+  agent_kill
+  fault health.before hang "$volume"
+  # shellcheck disable=SC2317 # trust_start calls it
+  agent_is_up() { api /healthz; }
+  trust_start --set health_interval=1h || true
+  await progress_is folder .state Checking
+  await progress_is data .state Ready
+  run ! api /readyz
+  mend
+  agent_is_up() { api /readyz; }
+  await agent_is_up
+  first=$AGENT_PID
+  echo "$first" >"$SANDBOX_ROOT/first.pid"
+  STATE=$SANDBOX/second ORLOP_SOCKET=$SANDBOX_ROOT/second.sock
+  trust_start
+  run ! orlop recover
+  says "$POOL is in use by another agent (orlopd with pid $first "
+  says "$POOL-dir is in use by another agent (orlopd with pid $first "
+  equals "$(orlop get pvc -o name)" ""
+}
+
 @test "a volume whose record needs a newer orlop is set aside alone, and is no orphan" {
   trust_start
   mounted newer
