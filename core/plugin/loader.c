@@ -58,6 +58,10 @@ static orlop_status copy_settings(const struct orlop_setting *given, size_t stri
 static const char *missing_slot(const struct plugin *plugin)
 {
     const struct orlop_plugin *about = &plugin->about;
+    const struct orlop_volume_ops *volume = &plugin->volume;
+    bool snapshots = volume->snapshot_cut || volume->snapshot_finish || volume->snapshot_find ||
+                     volume->snapshot_list || volume->snapshot_destroy || volume->restore ||
+                     volume->revert;
     const struct {
         bool required;
         bool present;
@@ -69,6 +73,12 @@ static const char *missing_slot(const struct plugin *plugin)
         {about->volume, plugin->volume.attach, "volume.attach"},
         {plugin->volume.stage, plugin->volume.unstage, "volume.unstage"},
         {plugin->volume.unstage, plugin->volume.stage, "volume.stage"},
+        {snapshots, volume->snapshot_cut, "volume.snapshot_cut"},
+        {snapshots, volume->snapshot_finish, "volume.snapshot_finish"},
+        {snapshots, volume->snapshot_find, "volume.snapshot_find"},
+        {snapshots, volume->snapshot_list, "volume.snapshot_list"},
+        {snapshots, volume->snapshot_destroy, "volume.snapshot_destroy"},
+        {snapshots, volume->restore, "volume.restore"},
         {about->filesystem, plugin->filesystem.size, "filesystem.size"},
         {about->filesystem, plugin->filesystem.claims, "filesystem.claims"},
         {about->filesystem, plugin->filesystem.plan, "filesystem.plan"},

@@ -121,7 +121,10 @@ enum {
     /* The storage is larger than its filesystem. */
     ORLOP_INFO_GROWTH_PENDING = 1U << 3,
     /* Only in `volume_watch`: the volume is no more. */
-    ORLOP_INFO_GONE = 1U << 4
+    ORLOP_INFO_GONE = 1U << 4,
+    /* Since level 2: its pool can cut snapshots, and can revert to them. */
+    ORLOP_INFO_SNAPSHOTS = 1U << 5,
+    ORLOP_INFO_REVERTS = 1U << 6
 };
 
 struct orlop_volume_info {
@@ -147,6 +150,9 @@ struct orlop_volume_info {
     const char *problem;
     /* Since level 2: what its last check found wrong, or NULL. That is its `problem` too. */
     const struct orlop_health *health;
+    /* Since level 2: the id of the snapshot or of the volume that it was made from, or NULLs. */
+    const char *source_snapshot;
+    const char *source_volume;
 };
 
 struct orlop_volume_request {
@@ -171,6 +177,65 @@ enum {
     /* The node phase: wait until the filesystem fills the storage. ORLOP_TRANSIENT if the volume
      * is not mounted. Alone, ORLOP_INFEASIBLE if the storage is smaller than asked. */
     ORLOP_GROW_FILESYSTEM = 1U << 1
+};
+
+/* ---- Snapshots, by id: "POOL/NAME@NODE". Only its pool keeps a snapshot. Since level 2. ---- */
+
+struct orlop_snapshot_request {
+    uint32_t size;
+    uint32_t reserved;
+    const char *volume;
+    /* Asking again returns the same snapshot; ORLOP_EXISTS if that is of another volume. In the id
+     * it stands unchanged if it keeps to the rules for a volume's name in a pool. */
+    const char *name;
+    /* Kept with the snapshot, up to 2 KiB in all; or NULL. */
+    const struct orlop_pair *notes;
+};
+
+enum {
+    /* It is of a raw device. */
+    ORLOP_SNAPSHOT_INFO_BLOCK = 1U << 0,
+    /* `own_bytes` and `shared_bytes` are set. */
+    ORLOP_SNAPSHOT_INFO_MEASURED = 1U << 1
+};
+
+struct orlop_snapshot_info {
+    uint32_t size;
+    uint32_t flags;
+    const char *id;
+    const char *pool;
+    /* The id that its volume has or had. */
+    const char *volume;
+    /* The least that a volume made from it has. */
+    uint64_t bytes;
+    /* When it was cut, since the Unix epoch; and for how long the core held the writers. */
+    int64_t time;
+    int64_t pause;
+    /* "idle": nothing used the volume. "frozen": its filesystem was frozen. "instant": one instant
+     * of a volume that was in use. "per-file": a copy of files that could change meanwhile. */
+    const char *consistency;
+    const struct orlop_pair *notes;
+    /* As in struct orlop_snapshot. */
+    uint64_t own_bytes;
+    uint64_t shared_bytes;
+};
+
+enum {
+    /* Also find out what space the snapshot takes, which may be slow. Only with an id. */
+    ORLOP_LIST_MEASURE = 1U << 0
+};
+
+enum {
+    /* A raw device's content may become a filesystem volume, and the other way round. */
+    ORLOP_ORIGIN_ANY_MODE = 1U << 0
+};
+
+/* What a new volume starts as a copy of: the id of a snapshot, or of a volume. */
+struct orlop_origin {
+    uint32_t size;
+    uint32_t flags;
+    const char *snapshot;
+    const char *volume;
 };
 
 /* ---- Consumers: whoever wants a volume at a path. One path has one consumer. ---- */
@@ -257,6 +322,23 @@ struct orlop_fill {
     const char *name;
 };
 
+/* A claim that waits for a volume, and whose dataSource is storage on some node. Valid until
+ * `lookup_finish`. */
+struct orlop_lookup {
+    uint32_t size;
+    uint32_t reserved;
+    const char *claim_json;
+    /* The source. It lies in the claim's namespace. */
+    const char *namespace_name;
+    const char *name;
+};
+
+/* One run of `orlop recover`. Valid until `recovery_finish`. */
+struct orlop_recovery {
+    uint32_t size;
+    uint32_t reserved;
+};
+
 /* ---- Validators, routes and metrics ---- */
 
 enum {
@@ -321,6 +403,8 @@ struct orlop_reply {
     const char *json;
     const struct orlop_volume_info *volume;
     const struct orlop_capacity *capacity;
+    /* Since level 2. */
+    const struct orlop_snapshot_info *snapshot;
 };
 
 typedef void orlop_done_fn(void *data, const struct orlop_reply *reply);
@@ -339,6 +423,9 @@ typedef int32_t orlop_filter_fn(void *data, const char *json);
 typedef void orlop_explain_fn(void *data, const char *claim_json, const char *volume,
                               struct orlop_wait *wait);
 typedef void orlop_fill_fn(void *data, const struct orlop_fill *fill);
+typedef void orlop_snapshot_fn(void *data, const struct orlop_snapshot_info *snapshot);
+typedef void orlop_lookup_fn(void *data, const struct orlop_lookup *lookup);
+typedef void orlop_recovery_fn(void *data, const struct orlop_recovery *recovery);
 
 struct orlop_api {
     uint32_t size;
@@ -472,6 +559,54 @@ struct orlop_api {
     orlop_status (*add_source)(const struct orlop_client *client, const char *kind,
                                orlop_fill_fn *fill, void *data);
     void (*fill_finish)(const struct orlop_fill *fill, orlop_status status, const char *message);
+
+    /* The reply carries `snapshot`. ORLOP_UNSUPPORTED if the volume's pool has no snapshots;
+     * ORLOP_NO_SPACE if it lacks room; ORLOP_IN_USE while that name is being cut or destroyed. */
+    orlop_status (*snapshot_create)(const struct orlop_client *client,
+                                    const struct orlop_snapshot_request *request,
+                                    orlop_done_fn *done, void *data);
+    /* ORLOP_OK if it is gone already; ORLOP_INVALID if `id` is no snapshot's id; ORLOP_FORBIDDEN
+     * if it is another node's in a shared store; ORLOP_IN_USE while it is being cut or read. */
+    orlop_status (*snapshot_destroy)(const struct orlop_client *client, const char *id,
+                                     orlop_done_fn *done, void *data);
+    /* Asks the pools, and visits one snapshot, or all if `id` is NULL, before `done`. That is
+     * ORLOP_NOT_FOUND if there is no such one, and fails if a pool did. `flags` are ORLOP_LIST_*.
+     */
+    orlop_status (*snapshot_list)(const struct orlop_client *client, const char *id, uint32_t flags,
+                                  orlop_snapshot_fn *visit, orlop_done_fn *done, void *data);
+    /* As `volume_create`, for a copy in the origin's pool, which is at least as large as the
+     * origin. ORLOP_NOT_FOUND if that is not on this node; ORLOP_INVALID if it is of another pool,
+     * form or filesystem; ORLOP_INFEASIBLE if it is above `most_bytes`; ORLOP_UNSUPPORTED if the
+     * pool has no snapshots; ORLOP_EXISTS if the name is that of a volume from another origin. */
+    orlop_status (*volume_copy)(const struct orlop_client *client,
+                                const struct orlop_volume_request *request,
+                                const struct orlop_origin *origin, orlop_done_fn *done, void *data);
+
+    /* Unmounts and detaches the volume until `volume_resume` or the agent's next start. Its
+     * consumers stay, and wait. ORLOP_IN_USE, naming who, if it is busy, is suspended already or
+     * has a consumer that is not persistent. After a failure it is not suspended. */
+    orlop_status (*volume_suspend)(const struct orlop_client *client, const char *id,
+                                   orlop_done_fn *done, void *data);
+    void (*volume_resume)(const struct orlop_client *client, const char *id);
+    /* Gives a suspended volume the content of one of its own snapshots, all or nothing. */
+    orlop_status (*volume_revert)(const struct orlop_client *client, const char *id,
+                                  const char *snapshot, orlop_done_fn *done, void *data);
+
+    /* Lets claims name a kind as their dataSource that stands for a snapshot or a volume. Every
+     * node is asked about such a claim, whichever is selected for it. `look_up` must call
+     * `lookup_finish` once, then or later: with ORLOP_OK and the origin if it is on this node, with
+     * ORLOP_OK and NULL if it is on another, or with a failure, after which it is asked again. */
+    orlop_status (*add_origin)(const struct orlop_client *client, const char *kind,
+                               orlop_lookup_fn *look_up, void *data);
+    void (*lookup_finish)(const struct orlop_lookup *lookup, orlop_status status,
+                          const char *message, const struct orlop_origin *origin);
+    /* `recover` is asked by `orlop recover` for the service's lost objects. It must call
+     * `recovery_finish` once, then or later, with a JSON array of the objects to create, or NULL;
+     * and with what kept it from finding all, or NULL. */
+    orlop_status (*add_recovery)(const struct orlop_client *client, orlop_recovery_fn *recover,
+                                 void *data);
+    void (*recovery_finish)(const struct orlop_recovery *recovery, const char *json,
+                            const char *problem);
 };
 
 #endif

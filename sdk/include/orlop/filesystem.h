@@ -129,6 +129,15 @@ struct orlop_filesystem_ops {
      *   Again:   the filesystem as it is then. */
     orlop_status (*health)(void *instance, struct orlop_call *call,
                            const struct orlop_filesystem *filesystem, struct orlop_health *result);
+
+    /* Optional, and since level 2. Runs once on a copy of a volume, before it is first mounted, and
+     * changes whatever would keep it from being mounted beside the original.
+     *   Thread:  a worker.
+     *   Memory:  all is borrowed.
+     *   Returns: any failure keeps the copy from being used.
+     *   Again:   changes it again. */
+    orlop_status (*separate)(void *instance, struct orlop_call *call,
+                             const struct orlop_filesystem *filesystem);
 };
 
 #endif

@@ -156,6 +156,63 @@ struct orlop_volume_mount {
     const char *options;
 };
 
+/* ---- Snapshots. Since level 2. ---- */
+
+enum {
+    /* Nothing writes to the volume between `pause` and `resume`. Without this, as for a raw device
+     * or a directory that is in use, `pause` only flushes, and the instant is the plugin's to make.
+     */
+    ORLOP_CUT_STILL = 1U << 0,
+    /* The volume is not in use, so no writer waits for the cut. It comes with ORLOP_CUT_STILL. */
+    ORLOP_CUT_IDLE = 1U << 1
+};
+
+/* One attempt to cut a snapshot. Its functions set the call's message when they fail. */
+struct orlop_cut {
+    uint32_t size;
+    /* ORLOP_CUT_* */
+    uint32_t flags;
+    /* By the rules for a volume's name. A volume may have the same one. */
+    const char *name;
+    /* Flushes the volume's writes, and holds its writers for at most `longest`, or 10 s for 0.
+     * Another process lets them go after that, or if the agent dies. Call it at most once. */
+    orlop_status (*pause)(struct orlop_cut *cut, int64_t longest);
+    /* Lets the writers go, which the core otherwise does when the slot returns. It fails if they
+     * were let go earlier, and the core then destroys the snapshot. */
+    orlop_status (*resume)(struct orlop_cut *cut);
+};
+
+enum {
+    /* The backend froze the filesystem itself, so `pause` was not called. */
+    ORLOP_SNAPSHOT_FROZEN = 1U << 0,
+    /* Its files were copied one after the other while they could change. */
+    ORLOP_SNAPSHOT_BY_FILE = 1U << 1,
+    /* `own_bytes` and `shared_bytes` are set. */
+    ORLOP_SNAPSHOT_MEASURED = 1U << 2
+};
+
+/* A snapshot as the plugin describes it. Allocate its text with orlop_format(). */
+struct orlop_snapshot {
+    uint32_t size;
+    /* ORLOP_SNAPSHOT_* */
+    uint32_t flags;
+    const char *name;
+    /* The size that its volume had. */
+    uint64_t bytes;
+    /* From `snapshot_finish`; NULL while it is unfinished. */
+    const char *label;
+    /* The pool's space that it alone takes, and that it shares with volumes or other snapshots. */
+    uint64_t own_bytes;
+    uint64_t shared_bytes;
+};
+
+struct orlop_snapshot_list {
+    uint32_t size;
+    uint32_t reserved;
+    /* Copies the entry. If it fails, return its status. */
+    orlop_status (*add)(struct orlop_snapshot_list *list, const struct orlop_snapshot *entry);
+};
+
 enum {
     /* The storage itself keeps whether it was ever used: `adopt` gives ORLOP_VOLUME_MAY_FORMAT
      * until the first `attach` without ORLOP_STATE_UNFORMATTED, and never after it, not even after
@@ -329,6 +386,79 @@ struct orlop_volume_ops {
      *   Again:   the volume as it is then. */
     orlop_status (*health)(void *instance, struct orlop_call *call,
                            const struct orlop_volume *volume, struct orlop_health *result);
+
+    /* Snapshots: all of the next six, or none. The core builds clones from them. A snapshot, its
+     * volume and the volumes made from it are destroyed in any order, and `list` shows no snapshot.
+     *
+     * `snapshot_cut`, `restore` and `revert` may copy much, so they have no deadline. Ask
+     * host->cancelled between pieces of the work, and then give up with ORLOP_CANCELLED: the agent
+     * is stopping, or the volume has to grow first. */
+
+    /* Keeps the volume's content as it is at one instant, in an unfinished snapshot. Do what is
+     * slow before `pause` or after `resume`. The core has removed any earlier one of this name.
+     *   Thread:  a worker.
+     *   Memory:  all is borrowed. Of the result, only `flags` is read.
+     *   Returns: ORLOP_NO_SPACE if the pool could then not keep what it has promised to volumes;
+     *            ORLOP_INFEASIBLE, with the ways out, if the pause would be too long. After any
+     *            failure the core calls `snapshot_destroy`.
+     *   Again:   only after `snapshot_destroy`. */
+    orlop_status (*snapshot_cut)(void *instance, struct orlop_call *call,
+                                 const struct orlop_volume *volume, struct orlop_cut *cut,
+                                 struct orlop_snapshot *result);
+
+    /* Makes the snapshot durable, and only then gives it its label: one line of at most 4 KiB,
+     * which is all that the core keeps of it. One that a crash left without a label is destroyed.
+     *   Thread:  a worker.
+     *   Memory:  all is borrowed.
+     *   Returns: ORLOP_NOT_FOUND if there is no such snapshot.
+     *   Again:   the same label. */
+    orlop_status (*snapshot_finish)(void *instance, struct orlop_call *call, const char *name,
+                                    const char *label);
+
+    /* Describes one snapshot, finished or not. With `measure`, also its space if that can be told.
+     *   Thread:  a worker, beside other calls.
+     *   Memory:  the result's text is copied after the return.
+     *   Returns: ORLOP_NOT_FOUND if there is none.
+     *   Again:   the snapshot as it is then. */
+    orlop_status (*snapshot_find)(void *instance, struct orlop_call *call, const char *name,
+                                  int32_t measure, struct orlop_snapshot *result);
+
+    /* Adds every snapshot in the pool, unmeasured.
+     *   Thread:  a worker, beside other calls.
+     *   Memory:  `add` copies each entry.
+     *   Returns: the status of a failed `add`; never ORLOP_OK for a part of the pool.
+     *   Again:   the pool as it is then. */
+    orlop_status (*snapshot_list)(void *instance, struct orlop_call *call,
+                                  struct orlop_snapshot_list *list);
+
+    /* Removes a snapshot, or whatever an interrupted cut of that name has left.
+     *   Thread:  a worker, beside calls on any volume, but on no other that has this snapshot.
+     *   Memory:  all is borrowed.
+     *   Returns: ORLOP_IN_USE if something outside the agent holds it.
+     *   Again:   finishes the removal; ORLOP_OK if it is gone already. */
+    orlop_status (*snapshot_destroy)(void *instance, struct orlop_call *call, const char *name);
+
+    /* As `create`, but the volume starts with a snapshot's content. `bytes` is at least the
+     * snapshot's. It never has ORLOP_VOLUME_MAY_FORMAT, and `list` shows it only once it is whole.
+     *   Thread:  a worker. Several volumes may be made from one snapshot at a time.
+     *   Memory:  the result's text is copied after the return.
+     *   Returns: as `create`; and ORLOP_NOT_FOUND, having left nothing, if the snapshot is gone.
+     *   Again:   returns the whole volume of this name as it is, even if the snapshot has gone
+     *            since; and starts a half-made one over. */
+    orlop_status (*restore)(void *instance, struct orlop_call *call,
+                            const struct orlop_volume_create *request, const char *snapshot,
+                            struct orlop_volume_result *result);
+
+    /* Optional beside those six. Gives the detached volume the content of one of its snapshots. It
+     * keeps its handle, size, label and attributes, and every snapshot stays.
+     *   Thread:  a worker.
+     *   Memory:  all is borrowed.
+     *   Returns: ORLOP_IN_USE if something outside the agent holds the volume; ORLOP_NO_SPACE;
+     *            ORLOP_NOT_FOUND.
+     *   Again:   not after a crash. So wherever one comes, the next `attach` must show all of the
+     *            old content or all of the new, and `attach` and `destroy` remove what was left. */
+    orlop_status (*revert)(void *instance, struct orlop_call *call,
+                           const struct orlop_volume *volume, const char *snapshot);
 };
 
 #endif

@@ -15,21 +15,21 @@ static struct record_name record_name(const struct pool_entry *entry, const char
     return name;
 }
 
-static orlop_status entry_name(const struct pool *pool, struct orlop_call *call, const char *name,
-                               struct pool_entry *entry)
+orlop_status pool_entry_name(const struct pool *pool, struct orlop_call *call, const char *folder,
+                             const char *name, struct pool_entry *entry)
 {
     entry->name = name;
-    entry->path = orlop_format(call, "%s/%s%s", pool->path, name, pool->suffix);
+    entry->path = folder ? orlop_format(call, "%s/%s%s", folder, name, pool->suffix) : NULL;
     if (!entry->path)
         return ORLOP_TRANSIENT;
-    entry->file = entry->path + strlen(pool->path) + 1;
+    entry->folder = folder;
+    entry->file = entry->path + strlen(folder) + 1;
     return ORLOP_OK;
 }
 
-static orlop_status entry_read(const struct pool *pool, struct orlop_call *call,
-                               struct pool_entry *entry)
+orlop_status pool_entry_read(struct orlop_call *call, struct pool_entry *entry)
 {
-    return pool_document_read(call, entry->pool_fd, pool->path, record_name(entry, "").text,
+    return pool_document_read(call, entry->pool_fd, entry->folder, record_name(entry, "").text,
                               &entry->record);
 }
 
@@ -45,7 +45,7 @@ orlop_status pool_entry_locate(const struct pool *pool, struct orlop_call *call,
 {
     orlop_status status = volume_check_name(call, name);
     if (status == ORLOP_OK)
-        status = entry_name(pool, call, name, entry);
+        status = pool_entry_name(pool, call, pool->path, name, entry);
     return status == ORLOP_OK ? pool_open(pool, call, use, &entry->pool_fd) : status;
 }
 
@@ -53,7 +53,7 @@ orlop_status pool_entry_open(const struct pool *pool, struct orlop_call *call, e
                              const char *name, struct pool_entry *entry)
 {
     orlop_status status = pool_entry_locate(pool, call, use, name, entry);
-    return status == ORLOP_OK ? entry_read(pool, call, entry) : status;
+    return status == ORLOP_OK ? pool_entry_read(call, entry) : status;
 }
 
 void pool_entry_clear(struct pool_entry *entry)
@@ -112,33 +112,11 @@ orlop_status pool_relabel(const struct pool *pool, struct orlop_call *call, cons
     return pool_entry_update(call, &entry, json_pack("{so}", "label", json_from_text(label)));
 }
 
-static orlop_status list_one(const struct pool *pool, struct orlop_call *call, int fd,
-                             const char *name, pool_describe_fn *describe,
-                             struct orlop_volume_list *list)
+orlop_status pool_entries_visit(const struct pool *pool, struct orlop_call *call, int fd,
+                                const char *path, pool_visit_fn *visit, void *data)
 {
-    struct pool_entry entry = {.pool_fd = fd};
-    /* A damaged record must hide neither its own volume nor the others. */
-    if (entry_name(pool, call, name, &entry) != ORLOP_OK ||
-        (entry_read(pool, call, &entry) == ORLOP_TRANSIENT && errno == ENOMEM))
-        return ORLOP_TRANSIENT;
-    struct orlop_volume_result result = {.size = sizeof(result)};
-    orlop_status status = pool_describe(call, &entry, describe, &result);
-    json_decref(entry.record);
-    if (status == ORLOP_OK)
-        return list->add(list, &result);
-    return status == ORLOP_NOT_FOUND ? ORLOP_OK : status;
-}
-
-orlop_status pool_list(const struct pool *pool, struct orlop_call *call, pool_describe_fn *describe,
-                       struct orlop_volume_list *list)
-{
-    AUTO_CLOSE int fd = -1;
-    orlop_status status = pool_open(pool, call, POOL_EXISTING, &fd);
-    if (status != ORLOP_OK)
-        return status;
-    AUTO_CLOSEDIR DIR *folder = fdopendir(fd);
-    if (folder)
-        fd = -1;
+    AUTO_CLOSEDIR DIR *folder = folder_open(fd, ".");
+    orlop_status status = ORLOP_OK;
     while (folder && status == ORLOP_OK) {
         errno = 0;
         struct dirent *file = folder_next(folder);
@@ -148,10 +126,42 @@ orlop_status pool_list(const struct pool *pool, struct orlop_call *call, pool_de
             continue;
         char name[NAME_MAX + 1];
         snprintf(name, strlen(file->d_name) - strlen(pool->suffix) + 1, "%s", file->d_name);
-        if (volume_name_valid(name))
-            status = list_one(pool, call, dirfd(folder), name, describe, list);
+        if (!volume_name_valid(name))
+            continue;
+        struct pool_entry entry = {.pool_fd = fd};
+        /* A damaged record must hide neither its own entry nor the others. */
+        if (pool_entry_name(pool, call, path, name, &entry) != ORLOP_OK ||
+            (pool_entry_read(call, &entry) == ORLOP_TRANSIENT && errno == ENOMEM))
+            return ORLOP_TRANSIENT;
+        status = visit(data, call, &entry);
+        json_decref(entry.record);
+        if (status == ORLOP_NOT_FOUND)
+            status = ORLOP_OK;
     }
     if (status == ORLOP_OK && errno != 0)
-        return orlop_fail(call, ORLOP_TRANSIENT, "cannot read the pool %s: %m", pool->path);
+        return orlop_fail(call, ORLOP_TRANSIENT, "cannot read the pool %s: %m", path);
     return status;
+}
+
+struct listing {
+    pool_describe_fn *describe;
+    struct orlop_volume_list *list;
+};
+
+static orlop_status list_one(void *data, struct orlop_call *call, const struct pool_entry *entry)
+{
+    const struct listing *listing = data;
+    struct orlop_volume_result result = {.size = sizeof(result)};
+    orlop_status status = pool_describe(call, entry, listing->describe, &result);
+    return status == ORLOP_OK ? listing->list->add(listing->list, &result) : status;
+}
+
+orlop_status pool_list(const struct pool *pool, struct orlop_call *call, pool_describe_fn *describe,
+                       struct orlop_volume_list *list)
+{
+    AUTO_CLOSE int fd = -1;
+    orlop_status status = pool_open(pool, call, POOL_EXISTING, &fd);
+    struct listing listing = {describe, list};
+    return status == ORLOP_OK ? pool_entries_visit(pool, call, fd, pool->path, list_one, &listing)
+                              : status;
 }
