@@ -263,6 +263,7 @@ void claims_free(struct claims *claims)
     json_decref(claims->spared);
     json_decref(claims->warned);
     map_clear(&claims->explainers, free);
+    map_clear(&claims->recoverers, free);
     sources_clear(claims);
     own_node_clear(&claims->own_node);
     free(claims->topology_key);

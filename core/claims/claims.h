@@ -35,6 +35,15 @@ orlop_status claims_add_explainer(struct claims *claims, orlop_explain_fn *expla
 orlop_status claims_add_source(struct claims *claims, const struct orlop_kind *kind,
                                orlop_fill_fn *fill, void *data, struct error *error);
 void claims_fill_finish(const struct orlop_fill *fill, orlop_status status, const char *message);
+/* As its add_origin, lookup_finish, add_recovery and recovery_finish. */
+orlop_status claims_add_origin(struct claims *claims, const struct orlop_kind *kind,
+                               orlop_lookup_fn *look_up, void *data, struct error *error);
+void claims_lookup_finish(const struct orlop_lookup *lookup, orlop_status status,
+                          const char *message, const struct orlop_origin *origin);
+orlop_status claims_add_recovery(struct claims *claims, orlop_recovery_fn *recover, void *data,
+                                 struct error *error);
+void claims_recovery_finish(const struct orlop_recovery *recovery, const char *json,
+                            const char *problem);
 
 /* New values, as docs/api.md has them under "Progress", but with no token. */
 json_t *claims_progress(const struct claims *claims, const char *namespace_name, const char *name);

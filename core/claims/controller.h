@@ -48,13 +48,28 @@ struct claims {
     json_t *spared;
     /* By object_key(), what each claim was last told about fields that have no effect. */
     json_t *warned;
-    /* What services have added: struct explainer in their order; struct source by kind; and by
-     * volume, the fills that are under way. */
+    /* What services have added: struct explainer and struct recoverer in their order; struct
+     * source by kind; and by volume, the fills that are under way. */
     struct map explainers;
+    struct map recoverers;
     struct map sources;
     struct map fillings;
     struct node_observer observer;
     struct timer *resync;
+};
+
+struct task;
+
+/* Where a claim's volume is to be copied from. The ids are NULL if that is not on this node. */
+struct source_lookup {
+    struct orlop_lookup public;
+    void (*done)(struct task *task, orlop_status status, const char *message);
+    /* These own the text of `public`. */
+    json_t *claim;
+    char *claim_json;
+    uint32_t flags;
+    char *snapshot;
+    char *volume;
 };
 
 struct task {
@@ -81,6 +96,7 @@ struct task {
     /* The requested size that failed. A different size is tried at once. */
     uint64_t failed_request;
 
+    struct source_lookup lookup;
     struct resize_memory resize;
     /* The step that was last taken, and when the node may be asked again. */
     enum resize_step resize_step;

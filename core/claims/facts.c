@@ -53,7 +53,8 @@ bool claim_awaits_provisioning(const struct claims *claims, json_t *claim)
     const char *node = object_annotation(claim, ANNOTATION_SELECTED_NODE);
     return text_empty(json_text_at(claim, "spec.volumeName")) && !object_is_deleting(claim) &&
            text_equal(claim_provisioner(claim), claims->runtime->driver_name) &&
-           (!claims->shared || text_empty(node) || text_equal(node, claims->runtime->node_name));
+           (!claims->shared || text_empty(node) || text_equal(node, claims->runtime->node_name) ||
+            claim_has_origin(claims, claim));
 }
 
 /* The nodes that a PersistentVolume's affinity names. */

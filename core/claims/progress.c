@@ -96,15 +96,9 @@ orlop_status claims_add_explainer(struct claims *claims, orlop_explain_fn *expla
 {
     if (!explain)
         return fail(error, ORLOP_INVALID, "an explainer needs a function");
-    char key[24];
-    snprintf(key, sizeof(key), "%zu", map_count(&claims->explainers));
-    struct explainer *explainer = malloc(sizeof(*explainer));
-    if (!explainer || !map_put(&claims->explainers, key, explainer)) {
-        free(explainer);
-        return fail_memory(error);
-    }
-    *explainer = (struct explainer){explain, data};
-    return ORLOP_OK;
+    const struct explainer explainer = {explain, data};
+    return map_append(&claims->explainers, &explainer, sizeof(explainer)) ? ORLOP_OK
+                                                                          : fail_memory(error);
 }
 
 static bool explain_services(const struct claims *claims, json_t *claim,

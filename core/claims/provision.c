@@ -100,7 +100,7 @@ static void on_volume_ready(void *data, orlop_status status, const char *message
     struct claims *claims = task->claims;
     json_auto_t *claim = waiting_claim(task);
     json_auto_t *class = class_of(claims, claim);
-    if (status == ORLOP_NO_SPACE && claims->shared && claim) {
+    if (status == ORLOP_NO_SPACE && claims->shared && claim && !claim_has_origin(claims, claim)) {
         hand_back(task, claim, message);
     } else if (status != ORLOP_OK || !class) {
         task_finish_warning(task, status, FAILED, message);
@@ -119,7 +119,9 @@ static void on_volume_created(void *data, orlop_status status, const char *messa
                               const struct volume *volume)
 {
     json_auto_t *claim = waiting_claim(data);
-    if (status == ORLOP_OK && source_is_due(claim, volume))
+    struct task *task = data;
+    if (status == ORLOP_OK && source_is_due(claim, volume) &&
+        !claim_has_origin(task->claims, claim))
         source_fill(data, claim, volume->record.id, on_volume_ready);
     else
         on_volume_ready(data, status, message, volume);
@@ -143,6 +145,8 @@ static void create_volume(struct task *task, json_t *claim, json_t *class)
     struct volume_request request = claim_request(task->claims, claim, class);
     request.id = name;
     request.label = label;
+    request.origin = (struct orlop_origin){sizeof(request.origin), task->lookup.flags,
+                                           task->lookup.snapshot, task->lookup.volume};
     if (task->failures == 0)
         recorder_note(claims->recorder, claim, 0, "Provisioning", "Provisioning %s on the node %s",
                       quantity_approximate(request.bytes).text, claims->runtime->node_name);
@@ -190,12 +194,28 @@ static bool is_unplaced(const struct claims *claims, json_t *claim)
     return claims->shared && text_empty(object_annotation(claim, ANNOTATION_SELECTED_NODE));
 }
 
+/* Whether the claim names another node than this one. Only a claim with an origin gets this far. */
+static bool is_misplaced(const struct claims *claims, json_t *claim)
+{
+    const char *node = object_annotation(claim, ANNOTATION_SELECTED_NODE);
+    return claims->shared && !text_empty(node) && !text_equal(node, claims->runtime->node_name);
+}
+
 static void take(struct task *task, json_t *claim, json_t *class)
 {
-    if (is_unplaced(task->claims, claim))
+    struct claims *claims = task->claims;
+    if (is_misplaced(claims, claim)) {
+        recorder_note(claims->recorder, claim, 0, "FollowingSource",
+                      "Its dataSource is on the node %s, so its volume is made there, not on %s. A "
+                      "pod that cannot run on that node stays Pending",
+                      claims->runtime->node_name,
+                      object_annotation(claim, ANNOTATION_SELECTED_NODE));
+        select_node(task, claim, claims->runtime->node_name, NULL);
+    } else if (is_unplaced(claims, claim)) {
         volunteer(task, claim, class);
-    else
+    } else {
         create_volume(task, claim, class);
+    }
 }
 
 static void on_node_read(void *data, const struct reply *reply)
@@ -215,6 +235,9 @@ static void on_node_read(void *data, const struct reply *reply)
         task_finish_warning(task, reply->status, FAILED, reply->message);
     } else if (class_allows_node(claims, class, reply->status == ORLOP_OK ? reply->body : NULL)) {
         take(task, claim, class);
+    } else if (claim_has_origin(claims, claim)) {
+        error_set(&why, "%s, but its dataSource is there: use another class", why.text);
+        task_finish_warning(task, ORLOP_FINAL, FAILED, why.text);
     } else if (!is_unplaced(claims, claim)) {
         hand_back(task, claim, why.text);
     } else {
@@ -223,6 +246,52 @@ static void on_node_read(void *data, const struct reply *reply)
         task_finish(task, ORLOP_FINAL, why.text);
         task->due = MIN(task->due, clock_monotonic() + LONGEST_LABEL_CHECK);
     }
+}
+
+static void place(struct task *task, json_t *claim, json_t *class)
+{
+    /* Read the Node afresh: its labels may have changed, and a user can select any node. */
+    if (task->claims->shared && json_array_size(json_at(class, "allowedTopologies")) > 0)
+        task_get(task, KIND_NODE, NULL, task->claims->runtime->node_name, on_node_read);
+    else
+        take(task, claim, class);
+}
+
+/* Every node considers a claim that has an origin, but only the selected one warns. */
+static void refuse(struct task *task, json_t *claim, orlop_status status, const char *message)
+{
+    if (is_misplaced(task->claims, claim))
+        task_finish(task, status, message);
+    else
+        task_finish_warning(task, status, FAILED, message);
+}
+
+static void on_looked_up(struct task *task, orlop_status status, const char *message)
+{
+    json_auto_t *claim = waiting_claim(task);
+    json_auto_t *class = class_of(task->claims, claim);
+    if (!claim || !class)
+        task_finish(task, ORLOP_OK, "");
+    else if (status != ORLOP_OK)
+        refuse(task, claim, status, message);
+    else if (!task->lookup.snapshot && !task->lookup.volume)
+        task_finish(task, ORLOP_FINAL, "its dataSource is on another node, which makes its volume");
+    else
+        place(task, claim, class);
+}
+
+/* A copy that was begun goes on by its record, since its source may have been deleted meanwhile. */
+static void find_origin(struct task *task, json_t *claim, const struct volume *begun)
+{
+    struct source_lookup *lookup = &task->lookup;
+    if (!begun || !record_is_copy(&begun->record))
+        source_look_up(task, claim, on_looked_up);
+    else if (text_replace(&lookup->snapshot, begun->record.source_snapshot) &&
+             text_replace(&lookup->volume, begun->record.source_volume))
+        on_looked_up(task, ORLOP_OK, "");
+    else
+        task_finish(task, ORLOP_TRANSIENT, "out of memory");
+    task->waiting = true;
 }
 
 void claim_provision(struct task *task, json_t *claim)
@@ -240,11 +309,10 @@ void claim_provision(struct task *task, json_t *claim)
     orlop_status status = check(claims, claim, class, &error);
     if (status != ORLOP_OK) {
         task->waiting = true;
-        task_finish_warning(task, status, FAILED, error.text);
-    } else if (claims->shared && json_array_size(json_at(class, "allowedTopologies")) > 0) {
-        /* Read the Node afresh: its labels may have changed, and a user can select any node. */
-        task_get(task, KIND_NODE, NULL, claims->runtime->node_name, on_node_read);
+        refuse(task, claim, status, error.text);
+    } else if (claim_has_origin(claims, claim)) {
+        find_origin(task, claim, node_volume(claims->node, name));
     } else {
-        take(task, claim, class);
+        place(task, claim, class);
     }
 }

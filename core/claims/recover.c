@@ -1,7 +1,7 @@
 /* Bringing orphaned storage back as claims. It removes no object, and every volume is Retain. */
 #include "claims/facts.h"
 #include "claims/label.h"
-#include "claims/writes.h"
+#include "claims/recoverers.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -277,7 +277,7 @@ static void on_found(void *data, const struct findings *found)
     note_the_rest(recovery, found);
     json_decref(recovery->taken);
     json_decref(recovery->paths);
-    writes_run(recovery->writes, recovery->dry_run);
+    recoverers_ask(recovery->writes, recovery->dry_run);
 }
 
 orlop_status claims_recover(struct claims *claims, bool dry_run, objects_done_fn *done, void *data,

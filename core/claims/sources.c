@@ -4,7 +4,9 @@
 
 struct source {
     const struct orlop_kind *kind;
+    /* One of these two. */
     orlop_fill_fn *fill;
+    orlop_lookup_fn *look_up;
     void *data;
 };
 
@@ -18,10 +20,10 @@ struct filling {
     char volume[];
 };
 
-orlop_status claims_add_source(struct claims *claims, const struct orlop_kind *kind,
-                               orlop_fill_fn *fill, void *data, struct error *error)
+static orlop_status add(struct claims *claims, struct source added, struct error *error)
 {
-    if (!kind || !kind_is_namespaced(kind) || !fill)
+    const struct orlop_kind *kind = added.kind;
+    if (!kind || !kind_is_namespaced(kind) || (!added.fill && !added.look_up))
         return fail(error, ORLOP_INVALID, "a source needs a function, and a kind with namespaces");
     if (map_get(&claims->sources, kind->name))
         return fail(error, ORLOP_EXISTS, "a service fills claims from a %s already", kind->name);
@@ -30,8 +32,20 @@ orlop_status claims_add_source(struct claims *claims, const struct orlop_kind *k
         free(source);
         return fail_memory(error);
     }
-    *source = (struct source){kind, fill, data};
+    *source = added;
     return ORLOP_OK;
+}
+
+orlop_status claims_add_source(struct claims *claims, const struct orlop_kind *kind,
+                               orlop_fill_fn *fill, void *data, struct error *error)
+{
+    return add(claims, (struct source){kind, .fill = fill, .data = data}, error);
+}
+
+orlop_status claims_add_origin(struct claims *claims, const struct orlop_kind *kind,
+                               orlop_lookup_fn *look_up, void *data, struct error *error)
+{
+    return add(claims, (struct source){kind, .look_up = look_up, .data = data}, error);
 }
 
 static json_t *reference_of(json_t *claim)
@@ -48,8 +62,8 @@ bool claim_has_source(json_t *claim)
 bool source_is_due(json_t *claim, const struct volume *volume)
 {
     json_auto_t *label = json_parse(volume->record.label);
-    return claim_has_source(claim) && !volume->filled && !volume->record.delivered &&
-           !json_at(label, "object");
+    return claim_has_source(claim) && !record_is_copy(&volume->record) && !volume->filled &&
+           !volume->record.delivered && !json_at(label, "object");
 }
 
 bool volume_is_being_filled(const struct claims *claims, const struct volume *volume)
@@ -94,6 +108,55 @@ orlop_status source_check(const struct claims *claims, json_t *object, struct er
     return ORLOP_OK;
 }
 
+bool claim_has_origin(const struct claims *claims, json_t *claim)
+{
+    const struct source *source = find(claims, reference_of(claim));
+    return source && source->look_up;
+}
+
+void lookup_clear(struct source_lookup *lookup)
+{
+    json_decref(lookup->claim);
+    free(lookup->claim_json);
+    free(lookup->snapshot);
+    free(lookup->volume);
+    *lookup = (struct source_lookup){0};
+}
+
+void source_look_up(struct task *task, json_t *claim,
+                    void (*done)(struct task *task, orlop_status status, const char *message))
+{
+    const struct source *source = find(task->claims, reference_of(claim));
+    struct source_lookup *lookup = &task->lookup;
+    lookup_clear(lookup);
+    *lookup = (struct source_lookup){
+        .done = done, .claim = json_incref(claim), .claim_json = json_print(claim)};
+    lookup->public = (struct orlop_lookup){.size = sizeof(lookup->public),
+                                           .claim_json = lookup->claim_json,
+                                           .namespace_name = object_namespace(claim),
+                                           .name = json_text_of(reference_of(claim), "name")};
+    task->busy = true;
+    task->waiting = true;
+    if (lookup->claim_json)
+        source->look_up(source->data, &lookup->public);
+    else
+        done(task, ORLOP_TRANSIENT, "out of memory");
+}
+
+void claims_lookup_finish(const struct orlop_lookup *public, orlop_status status,
+                          const char *message, const struct orlop_origin *given)
+{
+    struct task *task = CONTAINER_OF(public, struct task, lookup.public);
+    struct orlop_origin origin;
+    sized_copy(&origin, sizeof(origin), given);
+    task->lookup.flags = origin.flags;
+    if (!text_replace(&task->lookup.snapshot, origin.snapshot) ||
+        !text_replace(&task->lookup.volume, origin.snapshot ? NULL : origin.volume))
+        task->lookup.done(task, ORLOP_TRANSIENT, "out of memory");
+    else
+        task->lookup.done(task, status_known(status), text_or(message, "no cause is known"));
+}
+
 static void filling_free(void *data)
 {
     struct filling *filling = data;
@@ -108,7 +171,8 @@ void source_fill(struct task *task, json_t *claim, const char *volume, node_done
 {
     struct claims *claims = task->claims;
     const struct source *source = find(claims, reference_of(claim));
-    struct filling *filling = source ? calloc(1, sizeof(*filling) + strlen(volume) + 1) : NULL;
+    struct filling *filling =
+        source && source->fill ? calloc(1, sizeof(*filling) + strlen(volume) + 1) : NULL;
     if (!filling || !(filling->claim_json = json_print(claim)) ||
         !map_put(&claims->fillings, volume, filling)) {
         filling_free(filling);

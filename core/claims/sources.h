@@ -1,4 +1,5 @@
-/* Filling a new volume from its claim's dataSource, through the service that offers that kind. */
+/* A claim's dataSource. The service that offers its kind either fills a new volume, or looks up the
+ * origin that the volume is to be a copy of. */
 #ifndef CLAIMS_SOURCES_H
 #define CLAIMS_SOURCES_H
 
@@ -7,6 +8,12 @@
 /* Fails if the object has a dataSource that no service can fill it from. */
 orlop_status source_check(const struct claims *claims, json_t *object, struct error *error);
 bool claim_has_source(json_t *claim);
+/* Whether it is of a kind that has an origin, whose node then makes the volume. */
+bool claim_has_origin(const struct claims *claims, json_t *claim);
+/* Starts an action of the task, which leaves the answer in `task->lookup`. */
+void source_look_up(struct task *task, json_t *claim,
+                    void (*done)(struct task *task, orlop_status status, const char *message));
+void lookup_clear(struct source_lookup *lookup);
 /* Whether the claim's volume has yet to be filled. One that was ever handed over never is again:
  * the claim may come from a backup. */
 bool source_is_due(json_t *claim, const struct volume *volume);

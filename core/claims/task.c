@@ -1,5 +1,6 @@
 /* Running the tasks, and the actions that all of them use. */
 #include "claims/facts.h"
+#include "claims/sources.h"
 #include "claims/unsupported.h"
 
 #define FIRST_RETRY ORLOP_SECOND
@@ -13,6 +14,7 @@ static void task_forget(struct task *task)
 {
     free(TAKE(task->problem));
     free(TAKE(task->confirmed_version));
+    lookup_clear(&task->lookup);
     task->failures = 0;
     task->due = 0;
     task->resize = (struct resize_memory){0};

@@ -177,6 +177,17 @@ static const struct orlop_api api = {
     .explain_again = api_explain_again,
     .add_source = api_add_source,
     .fill_finish = claims_fill_finish,
+    .snapshot_create = api_snapshot_create,
+    .snapshot_destroy = api_snapshot_destroy,
+    .snapshot_list = api_snapshot_list,
+    .volume_copy = api_volume_copy,
+    .volume_suspend = api_volume_suspend,
+    .volume_resume = api_volume_resume,
+    .volume_revert = api_volume_revert,
+    .add_origin = api_add_origin,
+    .lookup_finish = claims_lookup_finish,
+    .add_recovery = api_add_recovery,
+    .recovery_finish = claims_recovery_finish,
 };
 
 static struct client *client_new(struct orlop_agent *agent, const char *name,

@@ -82,6 +82,8 @@ API_SLOT(event);
 API_SLOT(add_validator);
 API_SLOT(add_explainer);
 API_SLOT(add_source);
+API_SLOT(add_origin);
+API_SLOT(add_recovery);
 
 API_SLOT(volume_create);
 API_SLOT(volume_grow);
@@ -92,6 +94,14 @@ API_SLOT(volume_room);
 API_SLOT(consumer_mount);
 API_SLOT(consumer_release);
 API_SLOT(consumer_list);
+API_SLOT(volume_copy);
+API_SLOT(volume_suspend);
+API_SLOT(volume_resume);
+API_SLOT(volume_revert);
+
+API_SLOT(snapshot_create);
+API_SLOT(snapshot_destroy);
+API_SLOT(snapshot_list);
 
 API_SLOT(timer_new);
 API_SLOT(timer_set);

@@ -143,3 +143,23 @@ orlop_status api_add_source(const struct orlop_client *public, const char *kind,
                                                   fill, data, &client->error)
                               : status;
 }
+
+orlop_status api_add_origin(const struct orlop_client *public, const char *kind,
+                            orlop_lookup_fn *look_up, void *data)
+{
+    struct client *client = client_of(public);
+    struct orlop_agent *agent = client->agent;
+    orlop_status status = client_check(client, agent->claims);
+    return status == ORLOP_OK ? claims_add_origin(agent->claims, objects_kind(agent->objects, kind),
+                                                  look_up, data, &client->error)
+                              : status;
+}
+
+orlop_status api_add_recovery(const struct orlop_client *public, orlop_recovery_fn *recover,
+                              void *data)
+{
+    struct client *client = client_of(public);
+    struct claims *claims = client->agent->claims;
+    orlop_status status = client_check(client, claims);
+    return status == ORLOP_OK ? claims_add_recovery(claims, recover, data, &client->error) : status;
+}

@@ -1,6 +1,7 @@
 /* The API's volumes and consumers. */
 #include "client/client.h"
 #include "node/query.h"
+#include "node/snapshots.h"
 
 /* The result points to `health`. */
 static struct orlop_volume_info info_of(const struct volume *volume, struct orlop_health *health)
@@ -13,7 +14,9 @@ static struct orlop_volume_info info_of(const struct volume *volume, struct orlo
     uint32_t flags = (record->form == FORM_BLOCK ? ORLOP_INFO_BLOCK : 0U) |
                      (record->form == FORM_DIRECTORY ? ORLOP_INFO_DIRECTORY : 0U) |
                      (record->unenforced ? ORLOP_INFO_UNENFORCED : 0U) |
-                     (volume_growth_pending(volume) ? ORLOP_INFO_GROWTH_PENDING : 0U);
+                     (volume_growth_pending(volume) ? ORLOP_INFO_GROWTH_PENDING : 0U) |
+                     (volume->plugin_snapshots ? ORLOP_INFO_SNAPSHOTS : 0U) |
+                     (volume->plugin_reverts ? ORLOP_INFO_REVERTS : 0U);
     return (struct orlop_volume_info){.size = sizeof(struct orlop_volume_info),
                                       .flags = flags,
                                       .attached = volume->attached,
@@ -28,7 +31,9 @@ static struct orlop_volume_info info_of(const struct volume *volume, struct orlo
                                       .claim_name = record->claim_name,
                                       .claim_uid = record->claim_uid,
                                       .problem = text_or(health->message, volume_problem(volume)),
-                                      .health = health->reason ? health : NULL};
+                                      .health = health->reason ? health : NULL,
+                                      .source_snapshot = record->source_snapshot,
+                                      .source_volume = record->source_volume};
 }
 
 static void on_node_done(void *data, orlop_status status, const char *message,
@@ -50,11 +55,9 @@ static orlop_status begin(struct client *client, orlop_done_fn *done, void *data
     return status == ORLOP_OK && !*callback ? ORLOP_TRANSIENT : status;
 }
 
-orlop_status api_volume_create(const struct orlop_client *public,
-                               const struct orlop_volume_request *given, orlop_done_fn *done,
-                               void *data)
+static orlop_status create(struct client *client, const struct orlop_volume_request *given,
+                           struct orlop_origin origin, orlop_done_fn *done, void *data)
 {
-    struct client *client = client_of(public);
     struct orlop_volume_request asked;
     sized_copy(&asked, sizeof(asked), given);
     json_auto_t *parameters = json_from_pairs(asked.parameters);
@@ -76,11 +79,61 @@ orlop_status api_volume_create(const struct orlop_client *public,
                                            .secrets = secrets,
                                            .block = asked.flags & ORLOP_SPEC_BLOCK,
                                            .bytes = asked.bytes,
-                                           .most_bytes = asked.most_bytes};
+                                           .most_bytes = asked.most_bytes,
+                                           .origin = origin};
     struct callback *callback = NULL;
     orlop_status status = begin(client, done, data, &callback);
     if (status == ORLOP_OK)
         status = node_create(client->agent->node, &request, on_node_done, callback, &client->error);
+    return callback_started(callback, status);
+}
+
+orlop_status api_volume_create(const struct orlop_client *client,
+                               const struct orlop_volume_request *given, orlop_done_fn *done,
+                               void *data)
+{
+    return create(client_of(client), given, (struct orlop_origin){0}, done, data);
+}
+
+orlop_status api_volume_copy(const struct orlop_client *public,
+                             const struct orlop_volume_request *request,
+                             const struct orlop_origin *given, orlop_done_fn *done, void *data)
+{
+    struct client *client = client_of(public);
+    struct orlop_origin origin;
+    sized_copy(&origin, sizeof(origin), given);
+    if (!origin.snapshot == !origin.volume)
+        return fail(&client->error, ORLOP_INVALID, "an origin is one snapshot or one volume");
+    return create(client, request, origin, done, data);
+}
+
+orlop_status api_volume_suspend(const struct orlop_client *public, const char *id,
+                                orlop_done_fn *done, void *data)
+{
+    struct client *client = client_of(public);
+    struct callback *callback = NULL;
+    orlop_status status = begin(client, done, data, &callback);
+    if (status == ORLOP_OK)
+        status = node_suspend(client->agent->node, id, on_node_done, callback, &client->error);
+    return callback_started(callback, status);
+}
+
+void api_volume_resume(const struct orlop_client *public, const char *id)
+{
+    struct client *client = client_of(public);
+    if (client_check(client, client->agent->node) == ORLOP_OK)
+        node_resume(client->agent->node, id);
+}
+
+orlop_status api_volume_revert(const struct orlop_client *public, const char *id,
+                               const char *snapshot, orlop_done_fn *done, void *data)
+{
+    struct client *client = client_of(public);
+    struct callback *callback = NULL;
+    orlop_status status = begin(client, done, data, &callback);
+    if (status == ORLOP_OK)
+        status =
+            node_revert(client->agent->node, id, snapshot, on_node_done, callback, &client->error);
     return callback_started(callback, status);
 }
 

@@ -48,8 +48,23 @@ orlop_status consent_to_format(struct operation *operation, bool *blank)
     return status == ORLOP_OK && *blank && !unfinished ? shows_nothing(operation, blank) : status;
 }
 
+/* A copy has data from birth. It was never handed over if it still has its first label. */
+static orlop_status has_first_label(struct operation *operation, bool *unused)
+{
+    const struct orlop_volume_ops *ops = &operation->pool->plugin->volume;
+    struct orlop_volume_result result = {0};
+    orlop_status status = ops->relabel && ops->adopt
+                              ? operation_adopt(operation, operation->record.handle, &result)
+                              : ORLOP_OK;
+    *unused =
+        status == ORLOP_OK && result.label && text_equal(result.label, operation->record.label);
+    return status;
+}
+
 orlop_status consent_to_roll_back(struct operation *operation, bool *unused)
 {
+    if (record_is_copy(&operation->record) && operation->record.format == FORMAT_DONE)
+        return has_first_label(operation, unused);
     if (pool_can_tell(operation))
         return ask_pool(operation, unused);
     orlop_status status = step_attach(operation);

@@ -110,7 +110,8 @@ static enum step whole_step(const struct volume *volume)
     case PHASE_CREATING:
         /* Only `create` returns the handle, so a half-made volume is finished before it can be
          * destroyed. */
-        if (!volume_awaits(volume, GOAL_EXIST) && !volume_awaits(volume, GOAL_GONE))
+        if (volume->cloning ||
+            (!volume_awaits(volume, GOAL_EXIST) && !volume_awaits(volume, GOAL_GONE)))
             return STEP_NONE;
         return volume->record.adopted ? STEP_ADOPT : STEP_CREATE;
     case PHASE_DESTROYING:
@@ -155,17 +156,33 @@ static void forget_old_failures(struct volume *volume)
     }
 }
 
+/* The record names the next snapshot before it is cut, so that a crash cannot hide the attempt. */
+static void choose_cut(struct volume *volume)
+{
+    struct record *record = &volume->record;
+    const struct waiter *waiter = volume_waiter(volume, GOAL_SNAPSHOT);
+    const char *name = waiter ? waiter->snapshot : NULL;
+    if (volume->cut_left || text_equal(name, record->cutting))
+        return;
+    free(TAKE(record->cutting));
+    volume->stale = true;
+    if (name)
+        volume->dirty |= text_replace(&record->cutting, name);
+}
+
 void volume_prepare(struct volume *volume)
 {
     struct record *record = &volume->record;
     drop_released_stages(volume);
     admit_consumers(volume);
     choose_stage(volume);
+    choose_cut(volume);
 
     /* Destruction begins only once all else is torn down, so that a deletion which is stuck can
      * still be called off. */
-    if (record->phase == PHASE_READY && volume_awaits(volume, GOAL_GONE) &&
-        TAILQ_EMPTY(&volume->consumers) && volume->attached == ABSENT && volume->staged == ABSENT) {
+    if (record->phase == PHASE_READY && volume_awaits(volume, GOAL_GONE) && !record->cutting &&
+        !volume_awaits(volume, GOAL_REVERTED) && TAILQ_EMPTY(&volume->consumers) &&
+        volume->attached == ABSENT && volume->staged == ABSENT) {
         record->phase = PHASE_DESTROYING;
         volume->dirty = true;
     }
@@ -244,6 +261,19 @@ static bool offer_work(struct action *action, const struct volume *volume, int64
     return offer(action, whole, &volume->mounting, now);
 }
 
+/* These come after all that a consumer or a writer may be waiting for. */
+static bool offer_snapshots(struct action *action, const struct volume *volume)
+{
+    if (volume->record.cutting && !volume->cut_left)
+        action->step = STEP_SNAPSHOT;
+    else if (volume_awaits(volume, GOAL_REVERTED))
+        action->step = STEP_REVERT;
+    else
+        return false;
+    action->consumer = NULL;
+    return true;
+}
+
 struct action volume_decide(const struct volume *volume, int64_t now)
 {
     struct action action = {.step = STEP_NONE, .due = INT64_MAX};
@@ -251,8 +281,11 @@ struct action volume_decide(const struct volume *volume, int64_t now)
     bool labels = volume->new_label && volume->record.phase == PHASE_READY;
     if (volume->dirty && recorded)
         action.saves_intent = offer(&action, STEP_SAVE, &volume->saving, now);
-    else if (!offer_work(&action, volume, now) &&
-             !offer(&action, labels ? STEP_LABEL : STEP_NONE, &volume->labeling, now))
+    else if (!offer(&action, volume->cut_left ? STEP_ABANDON : STEP_NONE, &volume->abandoning,
+                    now) &&
+             !offer_work(&action, volume, now) &&
+             !offer(&action, labels ? STEP_LABEL : STEP_NONE, &volume->labeling, now) &&
+             !offer_snapshots(&action, volume))
         offer(&action, volume->stale && recorded ? STEP_SAVE : STEP_NONE, &volume->saving, now);
     return action;
 }

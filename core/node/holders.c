@@ -77,8 +77,8 @@ orlop_status holders_blame(const char *path, const char *trouble, struct error *
     AUTO_BUFFER struct buffer names = {0};
     find(uses_mount, text_or(real, path), &names);
     if (names.length)
-        return fail(error, ORLOP_IN_USE, "%s %s: it is held by %s; it finishes once they let go",
-                    path, trouble, buffer_text(&names));
+        return fail(error, ORLOP_IN_USE, "%s %s: it is held by %s, which must let go first", path,
+                    trouble, buffer_text(&names));
     return fail(error, ORLOP_IN_USE,
                 "%s %s, though no visible process holds it: look for a mount below it (findmnt "
                 "-R), a loop device, a swap file or an NFS export",

@@ -24,12 +24,33 @@ struct mount_attributes {
 #define BRIEF_HOLD_TRIES 10
 #define BRIEF_HOLD_MICROSECONDS 5000
 
+#define INSPECTED (STATX_TYPE | STATX_MODE | STATX_INO | STATX_MNT_ID)
+
+static struct path_info info_from(const struct statx *status)
+{
+    return (struct path_info){.exists = true,
+                              .is_mount = status->stx_attributes & STATX_ATTR_MOUNT_ROOT,
+                              .mode = status->stx_mode,
+                              .mount_id = status->stx_mnt_id,
+                              .device = makedev(status->stx_dev_major, status->stx_dev_minor),
+                              .inode = status->stx_ino,
+                              .special = makedev(status->stx_rdev_major, status->stx_rdev_minor)};
+}
+
+bool path_inspect_open(int fd, struct path_info *info)
+{
+    struct statx status;
+    if (statx(fd, "", AT_EMPTY_PATH, INSPECTED, &status) < 0)
+        return false;
+    *info = info_from(&status);
+    return true;
+}
+
 orlop_status path_inspect(const char *path, struct path_info *info, struct error *error)
 {
     *info = (struct path_info){0};
     struct statx status;
-    if (statx(AT_FDCWD, path, AT_NO_AUTOMOUNT, STATX_TYPE | STATX_MODE | STATX_INO | STATX_MNT_ID,
-              &status) < 0) {
+    if (statx(AT_FDCWD, path, AT_NO_AUTOMOUNT, INSPECTED, &status) < 0) {
         if (errno == ENOENT || errno == ENOTDIR)
             return ORLOP_OK;
         if (errno != EIO && errno != ENOTCONN && errno != ESTALE && errno != EHOSTDOWN &&
@@ -40,13 +61,7 @@ orlop_status path_inspect(const char *path, struct path_info *info, struct error
     }
     if (!(status.stx_attributes_mask & STATX_ATTR_MOUNT_ROOT))
         return fail(error, ORLOP_FINAL, "cannot tell mount points apart: orlop needs Linux 5.8");
-    *info = (struct path_info){.exists = true,
-                               .is_mount = status.stx_attributes & STATX_ATTR_MOUNT_ROOT,
-                               .mode = status.stx_mode,
-                               .mount_id = status.stx_mnt_id,
-                               .device = makedev(status.stx_dev_major, status.stx_dev_minor),
-                               .inode = status.stx_ino,
-                               .special = makedev(status.stx_rdev_major, status.stx_rdev_minor)};
+    *info = info_from(&status);
     return ORLOP_OK;
 }
 

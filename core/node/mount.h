@@ -21,6 +21,8 @@ struct path_info {
 };
 
 orlop_status path_inspect(const char *path, struct path_info *info, struct error *error);
+/* The same for what is open. False with errno set. */
+bool path_inspect_open(int fd, struct path_info *info);
 /* Whether `mount` shows `source`: the same directory, the same device node, or the filesystem
  * on that device. */
 bool mount_shows(const struct path_info *mount, const struct path_info *source);

@@ -39,6 +39,8 @@ struct node {
     struct map paths;
     /* struct step_tally */
     struct map tallies;
+    /* The snapshots that are being destroyed, by their ids with no node. */
+    struct map snapshot_removals;
     /* Messages about records that could not be read. */
     json_t *damaged;
     /* The volumes whose records this release cannot use, and which it leaves alone:
@@ -86,6 +88,8 @@ struct volume_request {
     uint64_t most_bytes;
     /* How far it is expected to grow, if the parameters do not say. */
     uint64_t limit_bytes;
+    /* What it is to be a copy of; all zero for nothing. */
+    struct orlop_origin origin;
 };
 
 orlop_status node_create(struct node *node, const struct volume_request *request,

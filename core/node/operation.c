@@ -122,6 +122,7 @@ struct operation *operation_new(struct volume *volume, const struct action *acti
         .leaving = is_leaving(volume),
         .mkfs_tried = volume->mkfs_tried,
         .rolling_back = volume->rolling_back,
+        .maybe_frozen = volume->maybe_frozen,
         .attached = volume->attached,
         .staged = volume->staged,
         .stage_read_only = mount_options_read_only(volume->record.mount_options) ||
@@ -140,6 +141,7 @@ void operation_free(struct operation *operation)
     record_clear(&operation->record);
     consumer_spec_clear(&operation->consumer_spec);
     json_decref(operation->secrets);
+    json_decref(operation->notes);
     json_decref(operation->outcome.attributes);
     call_clear(&operation->call);
     free(operation);

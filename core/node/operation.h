@@ -34,7 +34,11 @@ struct operation {
     /* Copies of the volume's members of the same names. */
     bool mkfs_tried;
     bool rolling_back;
+    bool maybe_frozen;
     const char *new_label;
+    /* Copies of the waiter's members of the same names. */
+    const char *snapshot;
+    json_t *notes;
     enum presence attached;
     enum presence staged;
     struct mount_seen stage;
@@ -64,6 +68,10 @@ void operation_free(struct operation *operation);
 
 #define POOL_CALL(operation, slot, ...)                                                            \
     INSTANCE_CALL((operation)->pool, &(operation)->call, volume.slot, __VA_ARGS__)
+
+/* The same with no deadline, for a slot that may copy much. */
+#define POOL_COPY(operation, slot, ...)                                                            \
+    ((operation)->call.unhurried = true, POOL_CALL(operation, slot, __VA_ARGS__))
 
 /* A copy in valid UTF-8, which lasts as long as the call. NULL if memory ran out. */
 const char *operation_keep_text(struct operation *operation, const char *text);

@@ -25,6 +25,7 @@ static struct retry *retry_of(struct volume *volume, const struct action *action
         [RETRY_MOUNTING] = &volume->mounting,
         [RETRY_GROWING] = &volume->growing,
         [RETRY_LABELING] = &volume->labeling,
+        [RETRY_ABANDONING] = &volume->abandoning,
         [RETRY_CONSUMER] = action->consumer ? &action->consumer->retry : NULL,
     };
     return slots[step_type(action->step)->retry];
@@ -51,6 +52,8 @@ void waiter_fail(struct volume *volume, struct waiter *waiter, orlop_status stat
         waiter->status = status;
         text_replace(&waiter->message, message);
     }
+    if (waiter->goal == GOAL_SUSPENDED)
+        volume->suspended = false;
     struct consumer *consumer = volume_consumer(volume, waiter->path);
     if (waiter->goal == GOAL_MOUNTED && status != ORLOP_UNCERTAIN && consumer && consumer->fresh &&
         (consumer->spec.flags & ORLOP_CONSUMER_ROLL_BACK) && status != ORLOP_CANCELLED) {
@@ -156,6 +159,14 @@ static void settle_release(struct volume *volume, struct waiter *waiter)
                            (!TAILQ_EMPTY(&volume->consumers) || volume->attached == ABSENT);
 }
 
+static void settle_suspension(struct volume *volume, struct waiter *waiter)
+{
+    if (!volume->suspended)
+        waiter_fail(volume, waiter, ORLOP_CANCELLED, "the volume was resumed meanwhile");
+    else if (waiter->goal == GOAL_SUSPENDED)
+        waiter->answered = volume->attached == ABSENT && volume->staged == ABSENT;
+}
+
 /* Marks as answered each waiter whose goal is reached, or can no longer be. */
 static void settle(struct volume *volume)
 {
@@ -184,6 +195,14 @@ static void settle(struct volume *volume)
         case GOAL_RELEASED:
             settle_release(volume, waiter);
             break;
+        case GOAL_RECORDED:
+            waiter->answered = !volume->dirty;
+            break;
+        case GOAL_SUSPENDED:
+        case GOAL_REVERTED:
+            settle_suspension(volume, waiter);
+            break;
+        case GOAL_SNAPSHOT:
         case GOAL_GONE:
             break;
         }

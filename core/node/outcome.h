@@ -38,6 +38,9 @@ struct outcome {
     bool was_used;
     /* The staging point turned out not to hold the volume. */
     bool stage_lost;
+    /* Snapshot and abandon: as the volume's members of these names. */
+    bool cut_left;
+    bool maybe_frozen;
 };
 
 void volume_begin(struct volume *volume, const struct action *action);

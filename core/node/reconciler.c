@@ -186,6 +186,8 @@ bool reconciler_add(struct node *node, struct volume *volume)
     if (pool && pool->plugin) {
         volume->plugin_stages = pool->plugin->volume.stage;
         volume->plugin_grows = pool->plugin->volume.grow;
+        volume->plugin_snapshots = pool->plugin->volume.snapshot_cut;
+        volume->plugin_reverts = pool->plugin->volume.revert;
     }
     volume->node = node;
     volume->paths = &node->paths;
@@ -219,6 +221,7 @@ void reconciler_hurry(struct volume *volume)
     volume->mounting.due = 0;
     volume->growing.due = 0;
     volume->labeling.due = 0;
+    volume->abandoning.due = 0;
     struct consumer *consumer = NULL;
     TAILQ_FOREACH (consumer, &volume->consumers, link)
         consumer->retry.due = 0;

@@ -6,6 +6,8 @@
 #include <inttypes.h>
 
 #define RUN_NEWER "run the newer orlop that wrote it"
+/* Without it, an agent would finish a half-made copy as an empty volume. */
+#define FEATURE_COPIES "copies"
 
 const char *const volume_phase_names[] = {"creating", "ready", "destroying", "gone", NULL};
 const char *const volume_form_names[] = {"filesystem", "block", "directory", NULL};
@@ -64,6 +66,10 @@ static const struct field record_fields[] = {
     {RECORD(applied_owner), FIELD_NUMBER},
     {RECORD(applied_group), FIELD_NUMBER},
     {RECORD(applied_mode), FIELD_NUMBER},
+    {RECORD(source_snapshot), FIELD_TEXT},
+    {RECORD(source_volume), FIELD_TEXT},
+    {RECORD(source_any_mode), FIELD_FLAG},
+    {RECORD(cutting), FIELD_TEXT},
     {RECORD(unknown), FIELD_UNKNOWN},
     {0},
 };
@@ -185,19 +191,20 @@ static orlop_status field_from_json(const struct field *field, void *base, json_
 
 static bool is_known(const struct field *field, const char *key)
 {
-    if (field == record_fields && (text_equal(key, "version") || text_equal(key, "consumers")))
+    if (field == record_fields &&
+        (text_equal(key, "version") || text_equal(key, "consumers") || text_equal(key, "requires")))
         return true;
     while (field->key && (field->type == FIELD_UNKNOWN || !text_equal(field->key, key)))
         field++;
     return field->key;
 }
 
-/* A later release lists in "requires" the features that an agent needs to serve the volume. This
- * release has no such features, so any entry is a refusal. */
+/* "requires" lists the features that an agent needs to serve the volume. */
 static orlop_status check_requirements(json_t *object, struct error *error)
 {
     json_t *required = json_at(object, "requires");
-    if (!required || (json_is_array(required) && json_array_size(required) == 0))
+    size_t known = json_array_has_text(required, FEATURE_COPIES);
+    if (!required || (json_is_array(required) && json_array_size(required) == known))
         return ORLOP_OK;
     AUTO_FREE char *list = json_print(required);
     return list ? fail(error, ORLOP_UNSUPPORTED,
@@ -237,7 +244,11 @@ bool record_copy(struct record *copy, const struct record *record)
 
 json_t *record_to_json(const struct record *record)
 {
-    return fields_to_json(record_fields, record, json_pack("{s:i}", "version", RECORD_FORMAT));
+    json_t *head =
+        record->phase == PHASE_CREATING && record_is_copy(record)
+            ? json_pack("{s:i, s:[s]}", "version", RECORD_FORMAT, "requires", FEATURE_COPIES)
+            : json_pack("{s:i}", "version", RECORD_FORMAT);
+    return fields_to_json(record_fields, record, head);
 }
 
 static bool is_mount_path(const char *path)

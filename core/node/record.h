@@ -79,6 +79,14 @@ struct record {
     uint64_t applied_group;
     uint64_t applied_mode;
 
+    /* The id of the snapshot or of the volume that it is a copy of, or NULLs. */
+    char *source_snapshot;
+    char *source_volume;
+    bool source_any_mode;
+    /* The snapshot that is being cut, or NULL. After a crash, the filesystem may be frozen and the
+     * snapshot unfinished. */
+    char *cutting;
+
     /* The fields that this release does not know, which are saved again as they are; or NULL. */
     json_t *unknown;
 };
@@ -103,6 +111,11 @@ struct consumer_spec {
     /* The fields that this release does not know, or NULL. */
     json_t *unknown;
 };
+
+static inline bool record_is_copy(const struct record *record)
+{
+    return record->source_snapshot || record->source_volume;
+}
 
 /* Copying and reading fill a zeroed struct, which must be cleared even after a failure. */
 void record_clear(struct record *record);

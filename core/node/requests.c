@@ -2,6 +2,7 @@
 #include "node/health.h"
 #include "node/outcome.h"
 #include "node/reconciler.h"
+#include "node/snapshots.h"
 #include "node/spec.h"
 #include "support/kube/quantity.h"
 
@@ -45,6 +46,10 @@ static orlop_status fill_record(const struct node *node, const struct volume_req
     record->delivered = record->adopted;
     record->bytes = request->bytes;
     record->attributes = json_incref(request->attributes);
+    record->source_any_mode = request->origin.flags & ORLOP_ORIGIN_ANY_MODE;
+    if (!text_replace(&record->source_snapshot, request->origin.snapshot) ||
+        !text_replace(&record->source_volume, request->origin.volume))
+        return fail_memory(error);
     orlop_status status = (request->made_by_orlop ? spec_resolve_stored : spec_resolve)(
         node->registry, request->parameters, request->block, record, error);
     if (status != ORLOP_OK)
@@ -57,7 +62,7 @@ static orlop_status fill_record(const struct node *node, const struct volume_req
         !text_replace(&record->handle, request->handle) ||
         !text_replace(&record->label, request->label))
         return fail_memory(error);
-    return ORLOP_OK;
+    return record_is_copy(record) ? copy_check_source(node, record, error) : ORLOP_OK;
 }
 
 static orlop_status check_repeat(const struct volume *volume, const struct volume_request *request,
@@ -71,6 +76,12 @@ static orlop_status check_repeat(const struct volume *volume, const struct volum
         (record->form == FORM_BLOCK) != request->block)
         return fail(error, ORLOP_EXISTS, "the volume %s exists, as a %s volume made by %s",
                     record->id, volume_form_names[record->form], record->creator);
+    /* An adopted record has lost its source. */
+    if (!request->handle && !record->adopted &&
+        (!text_equal(record->source_snapshot, request->origin.snapshot) ||
+         !text_equal(record->source_volume, request->origin.volume)))
+        return fail(error, ORLOP_EXISTS, "the volume %s exists, made from %s", record->id,
+                    text_or(text_or(record->source_snapshot, record->source_volume), "nothing"));
     bool too_large = request->most_bytes && record->bytes > request->most_bytes;
     if (!request->handle && (record->bytes < request->bytes || too_large))
         return fail(error, ORLOP_EXISTS, "the volume %s exists, with %s", record->id,
@@ -104,7 +115,9 @@ orlop_status node_create(struct node *node, const struct volume_request *request
         json_decref(volume->secrets);
         volume->secrets = json_incref(request->secrets);
     }
-    return wait_for(volume, GOAL_EXIST, request->most_bytes, done, data, error);
+    orlop_status status = copy_start_clone(volume, error);
+    return status == ORLOP_OK ? wait_for(volume, GOAL_EXIST, request->most_bytes, done, data, error)
+                              : status;
 }
 
 orlop_status node_grow(struct node *node, const char *id, uint64_t bytes, uint32_t phases,
@@ -118,6 +131,8 @@ orlop_status node_grow(struct node *node, const char *id, uint64_t bytes, uint32
     if (!(phases & ORLOP_GROW_STORAGE) && bytes > volume->record.bytes)
         return fail(error, ORLOP_INFEASIBLE, "the volume's storage has only %s: expand that first",
                     quantity_approximate(volume->record.bytes).text);
+    if (bytes > volume->record.bytes)
+        volume->growth_waits = true;
     enum goal goal = phases & ORLOP_GROW_FILESYSTEM ? GOAL_FILESYSTEM : GOAL_STORAGE;
     return wait_for(volume, goal, bytes, done, data, error);
 }
@@ -198,7 +213,7 @@ void node_forget(struct volume *volume)
 {
     if (volume->record.phase == PHASE_READY && volume->running == STEP_NONE &&
         volume->attached == ABSENT && TAILQ_EMPTY(&volume->consumers) &&
-        TAILQ_EMPTY(&volume->waiters)) {
+        TAILQ_EMPTY(&volume->waiters) && !volume->cut_left) {
         volume->record.phase = PHASE_GONE;
         reconciler_wake(volume);
     }

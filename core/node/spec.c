@@ -56,7 +56,7 @@ static orlop_status choose_filesystem(const struct registry *registry, const str
         return fail(error, ORLOP_INVALID,
                     "fsType is %s but " PARAMETER_CSI_FS_TYPE " is %s: keep one", type, csi_type);
     type = text_or(type, csi_type);
-    if (record->form != FORM_FILESYSTEM || (!type && record->adopted))
+    if (record->form != FORM_FILESYSTEM || (!type && (record->adopted || record_is_copy(record))))
         return ORLOP_OK;
     struct instance *filesystem = NULL;
     orlop_status status = pool->plugin->volume.stage

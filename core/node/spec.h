@@ -13,7 +13,8 @@
 #define PARAMETER_ATTRIBUTE "orlop.io/attribute."
 
 /* Checks the parameters, routes them, and fills in the record's pool, form, parameters, fs_type
- * and limit_bytes. Adopted storage gets no default filesystem, since it may have its own. */
+ * and limit_bytes. Adopted storage and a copy get no default filesystem: they may have their own.
+ */
 orlop_status spec_resolve(const struct registry *registry, json_t *parameters, bool block,
                           struct record *record, struct error *error);
 /* The same, but a parameter that nobody declares is kept and not refused. */

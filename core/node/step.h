@@ -17,6 +17,7 @@ enum retry_slot {
     RETRY_MOUNTING,
     RETRY_GROWING,
     RETRY_LABELING,
+    RETRY_ABANDONING,
     RETRY_CONSUMER
 };
 
@@ -70,6 +71,8 @@ extern const struct step_type create_step, adopt_step, attach_step, expand_step,
 extern const struct step_type probe_step, format_step, stage_step, grow_step, unstage_step;
 /* step_publish.c */
 extern const struct step_type publish_step, verify_step, unpublish_step;
+/* step_snapshot.c */
+extern const struct step_type snapshot_step, abandon_step, revert_step;
 
 /* Values for `fails_waiter` that several steps share. */
 bool waiter_needs_setup(const struct waiter *waiter, const struct action *action);

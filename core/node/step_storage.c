@@ -2,6 +2,7 @@
 #include "node/consent.h"
 #include "node/holders.h"
 #include "node/probe.h"
+#include "node/restore.h"
 #include "support/kube/quantity.h"
 
 #include <inttypes.h>
@@ -66,6 +67,11 @@ static orlop_status step_create(struct operation *operation)
     if (!request.secrets)
         return ORLOP_TRANSIENT;
     orlop_status status = spec_for_plugin(&operation->call, operation->pool, record, &spec);
+    struct orlop_volume_result result = {.size = sizeof(result)};
+    if (status == ORLOP_OK && record_is_copy(record)) {
+        status = restore_volume(operation, &request, &result);
+        return status == ORLOP_OK ? take_result(operation, &result, record->bytes) : status;
+    }
     if (status == ORLOP_OK)
         status = spec_plan(&operation->call, operation->registry, record, &request.bytes,
                            &operation->outcome.warning);
@@ -78,7 +84,6 @@ static orlop_status step_create(struct operation *operation)
         return operation_fail(operation, ORLOP_UNSUPPORTED, "%s cannot create volumes",
                               record->pool);
 
-    struct orlop_volume_result result = {.size = sizeof(result)};
     bool is_new = operation->most_bytes && is_absent(operation, name.text);
     operation->outcome.backend_asked = true;
     status = POOL_CALL(operation, create, &request, &result);
@@ -101,7 +106,7 @@ static bool created(struct volume *volume, UNUSED const struct action *action,
     record->bytes = outcome->bytes;
     record->unenforced = outcome->flags & ORLOP_VOLUME_UNENFORCED;
     record->format = outcome->flags & ORLOP_VOLUME_MAY_FORMAT ? FORMAT_BLANK : FORMAT_DONE;
-    record->filesystem_bytes = record->adopted ? 0 : record->bytes;
+    record->filesystem_bytes = record->adopted || record_is_copy(record) ? 0 : record->bytes;
     volume->dirty = true;
     return true;
 }

@@ -34,6 +34,7 @@ void volume_free(struct volume *volume)
     retry_clear(&volume->mounting);
     retry_clear(&volume->growing);
     retry_clear(&volume->labeling);
+    retry_clear(&volume->abandoning);
     free(volume->new_label);
     free(volume->health.reason);
     free(volume->health.message);
@@ -73,6 +74,7 @@ orlop_status volume_from_json(struct volume *volume, json_t *json, struct error 
     const struct record *record = &volume->record;
     volume->maybe_created = true;
     volume->restoring = true;
+    volume->cut_left = volume->maybe_frozen = record->cutting;
     volume->attached = record->used && record->phase == PHASE_READY ? MAYBE : ABSENT;
     volume->staged = record->form == FORM_BLOCK ? ABSENT : volume->attached;
     return status;
@@ -128,18 +130,25 @@ struct waiter *waiter_new(struct volume *volume, enum goal goal, const char *pat
 void waiter_free(struct waiter *waiter)
 {
     free(waiter->path);
+    free(waiter->snapshot);
+    json_decref(waiter->notes);
     free(waiter->message);
     free(waiter);
 }
 
-bool volume_awaits(const struct volume *volume, enum goal goal)
+struct waiter *volume_waiter(const struct volume *volume, enum goal goal)
 {
-    const struct waiter *waiter = NULL;
+    struct waiter *waiter = NULL;
     TAILQ_FOREACH (waiter, &volume->waiters, link) {
         if (waiter->goal == goal && !waiter->answered)
-            return true;
+            break;
     }
-    return false;
+    return waiter;
+}
+
+bool volume_awaits(const struct volume *volume, enum goal goal)
+{
+    return volume_waiter(volume, goal);
 }
 
 bool volume_has_node_phase(const struct volume *volume)
@@ -198,7 +207,7 @@ static bool consumer_context_differs(const struct consumer *consumer)
 
 bool consumer_is_wanted(const struct consumer *consumer)
 {
-    return !consumer->spec.released && consumer->spec.admitted &&
+    return !consumer->spec.released && consumer->spec.admitted && !consumer->volume->suspended &&
            !consumer_context_differs(consumer);
 }
 

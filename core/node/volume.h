@@ -7,6 +7,7 @@
 #include "support/base/map.h"
 
 #include <orlop/api.h>
+#include <stdatomic.h>
 #include <sys/queue.h>
 
 /* Whether an attachment or a mount exists. MAYBE counts as absent for use, and as present for
@@ -37,6 +38,9 @@ enum step {
     STEP_DETACH,
     STEP_DESTROY,
     STEP_FORGET,
+    STEP_SNAPSHOT,
+    STEP_ABANDON,
+    STEP_REVERT,
     STEP_COUNT
 };
 
@@ -84,7 +88,12 @@ enum goal {
     GOAL_FILESYSTEM,
     GOAL_MOUNTED,
     GOAL_RELEASED,
-    GOAL_GONE
+    GOAL_GONE,
+    /* Its record is on disk. */
+    GOAL_RECORDED,
+    GOAL_SNAPSHOT,
+    GOAL_SUSPENDED,
+    GOAL_REVERTED
 };
 
 /* `volume` is NULL once it is gone. */
@@ -98,6 +107,9 @@ struct waiter {
     /* The size to grow to; for GOAL_EXIST the most that will do, or 0. */
     uint64_t bytes;
     char *path;
+    /* The name of the snapshot to cut or to revert to, and the notes for a cut; or NULLs. */
+    char *snapshot;
+    json_t *notes;
     /* The result. Without `answered`, a failure is held back until its rollback has finished. */
     orlop_status status;
     char *message;
@@ -139,9 +151,11 @@ struct volume {
     bool filled;
     /* The label that is to replace the record's, on the storage too; or NULL. */
     char *new_label;
-    /* Whether its volume plugin has `stage`, and `grow`. */
+    /* Whether its volume plugin has `stage`, `grow`, the snapshot slots, and `revert`. */
     bool plugin_stages;
     bool plugin_grows;
+    bool plugin_snapshots;
+    bool plugin_reverts;
 
     /* Both mean that the record needs saving. A dirty one holds a decision that must be on disk
      * before any other step runs. A stale one holds only facts that can be learned again, and is
@@ -158,6 +172,15 @@ struct volume {
     bool rolling_back;
     /* An attempt to destroy it ended uncertain, so the deletion can no longer be called off. */
     bool maybe_destroyed;
+    /* The snapshot that it is to be made from is being cut. */
+    bool cloning;
+    /* A cut was interrupted, and may have left an unfinished snapshot, or the filesystem frozen. */
+    bool cut_left;
+    bool maybe_frozen;
+    /* Tells a running cut to give way. Workers read it. */
+    atomic_bool growth_waits;
+    /* No consumer is served for now. */
+    bool suspended;
 
     enum presence attached;
     enum presence staged;
@@ -177,6 +200,7 @@ struct volume {
     struct retry mounting;
     struct retry growing;
     struct retry labeling;
+    struct retry abandoning;
     struct health health;
     /* The value of `health.changes` when the last health event was written. */
     unsigned health_told;
@@ -211,6 +235,8 @@ struct waiter *waiter_new(struct volume *volume, enum goal goal, const char *pat
                           node_done_fn *done, void *data);
 /* The waiter must have been taken off its volume's list. */
 void waiter_free(struct waiter *waiter);
+/* The oldest unanswered one with this goal, or NULL. */
+struct waiter *volume_waiter(const struct volume *volume, enum goal goal);
 bool volume_awaits(const struct volume *volume, enum goal goal);
 
 const char *step_name(enum step step);
@@ -230,7 +256,8 @@ bool consumer_spec_is_read_only(const struct consumer_spec *spec);
 /* Whether it needs no bind mount: its path is the staging point, or it only wants a raw device
  * attached. */
 bool consumer_is_stage(const struct consumer *consumer);
-/* Whether it should be mounted now: it is admitted, not released, and fits the SELinux context. */
+/* Whether it should be mounted now: it is admitted, not released, and fits the SELinux context, and
+ * the volume is not suspended. */
 bool consumer_is_wanted(const struct consumer *consumer);
 /* Why another consumer keeps this one from being mounted, or NULL. */
 const char *consumer_obstacle(const struct consumer *consumer);

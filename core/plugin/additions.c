@@ -85,7 +85,9 @@ static orlop_status check_commands(const struct orlop_service_ops *service, stru
                         "a command needs its size, a name, a summary and run");
     }
     for (const struct orlop_claim_option *const *at = service->claim_options; at && *at; at++) {
-        if (!ORLOP_HAS(*at, report) || !(*at)->name || !(*at)->help || !(*at)->annotation)
+        if (!ORLOP_HAS(*at, report) || !(*at)->name || !(*at)->help ||
+            !((*at)->annotation || (ORLOP_HAS(*at, source) && (*at)->source &&
+                                    (*at)->flags == ORLOP_CLAIM_OPTION_CREATE)))
             return fail(error, ORLOP_INVALID,
                         "a claim option needs its size, a name, help and an annotation");
     }

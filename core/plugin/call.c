@@ -104,7 +104,9 @@ static ORLOP_PRINTF(2, 3) char *host_format(struct orlop_call *call, const char 
 
 static int32_t host_cancelled(const struct orlop_call *call)
 {
-    return call_of(call)->runtime->stopping || clock_monotonic() >= call->deadline;
+    const struct call *own = call_of(call);
+    return own->runtime->stopping || clock_monotonic() >= call->deadline ||
+           (call->deadline == INT64_MAX && own->interrupted && *own->interrupted);
 }
 
 static const char *host_find_program(struct orlop_call *call, const char *name)
@@ -225,7 +227,9 @@ void call_clear(struct call *call)
 struct orlop_call *call_enter(struct call *call, const struct context *context)
 {
     call->public.context = &context->public;
-    call->public.deadline = clock_monotonic() + call->runtime->call_timeout;
+    call->public.deadline =
+        call->unhurried ? INT64_MAX : clock_monotonic() + call->runtime->call_timeout;
+    call->unhurried = false;
     call->error.text[0] = '\0';
     call->out_of_memory = false;
     return &call->public;

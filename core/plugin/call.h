@@ -32,6 +32,10 @@ struct call {
     int lock_fd;
     /* An allocation for the plugin has failed, so its own failure says nothing lasting. */
     bool out_of_memory;
+    /* The next plugin call has no deadline. */
+    bool unhurried;
+    /* If it points to true, a call with no deadline counts as cancelled. May be NULL. */
+    const atomic_bool *interrupted;
     /* In a doctor call, the array that findings go to. Borrowed. */
     json_t *findings;
     struct call_block *blocks;

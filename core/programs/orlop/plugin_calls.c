@@ -102,7 +102,7 @@ int claim_options_read(const struct invocation *call, json_t *annotations)
     for (const struct orlop_claim_option *const *at = plugins.claim_options; *at; at++) {
         const struct orlop_claim_option *option = *at;
         const char *text = typed_for(call, option);
-        if (!text)
+        if (!text || !option->annotation)
             continue;
         if (option->needs && !option_given(call, option->needs))
             return usage_error(call, "--%s works only with --%s", option->name, option->needs);
@@ -114,15 +114,28 @@ int claim_options_read(const struct invocation *call, json_t *annotations)
     return EXIT_SUCCESS;
 }
 
+int claim_options_source(const struct invocation *call, const struct orlop_claim_option **source)
+{
+    *source = NULL;
+    for (const struct orlop_claim_option *const *at = plugins.claim_options; *at; at++) {
+        if (!typed_for(call, *at) || (*at)->annotation)
+            continue;
+        if (*source)
+            return usage_error(call, "give only one of --%s and --%s", (*source)->name,
+                               (*at)->name);
+        *source = *at;
+    }
+    return EXIT_SUCCESS;
+}
+
 void claim_options_report(const struct invocation *call, json_t *claim)
 {
     AUTO_FREE char *json = must(json_print(claim));
     for (const struct orlop_claim_option *const *at = plugins.claim_options; *at; at++) {
-        const char *value = object_annotation(claim, (*at)->annotation);
         if (typed_for(call, *at) && (*at)->report)
             (*at)->report(call->public, json);
         else if (typed_for(call, *at))
             say("%s: %s is %s", object_label(claim).text, (*at)->annotation,
-                text_or(value, "removed"));
+                text_or(object_annotation(claim, (*at)->annotation), "removed"));
     }
 }

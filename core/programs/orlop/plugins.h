@@ -25,6 +25,8 @@ void plugins_forget_text(void);
 /* Adds to `annotations` those that the call's options stand for, with null for one to remove.
  * Returns an exit status. */
 int claim_options_read(const struct invocation *call, json_t *annotations);
+/* Finds the option that was given for a dataSource, if any. Returns an exit status. */
+int claim_options_source(const struct invocation *call, const struct orlop_claim_option **source);
 /* Says what each of those options has changed in the claim. */
 void claim_options_report(const struct invocation *call, json_t *claim);
 

@@ -14,6 +14,8 @@
 #define MINIMUM_BYTES (256 * MIB)
 /* The start of a device is never given to a chunk. */
 #define BOOT_AREA_BYTES MIB
+/* In the first superblock: where the log tree starts, or 0 if there is none. */
+#define LOG_ROOT_OFFSET (64 * KIB + 96)
 #define FEATURES "/sys/fs/btrfs/features"
 
 struct mounted {
@@ -196,6 +198,25 @@ static orlop_status btrfs_health(UNUSED void *instance, struct orlop_call *call,
     return ORLOP_OK;
 }
 
+/* The kernel knows a btrfs by its id, and before Linux 6.7 cannot mount two that share one. */
+static orlop_status btrfs_separate(UNUSED void *instance, struct orlop_call *call,
+                                   const struct orlop_filesystem *filesystem)
+{
+    uint64_t log_root = 0;
+    AUTO_CLOSE int fd = open(filesystem->device, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || pread(fd, &log_root, sizeof(log_root), LOG_ROOT_OFFSET) != sizeof(log_root))
+        return orlop_fail(call, ORLOP_FINAL, "cannot read %s: %m", filesystem->device);
+    if (log_root == 0)
+        return tool_run(call, WORDS("btrfstune", "-f", "-m", filesystem->device),
+                        ORLOP_PROGRAM_UNINTERRUPTIBLE, NULL);
+    /* btrfstune would damage one whose log has yet to be replayed. */
+    if (require_support(call) == ORLOP_OK && access(FEATURES "/temp_fsid", F_OK) == 0)
+        return ORLOP_OK;
+    return orlop_fail(call, ORLOP_FINAL,
+                      "its btrfs was copied after a crash, and this kernel cannot mount it beside "
+                      "its original: mount the source once and copy it again, or use Linux 6.7");
+}
+
 static void btrfs_doctor(UNUSED void *instance, struct orlop_call *call)
 {
     tool_report(call, require_support(call), ORLOP_FINDING_WARNING, "btrfs can be made and grown");
@@ -211,6 +232,7 @@ static const struct orlop_filesystem_ops filesystem_ops = {
     .resize = btrfs_resize,
     .usage = btrfs_usage,
     .health = btrfs_health,
+    .separate = btrfs_separate,
 };
 
 ORLOP_PLUGIN(.name = "btrfs", .summary = "the btrfs filesystem", .version = ORLOP_VERSION,

@@ -66,7 +66,7 @@ static void collect(void *data, struct orlop_metrics *metrics)
            store->requests.throttled);
     struct watch *watch = NULL;
     map_foreach (&store->watches, watch) {
-        if (watch != map_get(&store->watches, watch->kind->name))
+        if (watch != map_get(&store->watches, watch->kind->name) || watch->absent)
             continue;
         report(store, metrics, "orlop_kubernetes_watch_up",
                "Whether changes of a kind are coming in.", watch, watch_is_live(watch));

@@ -6,6 +6,8 @@
 
 /* A watch that ends sooner than this has not shown that it works. */
 #define SHORTEST_HEALTHY_WATCH (ORLOP_SECOND / 2)
+/* How often a kind that the server lacks is asked for. */
+#define ABSENCE_POLL (10 * ORLOP_SECOND)
 
 static void schedule(struct watch *watch, int64_t delay)
 {
@@ -70,9 +72,28 @@ static void retry(struct watch *watch)
     schedule(watch, transport_backoff(++watch->failures, transfer->retry_after));
 }
 
+/* A kind whose definition is not installed has no objects, until somebody installs it. */
+static void note_absence(struct watch *watch)
+{
+    if (!watch->absent) {
+        announce(watch);
+        watch->changed(watch->data, STORE_SYNCED, NULL);
+    }
+    watch->absent = true;
+    watch->failures = 0;
+    free(TAKE(watch->trouble));
+    start_over(watch);
+    schedule(watch, transport_jitter(ABSENCE_POLL));
+}
+
 static void page_ended(struct watch *watch)
 {
     struct transfer *transfer = &watch->transfer;
+    if (transfer->code == 404 && !watch->kind->rules) {
+        note_absence(watch);
+        return;
+    }
+    watch->absent = false;
     json_auto_t *list = transfer_succeeded(transfer) ? reader_envelope(&watch->reader) : NULL;
     const char *token = text_or(json_text_at(list, "metadata.continue"), NULL);
     if (!list || !text_replace(&watch->token, token) ||
@@ -102,8 +123,9 @@ static void stream_ended(struct watch *watch)
     bool lasted = clock_monotonic() - watch->started >= SHORTEST_HEALTHY_WATCH;
     if (lasted && transfer->answered)
         watch->failures = 0;
-    /* The version is too old, or too new for a server that was restored; or an event was lost. */
-    if (transfer->code == 410 || transfer->code == 504 ||
+    /* The version is too old, or too new for a server that was restored; or an event was lost; or
+     * the kind's definition was removed. */
+    if (transfer->code == 404 || transfer->code == 410 || transfer->code == 504 ||
         (transfer->unreadable && !watch->stream_error))
         start_over(watch);
     if (lasted && transfer_succeeded(transfer))

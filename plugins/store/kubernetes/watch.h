@@ -23,6 +23,8 @@ struct watch {
     /* While listing: the next page's token, or NULL; and whether STORE_LISTING was delivered. */
     char *token;
     bool announced;
+    /* The server has no such kind. */
+    bool absent;
     /* The code of an error that came within the stream, or 0. */
     int stream_error;
     unsigned failures;

@@ -130,6 +130,10 @@ struct orlop_claim_option {
     const char *(*convert)(const struct orlop_invocation *call, const char *typed);
     /* Optional. After `set`: says what the change means. `json` is the claim as it is now. */
     void (*report)(const struct orlop_invocation *call, const char *json);
+    /* In place of an annotation, for an option of `create` that names a dataSource. Returns a spec
+     * with that, and with the size, class and mode that other options may change; or NULL having
+     * said why. */
+    const char *(*source)(const struct orlop_invocation *call, const char *typed);
 };
 
 /* ---- How objects are shown ---- */

@@ -93,6 +93,8 @@ struct orlop_kind {
     const struct orlop_field *fields;
     /* NULL. */
     const struct orlop_kind_rules *rules;
+    /* One more word for it on orlop's command line, which may take an "s"; or NULL. */
+    const char *alias;
 };
 
 #endif

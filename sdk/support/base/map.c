@@ -44,6 +44,17 @@ bool map_put(struct map *map, const char *key, void *value)
     return false;
 }
 
+bool map_append(struct map *map, const void *value, size_t size)
+{
+    char key[24];
+    snprintf(key, sizeof(key), "%zu", map_count(map));
+    void *copy = malloc(size);
+    if (copy && map_put(map, key, memcpy(copy, value, size)))
+        return true;
+    free(copy);
+    return false;
+}
+
 void *map_remove(struct map *map, const char *key)
 {
     struct map_entry *entry = find(map, key);

@@ -14,6 +14,8 @@ struct map {
 void *map_get(const struct map *map, const char *key);
 /* Adds or replaces. False if memory ran out. */
 bool map_put(struct map *map, const char *key, void *value);
+/* For a map that serves as a list: adds an allocated copy of the value, under the next number. */
+bool map_append(struct map *map, const void *value, size_t size);
 /* Returns the value that was removed, or NULL. */
 void *map_remove(struct map *map, const char *key);
 /* The oldest value, or NULL. */

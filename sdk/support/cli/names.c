@@ -46,7 +46,8 @@ struct label object_arguments(json_t *object)
     const struct orlop_kind *kind = kind_of(object);
     struct label label;
     snprintf(label.text, sizeof(label.text), "%s %s",
-             text_or(kind->short_name, lower_case(kind->name).text), name_arguments(object).text);
+             text_or(text_or(kind_alias(kind), kind->short_name), lower_case(kind->name).text),
+             name_arguments(object).text);
     return label;
 }
 
@@ -72,7 +73,8 @@ char *kind_words(const char *separator)
             text_equal((*kind)->name, KIND_VOLUME) || text_equal((*kind)->name, KIND_CLAIM);
         if ((*kind)->fields)
             buffer_join(&words, separator,
-                        brief ? (*kind)->short_name : lower_case((*kind)->name).text);
+                        brief ? (*kind)->short_name
+                              : text_or(kind_alias(*kind), lower_case((*kind)->name).text));
     }
     return must(buffer_take(&words));
 }

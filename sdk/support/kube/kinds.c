@@ -11,14 +11,29 @@ const struct orlop_kind *kind_named(const struct orlop_kind *const *kinds, const
     return *kinds;
 }
 
+const char *kind_alias(const struct orlop_kind *kind)
+{
+    return ORLOP_HAS(kind, alias) ? kind->alias : NULL;
+}
+
+static bool is_alias(const char *word, const char *alias)
+{
+    return alias && strncasecmp(word, alias, strlen(alias)) == 0 &&
+           (!word[strlen(alias)] || strcasecmp(word + strlen(alias), "s") == 0);
+}
+
 const struct orlop_kind *kind_from_word(const struct orlop_kind *const *kinds, const char *word)
 {
+    const struct orlop_kind *const *all = kinds;
     for (const struct orlop_kind *kind; (kind = *kinds); kinds++) {
         if (strcasecmp(word, kind->name) == 0 || strcasecmp(word, kind->plural) == 0 ||
             (kind->short_name && strcasecmp(word, kind->short_name) == 0))
             return kind;
     }
-    return NULL;
+    /* An alias gives way to another kind's own name. */
+    while (*all && !is_alias(word, kind_alias(*all)))
+        all++;
+    return *all;
 }
 
 static void append_segment(struct buffer *path, const char *segment)

@@ -25,7 +25,9 @@ static inline bool kind_is_namespaced(const struct orlop_kind *kind)
 
 /* By the name in a manifest, or NULL. */
 const struct orlop_kind *kind_named(const struct orlop_kind *const *kinds, const char *name);
-/* By any word that kubectl takes, or NULL. */
+/* NULL if it has none. */
+const char *kind_alias(const struct orlop_kind *kind);
+/* By its alias, or any word that kubectl takes; or NULL. */
 const struct orlop_kind *kind_from_word(const struct orlop_kind *const *kinds, const char *word);
 /* The allocated REST path of an object, or without a name of its collection. */
 char *kind_path(const struct orlop_kind *kind, const char *namespace_name, const char *name);

@@ -7,13 +7,18 @@
 
 #define DEVICE_TYPE "block"
 
-static int check_options(const struct invocation *call)
+static int check_options(const struct invocation *call, const struct orlop_claim_option *source)
 {
     static const char *const needs[][2] = {{"format", "device"}, {"fs-type", "device"}};
     for (size_t i = 0; i < ARRAY_SIZE(needs); i++) {
         if (option_given(call, needs[i][0]) && !option_given(call, needs[i][1]))
             return usage_error(call, "--%s works only with --%s", needs[i][0], needs[i][1]);
     }
+    if (source && (option_given(call, "device") || option_given(call, "volume")))
+        return usage_error(call, "--%s makes a new volume: leave out --device and --volume",
+                           source->name);
+    if (source)
+        return EXIT_SUCCESS;
     int sources =
         option_given(call, "size") + option_given(call, "device") + option_given(call, "volume");
     if (sources == 0)
@@ -26,12 +31,17 @@ static int check_options(const struct invocation *call)
 }
 
 /* NULL on failure, having said why. A claim on existing storage still lacks its size. */
-static json_t *new_claim(const struct invocation *call, json_t *annotations)
+static json_t *new_claim(const struct invocation *call, const struct orlop_claim_option *source,
+                         json_t *annotations)
 {
     json_auto_t *claim =
         json_pack("{s:s, s:s, s:{s:o, s:o}, s:{s:[s]}}", "apiVersion", "v1", "kind", KIND_CLAIM,
                   "metadata", "name", json_from_text(claim_name(call->operands[0])), "namespace",
                   json_from_text(call->namespace_name), "spec", "accessModes", "ReadWriteOnce");
+    if (source && json_object_update_new(
+                      json_at(claim, "spec"),
+                      json_parse(source->source(call->public, option_text(call, source->name)))))
+        return NULL;
     const char *size = option_text(call, "size");
     uint64_t bytes = 0;
     if (size && !size_argument("--size", size, &bytes))
@@ -190,12 +200,15 @@ static int32_t run(const struct orlop_invocation *given)
 {
     struct invocation *call = invocation_enter(given);
     json_auto_t *annotations = json_object();
-    int status = check_options(call);
+    const struct orlop_claim_option *source = NULL;
+    int status = claim_options_source(call, &source);
+    if (status == EXIT_SUCCESS)
+        status = check_options(call, source);
     if (status == EXIT_SUCCESS)
         status = claim_options_read(call, annotations);
     if (status != EXIT_SUCCESS)
         return status;
-    json_auto_t *claim = new_claim(call, annotations);
+    json_auto_t *claim = new_claim(call, source, annotations);
     json_auto_t *objects = json_array();
     if (!claim || (option_given(call, "device") && !add_device_objects(call, claim, objects)))
         return EXIT_FAILURE;

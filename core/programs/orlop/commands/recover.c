@@ -1,4 +1,5 @@
 #include "support/cli/claim.h"
+#include "support/cli/names.h"
 #include "support/cli/table.h"
 #include "support/kube/quantity.h"
 
@@ -24,6 +25,21 @@ static bool settle(struct invocation *call, json_t *orphan)
     json_auto_t *claim = client_get(&call->client, KIND_CLAIM, json_text_of(orphan, "namespace"),
                                     text_or(json_text_of(orphan, "claim"), ""));
     return claim && claim_settle(call, claim, NULL) == EXIT_SUCCESS;
+}
+
+/* The objects that services have brought back. Returns an exit status. */
+static int print_others(json_t *others, bool dry_run)
+{
+    int status = EXIT_SUCCESS;
+    size_t index = 0;
+    json_t *other = NULL;
+    json_array_foreach (others, index, other) {
+        if (json_text_of(other, "error"))
+            status = fail("%s: %s", object_label(other).text, json_text_of(other, "error"));
+        else
+            say("%s %s", object_label(other).text, dry_run ? "would be recovered" : "recovered");
+    }
+    return status;
 }
 
 static int print_objects(json_t *reply, const char *format)
@@ -62,6 +78,9 @@ static int32_t run(const struct orlop_invocation *given)
         warning("%s", json_string_value(note));
     if (format)
         return print_objects(reply, format);
+    json_t *others = json_at(reply, "others");
+    if (json_array_size(orphans) == 0 && json_array_size(others) > 0)
+        return print_others(others, dry_run);
     if (json_array_size(orphans) == 0) {
         say("There is nothing to recover: no storage is orphaned.");
         return EXIT_SUCCESS;
@@ -75,7 +94,7 @@ static int32_t run(const struct orlop_invocation *given)
         add_orphan(&table, orphan, dry_run);
     table_print(&table);
 
-    int status = EXIT_SUCCESS;
+    int status = print_others(others, dry_run);
     json_array_foreach (orphans, index, orphan) {
         if (!text_empty(json_text_of(orphan, "error")) || (!dry_run && !settle(call, orphan)))
             status = EXIT_FAILURE;
