@@ -1,5 +1,6 @@
 #include "image.h"
 
+#include "extents.h"
 #include "support/base/file.h"
 #include "support/base/text.h"
 #include "support/block/device.h"
@@ -7,7 +8,6 @@
 #include "support/kube/quantity.h"
 
 #include <inttypes.h>
-#include <linux/fiemap.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
 #include <signal.h>
@@ -18,7 +18,6 @@
 #define LARGE_SECTOR 4096U
 /* Every filesystem has its superblock within this. */
 #define START_BYTES (128 * KIB)
-#define EXTENTS_AT_ONCE 256U
 
 uint64_t image_shortfall(const struct stat *status, uint64_t bytes)
 {
@@ -90,6 +89,40 @@ orlop_status image_open(struct orlop_call *call, const struct pool_entry *entry,
     if (status == ORLOP_OK && (flags & O_CREAT) && image_bytes(image) == 0)
         forbid_copy_on_write(image->fd);
     return status;
+}
+
+orlop_status image_create_like(struct orlop_call *call, const struct pool_entry *entry,
+                               const char *file, const struct image *model, struct image *image)
+{
+    unlinkat(entry->pool_fd, file, 0);
+    image->path = entry->path;
+    image->fd = openat(entry->pool_fd, file, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (image->fd < 0 || fstat(image->fd, &image->status) < 0)
+        return fail_to_reach(call, entry);
+    /* btrfs shares blocks only between files that agree on this. */
+    int wanted = 0;
+    int flags = 0;
+    if (ioctl(model->fd, FS_IOC_GETFLAGS, &wanted) == 0 &&
+        ioctl(image->fd, FS_IOC_GETFLAGS, &flags) == 0 && ((wanted ^ flags) & FS_NOCOW_FL)) {
+        flags ^= FS_NOCOW_FL;
+        ioctl(image->fd, FS_IOC_SETFLAGS, &flags);
+    }
+    return ORLOP_OK;
+}
+
+struct draft_name image_draft(const struct pool_entry *entry)
+{
+    struct draft_name name;
+    snprintf(name.text, sizeof(name.text), "%s.new", entry->file);
+    return name;
+}
+
+void image_free_removed(const struct image *image)
+{
+    struct stat status;
+    if (fstat(image->fd, &status) == 0 && status.st_nlink == 0 && image_is_unshared(image) &&
+        ftruncate(image->fd, 0) == 0)
+        fsync(image->fd);
 }
 
 void image_close(struct image *image)
@@ -176,22 +209,7 @@ static bool allocate(const struct image *image, uint64_t from, uint64_t to)
                fallocate(image->fd, FALLOC_FL_KEEP_SIZE, (off_t)from, (off_t)(to - from))) == 0;
 }
 
-static struct fiemap *extents_new(void)
-{
-    return calloc(1, sizeof(struct fiemap) + EXTENTS_AT_ONCE * sizeof(struct fiemap_extent));
-}
-
-/* False if there are none, or the filesystem does not tell. `map` may be NULL. */
-static bool extents_read(int fd, uint64_t from, uint64_t to, struct fiemap *map)
-{
-    if (!map || from >= to)
-        return false;
-    *map = (struct fiemap){
-        .fm_start = from, .fm_length = to - from, .fm_extent_count = EXTENTS_AT_ONCE};
-    return ioctl(fd, FS_IOC_FIEMAP, map) == 0 && map->fm_mapped_extents > 0;
-}
-
-static bool pool_may_share(int pool_fd)
+bool pool_may_share(int pool_fd)
 {
     struct statfs pool;
     return fstatfs(pool_fd, &pool) < 0 || pool.f_type != EXT4_SUPER_MAGIC;
@@ -204,16 +222,9 @@ uint64_t image_shared_bytes(int pool_fd, const char *file)
         !S_ISREG(status.st_mode) || !image_should_be_whole(pool_fd, file))
         return 0;
     AUTO_CLOSE int fd = openat(pool_fd, file, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-    AUTO_FREE struct fiemap *map = extents_new();
-    uint64_t bytes = 0;
-    for (uint64_t at = 0; extents_read(fd, at, (uint64_t)status.st_size, map);) {
-        for (uint32_t i = 0; i < map->fm_mapped_extents; i++) {
-            const struct fiemap_extent *extent = &map->fm_extents[i];
-            bytes += extent->fe_flags & FIEMAP_EXTENT_SHARED ? extent->fe_length : 0;
-            at = extent->fe_logical + extent->fe_length;
-        }
-    }
-    return bytes;
+    struct extent_sums sums;
+    extents_sum(fd, (uint64_t)status.st_size, &sums);
+    return sums.shared_bytes;
 }
 
 bool image_should_be_whole(int pool_fd, const char *file)
@@ -224,21 +235,29 @@ bool image_should_be_whole(int pool_fd, const char *file)
     return json_is_false(json_at(record, "thin"));
 }
 
+struct filler {
+    const struct image *image;
+    /* All before this has blocks. */
+    uint64_t at;
+    bool failed;
+};
+
+static bool allocate_before(void *data, const struct fiemap_extent *extent)
+{
+    struct filler *filler = data;
+    filler->failed =
+        extent->fe_logical > filler->at && !allocate(filler->image, filler->at, extent->fe_logical);
+    filler->at = extent->fe_logical + extent->fe_length;
+    return !filler->failed;
+}
+
 /* xfs needs free space for all of a range, even the part that has blocks already. So only the holes
  * are allocated, where the filesystem can list them. */
 static bool allocate_holes(const struct image *image, uint64_t end)
 {
-    AUTO_FREE struct fiemap *map = extents_new();
-    uint64_t at = 0;
-    while (extents_read(image->fd, at, end, map)) {
-        for (uint32_t i = 0; i < map->fm_mapped_extents; i++) {
-            const struct fiemap_extent *extent = &map->fm_extents[i];
-            if (extent->fe_logical > at && !allocate(image, at, extent->fe_logical))
-                return false;
-            at = extent->fe_logical + extent->fe_length;
-        }
-    }
-    return at >= end || allocate(image, at, end);
+    struct filler filler = {image};
+    extents_walk(image->fd, end, false, allocate_before, &filler);
+    return !filler.failed && (filler.at >= end || allocate(image, filler.at, end));
 }
 
 /* The size moves last and in one step, so that a crash never leaves part of a growth in use. */

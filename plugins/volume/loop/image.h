@@ -4,6 +4,7 @@
 
 #include "support/block/pool_entry.h"
 
+#include <limits.h>
 #include <sys/stat.h>
 
 #define IMAGE_SUFFIX ".img"
@@ -31,7 +32,20 @@ void image_name(const struct pool_entry *entry, struct image *image);
 /* `flags` are those of open(2). */
 orlop_status image_open(struct orlop_call *call, const struct pool_entry *entry, int flags,
                         struct image *image);
+/* Makes an empty `file` beside the entry, in place of any such, that can share the model's blocks.
+ */
+orlop_status image_create_like(struct orlop_call *call, const struct pool_entry *entry,
+                               const char *file, const struct image *model, struct image *image);
 void image_close(struct image *image);
+/* Gives up the blocks of an image that has no name left, unless somebody else has it open. xfs
+ * would do that only some time after the last close. */
+void image_free_removed(const struct image *image);
+
+/* The file in which an image is filled from a snapshot, before it takes the image's name. */
+struct draft_name {
+    char text[NAME_MAX + 1];
+};
+struct draft_name image_draft(const struct pool_entry *entry);
 
 static inline uint64_t image_bytes(const struct image *image)
 {
@@ -49,7 +63,9 @@ orlop_status image_set_unused(struct orlop_call *call, struct pool_entry *entry,
 
 /* How much of a file of this size has no blocks behind it. */
 uint64_t image_shortfall(const struct stat *status, uint64_t bytes);
-/* How much of a file in the pool lies in blocks that another file has too. */
+/* False if the filesystem of the open folder is known never to share blocks. */
+bool pool_may_share(int pool_fd);
+/* How much of a preallocated image lies in blocks that another file has too. */
 uint64_t image_shared_bytes(int pool_fd, const char *file);
 /* Whether its record says that it was made preallocated, not thin. */
 bool image_should_be_whole(int pool_fd, const char *file);

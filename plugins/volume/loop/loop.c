@@ -1,8 +1,7 @@
 /* Volumes that are files in a folder, attached as loop devices. */
-#include "devices.h"
-#include "refiller.h"
+#include "loop.h"
+
 #include "slot.h"
-#include "strays.h"
 
 #include "support/base/file.h"
 #include "support/base/text.h"
@@ -12,25 +11,16 @@
 
 #include <inttypes.h>
 
-#define SIZE_UNIT (4 * KIB)
 #define MOST_OVERCOMMIT 1000
-
-struct loop {
-    struct pool pool;
-    struct devices devices;
-    struct strays strays;
-    struct shortfalls shortfalls;
-    struct refiller refiller;
-    uint64_t overcommit;
-};
+#define LONGEST_MAX_PAUSE (3600 * ORLOP_SECOND)
 
 static int32_t loop_claims(UNUSED void *instance, const struct orlop_volume_spec *spec)
 {
     return !spec->type || text_equal(spec->type, "loop");
 }
 
-static orlop_status describe(struct orlop_call *call, const struct pool_entry *entry,
-                             struct orlop_volume_result *result)
+orlop_status loop_describe(struct orlop_call *call, const struct pool_entry *entry,
+                           struct orlop_volume_result *result)
 {
     IMAGE(image);
     orlop_status status = image_examine(call, entry, &image);
@@ -49,8 +39,9 @@ static orlop_status open_volume(struct loop *loop, struct orlop_call *call, cons
     return status == ORLOP_OK ? image_open(call, entry, access, image) : status;
 }
 
-static orlop_status remove_volume(struct orlop_call *call, struct pool_entry *entry)
+orlop_status loop_remove(struct orlop_call *call, struct pool_entry *entry)
 {
+    unlinkat(entry->pool_fd, image_draft(entry).text, 0);
     if (unlinkat(entry->pool_fd, entry->file, 0) < 0 && errno != ENOENT)
         return orlop_fail(call, ORLOP_FINAL, "cannot remove %s: %m", entry->path);
     return pool_entry_forget(call, entry);
@@ -76,7 +67,7 @@ static orlop_status make_volume(struct loop *loop, struct orlop_call *call,
     /* On ZFS, for one, fallocate succeeds and sets nothing aside. */
     if (status == ORLOP_OK && !image.thin && image_shortfall(&image.status, bytes) > 0)
         status = pool_entry_update(call, entry, json_pack("{sb}", "unreserved", true));
-    if (status != ORLOP_OK && remove_volume(call, entry) != ORLOP_OK)
+    if (status != ORLOP_OK && loop_remove(call, entry) != ORLOP_OK)
         return ORLOP_UNCERTAIN;
     return status;
 }
@@ -109,7 +100,18 @@ static orlop_status loop_create(void *instance, struct orlop_call *call,
         return status;
     if ((image.fd >= 0 && fsync(image.fd) < 0) || fsync(entry.pool_fd) < 0)
         return orlop_fail(call, ORLOP_UNCERTAIN, "cannot sync %s: %m", entry.path);
-    return pool_describe(call, &entry, describe, result) == ORLOP_OK ? ORLOP_OK : ORLOP_UNCERTAIN;
+    return pool_describe(call, &entry, loop_describe, result) == ORLOP_OK ? ORLOP_OK
+                                                                          : ORLOP_UNCERTAIN;
+}
+
+orlop_status loop_require_detached(struct loop *loop, struct orlop_call *call,
+                                   const struct image *image)
+{
+    const char *device = NULL;
+    orlop_status status = devices_find(&loop->devices, call, image, &device);
+    return device ? orlop_fail(call, ORLOP_IN_USE, "%s is still attached to %s: detach that first",
+                               image->path, device)
+                  : status;
 }
 
 static orlop_status loop_destroy(void *instance, struct orlop_call *call,
@@ -118,14 +120,10 @@ static orlop_status loop_destroy(void *instance, struct orlop_call *call,
     struct loop *loop = instance;
     POOL_ENTRY(entry);
     IMAGE(image);
-    const char *device = NULL;
     orlop_status status = open_volume(loop, call, volume->handle, O_RDONLY, &entry, &image);
     if (status == ORLOP_OK)
-        status = devices_find(&loop->devices, call, &image, &device);
-    if (device)
-        return orlop_fail(call, ORLOP_IN_USE, "%s is still attached to %s: detach that first",
-                          entry.path, device);
-    return status == ORLOP_OK || status == ORLOP_NOT_FOUND ? remove_volume(call, &entry) : status;
+        status = loop_require_detached(loop, call, &image);
+    return status == ORLOP_OK || status == ORLOP_NOT_FOUND ? loop_remove(call, &entry) : status;
 }
 
 /* Fails if the image is smaller than the volume. It is not grown back, since that would hide the
@@ -142,11 +140,9 @@ static orlop_status require_whole(struct orlop_call *call, const struct orlop_vo
                       quantity_approximate(volume->bytes).text, volume->bytes);
 }
 
-/* Opens the image, and fails if the volume has a stray device (see strays.h). A stray whose data
- * has been copied to the image is released instead. */
-static orlop_status open_for_use(struct loop *loop, struct orlop_call *call,
-                                 const struct orlop_volume *volume, struct pool_entry *entry,
-                                 struct image *image)
+orlop_status loop_open_for_use(struct loop *loop, struct orlop_call *call,
+                               const struct orlop_volume *volume, struct pool_entry *entry,
+                               struct image *image)
 {
     orlop_status status = open_volume(loop, call, volume->handle, O_RDWR, entry, image);
     if (status != ORLOP_OK && status != ORLOP_NOT_FOUND)
@@ -170,12 +166,14 @@ static orlop_status loop_attach(void *instance, struct orlop_call *call,
     POOL_ENTRY(entry);
     IMAGE(image);
     image.unformatted = volume->flags & ORLOP_STATE_UNFORMATTED;
-    orlop_status status = open_for_use(loop, call, volume, &entry, &image);
+    orlop_status status = loop_open_for_use(loop, call, volume, &entry, &image);
     if (status == ORLOP_OK)
         status = image_set_unused(call, &entry, &image,
                                   image.unformatted && image_is_unused(&entry, &image));
     if (status != ORLOP_OK)
         return status;
+    /* What a crash in the middle of a revert has left. */
+    unlinkat(entry.pool_fd, image_draft(&entry).text, 0);
     image_refill(&loop->pool, entry.pool_fd, &image);
     int number = NO_DEVICE;
     status = devices_attach(&loop->devices, call, &image, &number);
@@ -249,7 +247,7 @@ static orlop_status loop_expand(void *instance, struct orlop_call *call,
     uint64_t bytes = 0;
     orlop_status status = volume_round_size(call, wanted->bytes, SIZE_UNIT, &bytes);
     if (status == ORLOP_OK)
-        status = open_for_use(loop, call, volume, &entry, &image);
+        status = loop_open_for_use(loop, call, volume, &entry, &image);
     if (status == ORLOP_OK)
         status = image_grow(&loop->pool, call, entry.pool_fd, &image, bytes, loop->overcommit);
     if (status != ORLOP_OK)
@@ -262,7 +260,7 @@ static orlop_status loop_list(void *instance, struct orlop_call *call,
                               struct orlop_volume_list *list)
 {
     struct loop *loop = instance;
-    return pool_list(&loop->pool, call, describe, list);
+    return pool_list(&loop->pool, call, loop_describe, list);
 }
 
 static orlop_status loop_capacity(void *instance, struct orlop_call *call,
@@ -291,14 +289,14 @@ static orlop_status loop_adopt(void *instance, struct orlop_call *call,
     POOL_ENTRY(entry);
     orlop_status status =
         pool_entry_open(&loop->pool, call, POOL_EXISTING, request->handle, &entry);
-    return status == ORLOP_OK ? pool_describe(call, &entry, describe, result) : status;
+    return status == ORLOP_OK ? pool_describe(call, &entry, loop_describe, result) : status;
 }
 
 static orlop_status loop_relabel(void *instance, struct orlop_call *call,
                                  const struct orlop_volume *volume, const char *label)
 {
     struct loop *loop = instance;
-    return pool_relabel(&loop->pool, call, volume->handle, label, describe);
+    return pool_relabel(&loop->pool, call, volume->handle, label, loop_describe);
 }
 
 static orlop_status loop_health(void *instance, struct orlop_call *call,
@@ -356,7 +354,18 @@ static void report_shortfalls(struct loop *loop, struct orlop_call *call, int po
 {
     struct shortfall worst;
     uint64_t bytes = shortfalls_total(&loop->shortfalls, pool_fd);
-    size_t count = shortfalls_worst(&loop->shortfalls, &worst);
+    uint64_t shared_bytes = 0;
+    size_t count = shortfalls_worst(&loop->shortfalls, &worst, &shared_bytes);
+    uint64_t unused = pool_unused_bytes(&loop->pool, pool_fd);
+    const char *held = orlop_format(
+        call, "%s of %s is held back for the blocks that volumes share with snapshots or copies",
+        quantity_approximate(shared_bytes).text, loop->pool.path);
+    if (held && shared_bytes > 0)
+        call->host->finding(call, shared_bytes > unused ? ORLOP_FINDING_WARNING : ORLOP_FINDING_OK,
+                            held,
+                            shared_bytes > unused ? "other writers have taken some of that: make "
+                                                    "room there, or delete snapshots"
+                                                  : NULL);
     if (count == 0)
         return;
     const char *what = orlop_format(
@@ -364,15 +373,13 @@ static void report_shortfalls(struct loop *loop, struct orlop_call *call, int po
         "%s/%s should be preallocated but is thin%s: %s is not set aside, and counts as taken",
         loop->pool.path, worst.file,
         count > 1 ? text_or(orlop_format(call, ", like %zu more", count - 1), "") : "",
-        quantity_approximate(bytes).text);
-    const char *advice = "the pool's filesystem does not reserve blocks: keep other writers off "
-                         "it, or move the pool to ext4 or xfs";
-    if (worst.shared_bytes > worst.hole_bytes)
-        advice = "a snapshot or a copy shares its blocks: remove that, or keep so much room free";
-    else if (worst.hole_bytes > pool_unused_bytes(&loop->pool, pool_fd))
-        advice = "make room in the pool, and its blocks are allocated again";
+        quantity_approximate(bytes - MIN(bytes, shared_bytes)).text);
     if (what)
-        call->host->finding(call, ORLOP_FINDING_WARNING, what, advice);
+        call->host->finding(call, ORLOP_FINDING_WARNING, what,
+                            worst.hole_bytes > unused
+                                ? "make room in the pool, and its blocks are allocated again"
+                                : "the pool's filesystem does not reserve blocks: keep other "
+                                  "writers off it, or move the pool to ext4 or xfs");
 }
 
 static void loop_doctor(void *instance, struct orlop_call *call)
@@ -388,6 +395,7 @@ static void loop_doctor(void *instance, struct orlop_call *call)
     if (pool_open(&loop->pool, call, POOL_EXISTING, &fd) == ORLOP_OK) {
         shortfalls_survey(&loop->shortfalls, fd);
         report_shortfalls(loop, call, fd);
+        loop_report_snapshots(loop, call, fd);
     }
     struct promises promises = {{.size = sizeof(promises.list), .add = add_promise}, &loop->pool};
     if (!pool_doctor(&loop->pool, call) || loop_list(loop, call, &promises.list) != ORLOP_OK ||
@@ -400,9 +408,16 @@ static void loop_doctor(void *instance, struct orlop_call *call)
                             "they fail when the pool fills: make room, or run fstrim on them");
 }
 
-static uint64_t owed_bytes(void *shortfalls, int pool_fd)
+/* A block that was overwritten is counted twice until the next count, which matters only once the
+ * pool runs short. */
+static uint64_t owed_bytes(void *instance, int pool_fd)
 {
-    return shortfalls_total(shortfalls, pool_fd);
+    struct loop *loop = instance;
+    uint64_t bytes = shortfalls_total(&loop->shortfalls, pool_fd);
+    if (bytes == 0 || bytes < pool_unused_bytes(&loop->pool, pool_fd) / 2)
+        return bytes;
+    shortfalls_recount(&loop->shortfalls, pool_fd, false);
+    return shortfalls_total(&loop->shortfalls, pool_fd);
 }
 
 static orlop_status loop_new(struct orlop_call *call, void **instance)
@@ -410,6 +425,9 @@ static orlop_status loop_new(struct orlop_call *call, void **instance)
     int64_t overcommit = call->host->setting_number(call->context, "overcommit");
     if (overcommit < 1 || overcommit > MOST_OVERCOMMIT)
         return orlop_fail(call, ORLOP_INVALID, "overcommit must be from 1 to %d", MOST_OVERCOMMIT);
+    int64_t max_pause = call->host->setting_number(call->context, "max_pause");
+    if (max_pause <= 0 || max_pause > LONGEST_MAX_PAUSE)
+        return orlop_fail(call, ORLOP_INVALID, "max_pause must be above 0 and at most 1h");
     AUTO_FREE struct loop *loop = calloc(1, sizeof(*loop));
     if (!loop)
         return orlop_fail(call, ORLOP_TRANSIENT, "out of memory");
@@ -417,11 +435,12 @@ static orlop_status loop_new(struct orlop_call *call, void **instance)
     if (status != ORLOP_OK)
         return status;
     loop->overcommit = (uint64_t)overcommit;
+    loop->max_pause = max_pause;
     devices_init(&loop->devices);
     strays_init(&loop->strays);
     shortfalls_init(&loop->shortfalls);
     loop->pool.owed_bytes = owed_bytes;
-    loop->pool.owner = &loop->shortfalls;
+    loop->pool.owner = loop;
     *instance = TAKE(loop);
     return ORLOP_OK;
 }
@@ -452,6 +471,8 @@ static const struct orlop_setting settings[] = {
     POOL_SETTINGS,
     {"overcommit", ORLOP_SETTING_INTEGER, 0, "10",
      "a thin volume may gain this many times the pool's free space at once"},
+    {"max_pause", ORLOP_SETTING_DURATION, 0, "10s",
+     "the longest that a snapshot may hold a volume's writers"},
     {NULL},
 };
 
@@ -477,6 +498,13 @@ static const struct orlop_volume_ops volume_ops = {
     .flags = ORLOP_POOL_REMEMBERS_USE,
     .relabel = loop_relabel,
     .health = loop_health,
+    .snapshot_cut = loop_snapshot_cut,
+    .snapshot_finish = loop_snapshot_finish,
+    .snapshot_find = loop_snapshot_find,
+    .snapshot_list = loop_snapshot_list,
+    .snapshot_destroy = loop_snapshot_destroy,
+    .restore = loop_restore,
+    .revert = loop_revert,
 };
 
 ORLOP_PLUGIN(.name = "loop", .summary = "volumes in files, attached as loop devices",

@@ -8,6 +8,8 @@
 #include <sys/inotify.h>
 
 #define CHANGES (IN_MODIFY | IN_DELETE | IN_MOVE)
+/* Recounts take at most 1/RECOUNT_SHARE of the time. */
+#define RECOUNT_SHARE 20
 #define FIRST_RETRY ORLOP_SECOND
 #define LONGEST_RETRY (30 * ORLOP_SECOND)
 
@@ -136,10 +138,15 @@ static void catch_up(struct shortfalls *shortfalls, int pool_fd)
     json_auto_t *files = json_object();
     watch_pool(shortfalls, pool_fd);
     read_changes(shortfalls, files);
-    if (shortfalls->incomplete)
+    /* Shared blocks too, or their room could be given away before the first survey. */
+    bool in_full = shortfalls->incomplete;
+    if (in_full)
         shortfalls->incomplete = !list_images(shortfalls, pool_fd, files);
-    for (void *at = json_object_iter(files); at; at = json_object_iter_next(files, at))
-        measure(shortfalls, pool_fd, json_object_iter_key(at), NULL);
+    for (void *at = json_object_iter(files); at; at = json_object_iter_next(files, at)) {
+        const char *file = json_object_iter_key(at);
+        uint64_t shared_bytes = in_full ? image_shared_bytes(pool_fd, file) : 0;
+        measure(shortfalls, pool_fd, file, in_full ? &shared_bytes : NULL);
+    }
 }
 
 uint64_t shortfalls_total(struct shortfalls *shortfalls, int pool_fd)
@@ -165,32 +172,77 @@ uint64_t shortfalls_notice(struct shortfalls *shortfalls, int pool_fd, const cha
     return bytes;
 }
 
+void shortfalls_note_shared(struct shortfalls *shortfalls, int pool_fd, const char *file,
+                            uint64_t shared_bytes)
+{
+    pthread_mutex_lock(&shortfalls->lock);
+    catch_up(shortfalls, pool_fd);
+    shortfalls->notes++;
+    measure(shortfalls, pool_fd, file, &shared_bytes);
+    pthread_mutex_unlock(&shortfalls->lock);
+}
+
+/* Takes the lock only between the files, since each can be slow. */
+static void count_shared(struct shortfalls *shortfalls, int pool_fd, json_t *files)
+{
+    for (void *at = json_object_iter(files); at && !shortfalls->stopping;
+         at = json_object_iter_next(files, at)) {
+        const char *file = json_object_iter_key(at);
+        pthread_mutex_lock(&shortfalls->lock);
+        uint64_t notes = shortfalls->notes;
+        pthread_mutex_unlock(&shortfalls->lock);
+        uint64_t shared_bytes = image_shared_bytes(pool_fd, file);
+        pthread_mutex_lock(&shortfalls->lock);
+        const struct shortfall *entry = map_get(&shortfalls->by_file, file);
+        if (entry && notes != shortfalls->notes)
+            shared_bytes = MAX(shared_bytes, entry->shared_bytes);
+        measure(shortfalls, pool_fd, file, &shared_bytes);
+        pthread_mutex_unlock(&shortfalls->lock);
+    }
+}
+
 void shortfalls_survey(struct shortfalls *shortfalls, int pool_fd)
 {
     json_auto_t *files = json_object();
     pthread_mutex_lock(&shortfalls->lock);
     list_images(shortfalls, pool_fd, files);
     pthread_mutex_unlock(&shortfalls->lock);
-    for (void *at = json_object_iter(files); at && !shortfalls->stopping;
-         at = json_object_iter_next(files, at)) {
-        const char *file = json_object_iter_key(at);
-        uint64_t shared_bytes = image_shared_bytes(pool_fd, file);
-        pthread_mutex_lock(&shortfalls->lock);
-        measure(shortfalls, pool_fd, file, &shared_bytes);
-        pthread_mutex_unlock(&shortfalls->lock);
-    }
+    count_shared(shortfalls, pool_fd, files);
 }
 
-size_t shortfalls_worst(struct shortfalls *shortfalls, struct shortfall *worst)
+void shortfalls_recount(struct shortfalls *shortfalls, int pool_fd, bool forced)
+{
+    json_auto_t *files = json_object();
+    int64_t began = clock_monotonic();
+    pthread_mutex_lock(&shortfalls->lock);
+    bool due = forced || began >= shortfalls->recount_time;
+    const struct shortfall *entry = NULL;
+    map_foreach (&shortfalls->by_file, entry) {
+        if (due && entry->shared_bytes > 0)
+            json_object_set_new_nocheck(files, entry->file, json_true());
+    }
+    pthread_mutex_unlock(&shortfalls->lock);
+    if (json_object_size(files) == 0)
+        return;
+    count_shared(shortfalls, pool_fd, files);
+    pthread_mutex_lock(&shortfalls->lock);
+    shortfalls->recount_time = began + (clock_monotonic() - began) * RECOUNT_SHARE;
+    pthread_mutex_unlock(&shortfalls->lock);
+}
+
+size_t shortfalls_worst(struct shortfalls *shortfalls, struct shortfall *worst,
+                        uint64_t *shared_bytes)
 {
     *worst = (struct shortfall){0};
+    size_t count = 0;
     pthread_mutex_lock(&shortfalls->lock);
     const struct shortfall *entry = NULL;
     map_foreach (&shortfalls->by_file, entry) {
-        if (lack_of(entry) > lack_of(worst))
+        count += entry->hole_bytes > 0;
+        *shared_bytes += entry->shared_bytes;
+        if (entry->hole_bytes > worst->hole_bytes)
             *worst = *entry;
     }
-    size_t count = map_count(&shortfalls->by_file);
     pthread_mutex_unlock(&shortfalls->lock);
     return count;
 }

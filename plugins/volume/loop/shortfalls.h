@@ -30,6 +30,10 @@ struct shortfalls {
     /* By file, only for images that lack something. */
     struct map by_file;
     uint64_t total_bytes;
+    /* No recount is due before this. */
+    int64_t recount_time;
+    /* Rises with each shortfalls_note_shared(), which outdates a count that began earlier. */
+    uint64_t notes;
     /* The folder that all this is about. */
     dev_t device;
     ino_t inode;
@@ -57,8 +61,15 @@ uint64_t shortfalls_notice(struct shortfalls *shortfalls, int pool_fd, const cha
                            uint64_t hole_bytes);
 /* Measures every image, including its shared blocks, for which there is no event. This is slow. */
 void shortfalls_survey(struct shortfalls *shortfalls, int pool_fd);
-/* Copies the entry that lacks most, and returns how many there are. */
-size_t shortfalls_worst(struct shortfalls *shortfalls, struct shortfall *worst);
+/* The same for just the images that are known to share blocks. Unless `forced`, it does nothing if
+ * the last time was too recent. */
+void shortfalls_recount(struct shortfalls *shortfalls, int pool_fd, bool forced);
+/* For the caller that has just measured the image's shared blocks. */
+void shortfalls_note_shared(struct shortfalls *shortfalls, int pool_fd, const char *file,
+                            uint64_t shared_bytes);
+/* Returns how many images have holes, and copies the entry with most. Sums up the shared bytes. */
+size_t shortfalls_worst(struct shortfalls *shortfalls, struct shortfall *worst,
+                        uint64_t *shared_bytes);
 
 /* Opens the folder again. If it is not at `path` now, returns -1 and forgets what has changed. */
 int shortfalls_open_pool(struct shortfalls *shortfalls, const char *path);
