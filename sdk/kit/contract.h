@@ -51,11 +51,13 @@ struct clause {
 /* For a plugin of any kind. */
 extern const struct clause lifecycle_contract[];
 extern const struct clause volume_contract[];
+/* For a volume plugin that has the snapshot slots. */
+extern const struct clause snapshot_contract[];
 extern const struct clause filesystem_contract[];
 extern const struct clause stats_contract[];
 extern const struct clause schedule_contract[];
 extern const struct clause service_contract[];
-/* Destroys the volumes that an earlier clause left in the trace. */
+/* Destroys the volumes and snapshots that an earlier clause left in the trace. */
 extern const struct clause sweep_clause;
 
 /* ORLOP_OK if it holds, ORLOP_UNSUPPORTED if it concerns a slot that the plugin lacks. */

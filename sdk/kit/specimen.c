@@ -12,6 +12,7 @@ struct specimen specimen_named(struct trial *trial, const char *name)
     struct specimen specimen = {.trial = trial, .label = "contract"};
     snprintf(specimen.name, sizeof(specimen.name), "contract-%d-%u-%s", getpid(), trial->number,
              name);
+    specimen.seed = text_hash(specimen.name);
     return specimen;
 }
 
@@ -36,7 +37,7 @@ void specimen_discard(struct specimen *specimen)
                           specimen->volume.handle);
 }
 
-static void record(struct specimen *specimen)
+void specimen_record(struct specimen *specimen)
 {
     specimen->volume = (struct orlop_volume){.size = sizeof(specimen->volume),
                                              .handle = specimen->result.handle,
@@ -58,13 +59,17 @@ orlop_status specimen_create_try(struct specimen *specimen, uint64_t bytes)
     struct trace *trace = specimen->trial->terms->trace;
     unsigned lane = specimen->trial->number;
     specimen->result = (struct orlop_volume_result){.size = sizeof(specimen->result)};
-    trace_add_volume(trace, lane, specimen->name, &(struct orlop_volume){0});
-    orlop_status status = CALL(specimen->trial, volume, create, &request, &specimen->result);
+    trace_add_volume(trace, lane, specimen->name, specimen->origin,
+                     &(struct orlop_volume){.bytes = bytes});
+    orlop_status status =
+        specimen->origin
+            ? CALL(specimen->trial, volume, restore, &request, specimen->origin, &specimen->result)
+            : CALL(specimen->trial, volume, create, &request, &specimen->result);
     if (status != ORLOP_UNCERTAIN)
         trace_drop_volume(trace, lane, specimen->name, NULL);
     if (status == ORLOP_OK) {
-        record(specimen);
-        trace_add_volume(trace, lane, specimen->name, &specimen->volume);
+        specimen_record(specimen);
+        trace_add_volume(trace, lane, specimen->name, NULL, &specimen->volume);
     }
     return status;
 }
@@ -118,13 +123,14 @@ orlop_status specimen_obtain(struct specimen *specimen, uint64_t bytes)
 {
     struct trial *trial = specimen->trial;
     if (HAS_SLOT(trial, volume, create)) {
-        EXPECT(trial, ORLOP_OK, "create", specimen_create_try(specimen, bytes));
-        REQUIRE(trial, specimen->result.bytes >= bytes, "create made less than was asked for");
+        const char *slot = specimen->origin ? "restore" : "create";
+        EXPECT(trial, ORLOP_OK, slot, specimen_create_try(specimen, bytes));
+        REQUIRE(trial, specimen->result.bytes >= bytes, "%s made less than was asked for", slot);
     } else {
         ONLY_IF(trial, trial->terms->existing, "it cannot create: give it storage with --existing");
         EXPECT(trial, ORLOP_OK, "adopt",
                specimen_adopt_try(trial, trial->terms->existing, &specimen->result));
-        record(specimen);
+        specimen_record(specimen);
     }
     REQUIRE(trial, !text_empty(specimen->result.handle), "the volume has no handle");
     return ORLOP_OK;
@@ -178,12 +184,17 @@ static bool is_raw(const struct specimen *specimen)
     return specimen_is_device(specimen) && !specimen->mount_path;
 }
 
-static int open_data(const struct specimen *specimen, int flags)
+int specimen_open(const struct specimen *specimen, const char *file, int flags)
 {
     if (is_raw(specimen))
         return open(specimen->volume.source, (flags & ~O_CREAT) | O_CLOEXEC);
     AUTO_CLOSE int folder = open(specimen_folder(specimen), O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return openat(folder, "data", flags | O_CLOEXEC, 0600);
+    return openat(folder, file, flags | O_CLOEXEC, 0600);
+}
+
+static int open_data(const struct specimen *specimen, int flags)
+{
+    return specimen_open(specimen, "data", flags);
 }
 
 static off_t second_offset(const struct specimen *specimen, uint64_t span)
@@ -204,7 +215,7 @@ static void make_noise(uint8_t *bytes, uint64_t *state)
 static uint8_t *sample(struct specimen *specimen, bool blank)
 {
     uint8_t *bytes = call_keep(&specimen->trial->call, calloc(1, SAMPLE_BYTES));
-    uint64_t state = text_hash(specimen->name);
+    uint64_t state = specimen->seed;
     if (bytes && !blank)
         make_noise(bytes, &state);
     return bytes;
@@ -213,7 +224,7 @@ static uint8_t *sample(struct specimen *specimen, bool blank)
 bool specimen_fill(struct specimen *specimen, uint64_t bytes)
 {
     uint8_t *piece = sample(specimen, true);
-    uint64_t state = text_hash(specimen->name);
+    uint64_t state = specimen->seed;
     AUTO_CLOSE int fd = piece ? open_data(specimen, O_WRONLY | O_CREAT) : -1;
     if (fd < 0)
         return false;
@@ -278,28 +289,3 @@ orlop_status specimen_verify_blank(struct specimen *specimen, uint64_t span)
     REQUIRE(specimen->trial, folder && !folder_next(folder), "a new volume shows earlier data");
     return ORLOP_OK;
 }
-
-static orlop_status sweep(struct trial *trial)
-{
-    struct trace *trace = trial->terms->trace;
-    for (struct traced_volume *left = NULL; (left = trace_next_volume(trace, left));) {
-        const struct traced_volume traced = *left;
-        json_auto_t *attributes = json_parse(traced.attributes);
-        AUTO_FREE struct orlop_pair *pairs = json_to_pairs(attributes);
-        struct specimen specimen = specimen_named(trial, "");
-        memcpy(specimen.name, traced.name, sizeof(specimen.name));
-        specimen.result = (struct orlop_volume_result){
-            .handle = traced.handle, .bytes = traced.bytes, .attributes = pairs};
-        record(&specimen);
-        /* As the agent does after an uncertain `create`: finish it, to learn what to destroy. */
-        if (!*traced.handle && specimen_create_try(&specimen, MIB) != ORLOP_OK)
-            continue;
-        if (specimen_destroy(&specimen) != ORLOP_OK)
-            continue;
-        trace_drop_volume(trace, trial->number, specimen.name, specimen.volume.handle);
-        memset(left, 0, sizeof(*left));
-    }
-    return ORLOP_OK;
-}
-
-const struct clause sweep_clause = {"what was left can be destroyed", sweep};

@@ -9,6 +9,10 @@ struct specimen {
     struct trial *trial;
     char name[SPECIMEN_NAME_BYTES];
     const char *label;
+    /* The snapshot that it is restored from, or NULL to have it created. */
+    const char *origin;
+    /* Decides the data that is written and looked for. */
+    uint64_t seed;
     struct orlop_volume_result result;
     /* As the core would have recorded it. */
     struct orlop_volume volume;
@@ -21,6 +25,9 @@ struct specimen {
     CLEANUP(specimen_discard) struct specimen variable = specimen_named(trial_, #variable)
 struct specimen specimen_named(struct trial *trial, const char *name);
 void specimen_discard(struct specimen *specimen);
+
+/* Sets `volume` from `result`. */
+void specimen_record(struct specimen *specimen);
 
 orlop_status specimen_create_try(struct specimen *specimen, uint64_t bytes);
 orlop_status specimen_adopt_try(struct trial *trial, const char *handle,
@@ -38,6 +45,8 @@ orlop_status specimen_destroy(struct specimen *specimen);
 bool specimen_is_device(const struct specimen *specimen);
 /* Where its files are, unless it is a raw device. */
 const char *specimen_folder(const struct specimen *specimen);
+/* Opens one of its files, or the raw device whatever `file` is. */
+int specimen_open(const struct specimen *specimen, const char *file, int flags);
 /* Data that differs from trial to trial, at both ends of a raw device or else in a file. `span` is
  * the size that the volume had when it was written. */
 orlop_status specimen_write(struct specimen *specimen, uint64_t span);

@@ -22,28 +22,30 @@ const char *trace_running(const struct trace *trace)
 }
 
 static struct traced_volume *find(struct trace *trace, unsigned lane, const char *name,
-                                  const char *handle)
+                                  const char *handle, bool is_snapshot)
 {
     for (size_t i = 0; trace && i < ARRAY_SIZE(trace->lanes[lane].volumes); i++) {
         struct traced_volume *traced = &trace->lanes[lane].volumes[i];
-        if (text_equal(traced->name, name) && text_equal(traced->handle, text_or(handle, "")))
+        if (text_equal(traced->name, name) && traced->is_snapshot == is_snapshot &&
+            text_equal(traced->handle, text_or(handle, "")))
             return traced;
     }
     return NULL;
 }
 
-void trace_add_volume(struct trace *trace, unsigned lane, const char *name,
+void trace_add_volume(struct trace *trace, unsigned lane, const char *name, const char *origin,
                       const struct orlop_volume *volume)
 {
-    struct traced_volume *traced = find(trace, lane, name, volume->handle);
+    struct traced_volume *traced = find(trace, lane, name, volume->handle, false);
     if (!traced)
-        traced = find(trace, lane, "", NULL);
+        traced = find(trace, lane, "", NULL, false);
     if (!traced)
         return;
     json_auto_t *attributes = json_from_pairs(volume->attributes);
     AUTO_FREE char *text = json_print(attributes);
     snprintf(traced->name, sizeof(traced->name), "%s", name);
     snprintf(traced->attributes, sizeof(traced->attributes), "%s", text_or(text, "{}"));
+    snprintf(traced->origin, sizeof(traced->origin), "%s", text_or(origin, ""));
     traced->bytes = volume->bytes;
     /* Never truncate a handle: it could name another volume. A repeated `create` recovers it. */
     if (volume->handle && strlen(volume->handle) < sizeof(traced->handle))
@@ -52,7 +54,25 @@ void trace_add_volume(struct trace *trace, unsigned lane, const char *name,
 
 void trace_drop_volume(struct trace *trace, unsigned lane, const char *name, const char *handle)
 {
-    struct traced_volume *traced = find(trace, lane, name, handle);
+    struct traced_volume *traced = find(trace, lane, name, handle, false);
+    if (traced)
+        memset(traced, 0, sizeof(*traced));
+}
+
+void trace_add_snapshot(struct trace *trace, unsigned lane, const char *name)
+{
+    struct traced_volume *traced = find(trace, lane, name, NULL, true);
+    if (!traced)
+        traced = find(trace, lane, "", NULL, false);
+    if (!traced)
+        return;
+    traced->is_snapshot = true;
+    snprintf(traced->name, sizeof(traced->name), "%s", name);
+}
+
+void trace_drop_snapshot(struct trace *trace, unsigned lane, const char *name)
+{
+    struct traced_volume *traced = find(trace, lane, name, NULL, true);
     if (traced)
         memset(traced, 0, sizeof(*traced));
 }

@@ -6,6 +6,7 @@ load lib/common
 setup() {
   ((EUID == 0)) || skip "needs root"
   BROKEN=$ORLOP_BUILD/tests/plugins/kit/broken.so
+  SNAPSHOTS=$ORLOP_BUILD/tests/plugins/kit/broken-snapshots.so
   POOL=$BATS_TEST_TMPDIR/pool
   export TMPDIR=$BATS_TEST_TMPDIR/tmp
   mkdir "$POOL" "$TMPDIR"
@@ -24,6 +25,11 @@ finds() {
   run -1 orlop plugin check "$BROKEN" --set "fault=$1" --set "markers=$POOL" --only "$2" \
     --expression broken:hourly "${@:4}" &&
     says "FAIL  " && says "$3" && tidy
+}
+
+# spots FAULT CHECK EXPLANATION: the same for snapshots.
+spots() {
+  BROKEN=$SNAPSHOTS finds "$@"
 }
 
 # finds_hang FAULT CHECK EXPLANATION: on a busy machine, a sound call can outlast a short timeout.
@@ -77,6 +83,48 @@ finds_hang() {
   finds logs-secret "repeated create" "the secret setting password appears in the log" \
     --set password=swordfish --verbose
   [[ $output != *swordfish* ]]
+}
+
+@test "the kit passes sound snapshots, and info shows their slots" {
+  run -0 orlop plugin check "$SNAPSHOTS" --set "markers=$POOL" --only "snapshot: "
+  says "16 passed, 0 failed, 1 skipped"
+  tidy
+  run -0 orlop plugin info "$SNAPSHOTS"
+  says "expand, snapshot_cut, snapshot_finish, snapshot_find, snapshot_list, snapshot_destroy, restore, revert"
+}
+
+@test "the kit explains each fault of snapshots, and removes them" {
+  spots empty "idle volume" "a restored volume lacks the data that was there at the cut"
+  spots empty-if-gone "a missing one" "restore from a missing snapshot gave ORLOP_OK instead of ORLOP_NOT_F"
+  spots links "idle volume" "a restored volume lacks the data that was there at the cut"
+  spots copies-in-finish "idle volume" "a restored volume lacks the data that was there at the cut"
+  spots copies-early "between pause" "the volume changed just before pause returned"
+  spots copies-late "between pause" "and just after resume"
+  spots never-pauses "between pause" "neither called pause nor gave ORLOP_SNAPSHOT_FROZEN"
+  spots pauses-twice "between pause" "snapshot_cut called pause 2 times"
+  spots ignores-pause "a pause or a resume" "snapshot_cut succeeded though pause had failed"
+  spots torn "cannot be held" "the snapshot is of no one instant"
+  spots born-labelled "has a label" "an unfinished snapshot has a label"
+  spots short-label "has a label" "snapshot_find gives another label than was set"
+  spots no-size "has a label" "snapshot_find gives 0 bytes, but the volume had 5242881"
+  spots hides-unfinished "left unfinished" "snapshot_list shows the snapshot 0 times, not 1"
+  spots is-a-volume "is no volume" "a new volume shows earlier data"
+  spots ignores-add "failure of add" "snapshot_list, after add had failed, gave ORLOP_OK"
+  spots shares independent "after a write to one copy, another lacks the data"
+  spots dies-with-source "any order" "destroying the copy, the source and then the snapshot: restore gave ORLOP_NOT_F"
+  spots may-format "may be larger" "restore gives ORLOP_VOLUME_MAY_FORMAT"
+  spots stays-small "may be larger" "restore made less than was asked for"
+  spots starts-over "repeated restore" "a volume's own data is lost after a repeated restore"
+  spots needs-snapshot "repeated restore" "repeated after its snapshot had gone, restore gave ORLOP_NOT_F"
+  spots reverts-nothing "revert brings" "a reverted volume lacks the data that was there at the cut"
+  spots overlays "revert brings" "still has a file that was made after the cut"
+  spots uses-it-up "revert brings" "snapshot_list shows the snapshot 0 times, not 1"
+  spots half-done cancelled "with restore cancelled at its question number 1: a restored volume lacks"
+  spots clears-first cancelled "own data is lost after a revert that failed"
+  spots crashes "idle volume" "it crashed (Segmentation fault) in volume.restore"
+  [[ $output != *"may be left"* ]]
+  run -1 orlop plugin check "$SNAPSHOTS" --set fault=undeletable --only "left unfinished"
+  says "-shot (a snapshot)"
 }
 
 # The volume template, changed so that it leaves the device's new size to a grow that runs PROGRAM.

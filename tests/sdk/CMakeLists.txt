@@ -1,6 +1,9 @@
 orlop_add_plugin(broken NO_INSTALL DIRECTORY ${ORLOP_TEST_PLUGIN_DIR}/kit
                  SOURCES broken.c broken_volume.c LIBRARIES orlop_support)
 target_compile_options(orlop_plugin_broken PRIVATE -Wno-unused-parameter)
+orlop_add_plugin(broken-snapshots NO_INSTALL DIRECTORY ${ORLOP_TEST_PLUGIN_DIR}/kit
+                 SOURCES broken_snapshots.c LIBRARIES orlop_support)
+target_compile_options(orlop_plugin_broken-snapshots PRIVATE -Wno-unused-parameter)
 
 add_executable(fake-array fake_array.c)
 target_link_libraries(fake-array PRIVATE orlop_support PkgConfig::CORE_LIBRARIES)

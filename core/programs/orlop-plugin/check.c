@@ -8,6 +8,7 @@
 enum kind {
     KIND_ANY,
     KIND_VOLUME,
+    KIND_SNAPSHOT,
     KIND_FILESYSTEM,
     KIND_STATS,
     KIND_SCHEDULE,
@@ -21,6 +22,7 @@ static const struct {
 } contracts[KIND_COUNT] = {
     [KIND_ANY] = {"plugin", lifecycle_contract},
     [KIND_VOLUME] = {"volume", volume_contract},
+    [KIND_SNAPSHOT] = {"snapshot", snapshot_contract},
     [KIND_FILESYSTEM] = {"filesystem", filesystem_contract},
     [KIND_STATS] = {"stats", stats_contract},
     [KIND_SCHEDULE] = {"schedule", schedule_contract},
@@ -52,8 +54,10 @@ static orlop_status find_kinds(const void *file, struct outcome *outcome)
     if (status != ORLOP_OK)
         return status;
     const struct orlop_plugin *about = &plugin->about;
-    const void *tables[KIND_COUNT] = {about,        about->volume,   about->filesystem,
-                                      about->stats, about->schedule, about->service};
+    const void *snapshots = plugin->volume.snapshot_cut ? about->volume : NULL;
+    const void *tables[KIND_COUNT] = {
+        about,        about->volume,   snapshots,     about->filesystem,
+        about->stats, about->schedule, about->service};
     for (unsigned kind = 0; kind < KIND_COUNT; kind++)
         outcome->answer |= tables[kind] ? 1U << kind : 0;
     if (about->store)
@@ -74,7 +78,7 @@ static struct contract_terms terms_for(const struct session *session, enum kind 
     static const struct orlop_pair thin[] = {{"thin", "true"}, {NULL}};
     struct contract_terms terms = session->options->terms;
     terms.shipped_dir = session->shipped_dir;
-    if (kind == KIND_VOLUME) {
+    if (kind == KIND_VOLUME || kind == KIND_SNAPSHOT) {
         terms.volume = session->options->plugin;
     } else if (kind == KIND_FILESYSTEM) {
         terms.volume = (struct contract_plugin){.file = session->loop_file, .parameters = thin};
@@ -93,8 +97,11 @@ static orlop_status sweep(struct attempt attempt, struct outcome *outcome, struc
     if (trace_next_volume(&outcome->trace, NULL))
         status = child_run(make_attempt, &attempt, attempt.terms.call_timeout, outcome);
     for (struct traced_volume *volume = NULL;
-         (volume = trace_next_volume(&outcome->trace, volume));)
+         (volume = trace_next_volume(&outcome->trace, volume));) {
         buffer_join(left, ", ", text_or(volume->handle, volume->name));
+        if (volume->is_snapshot)
+            buffer_printf(left, " (a snapshot)");
+    }
     return status;
 }
 
@@ -116,7 +123,7 @@ static orlop_status try_clause(const struct session *session, enum kind kind,
     if (sweep(attempt, outcome, left) == ORLOP_CANCELLED)
         status = fail(error, ORLOP_CANCELLED, "interrupted");
     if (status == ORLOP_OK && left->length)
-        status = fail(error, ORLOP_FINAL, "a volume could not be detached and destroyed");
+        status = fail(error, ORLOP_FINAL, "what it made could not be detached and destroyed");
     struct error untidy;
     if (scratch_close(&scratch, &untidy) != ORLOP_OK)
         complain(EXIT_FAILURE, "%s", untidy.text);

@@ -72,7 +72,9 @@ static void print_volume(const struct orlop_volume_ops *ops)
                 FEATURES(SLOT(claims), SLOT(create), SLOT(destroy), SLOT(attach), SLOT(detach),
                          SLOT(expand), SLOT(list), SLOT(capacity), SLOT(adopt), SLOT(rescan),
                          SLOT(usage), SLOT(stage), SLOT(unstage), SLOT(grow), SLOT(relabel),
-                         SLOT(health)));
+                         SLOT(health), SLOT(snapshot_cut), SLOT(snapshot_finish),
+                         SLOT(snapshot_find), SLOT(snapshot_list), SLOT(snapshot_destroy),
+                         SLOT(restore), SLOT(revert)));
     printf("  %-11s %s\n", "hands over",
            ops->form == ORLOP_FORM_DEVICE ? "devices" : "directories");
 }
