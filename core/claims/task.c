@@ -289,15 +289,7 @@ void task_patch(struct task *task, json_t *object, uint32_t flags, json_t *patch
 
 void task_set_finalizer(struct task *task, json_t *object, const char *finalizer, bool present)
 {
-    json_t *before = json_at(object, "metadata.finalizers");
-    json_t *after = present ? json_pack("[s]", finalizer) : json_array();
-    for (size_t i = 0; i < json_array_size(before); i++) {
-        json_t *entry = json_array_get(before, i);
-        if (!text_equal(json_string_value(entry), finalizer) &&
-            json_array_append(after, entry) != 0)
-            json_decref(TAKE(after));
-    }
-    task_patch(task, object, 0, json_pack("{s:{s:o}}", "metadata", "finalizers", after), NULL);
+    task_patch(task, object, 0, object_finalizer_patch(object, finalizer, present), NULL);
 }
 
 void task_started(struct task *task, orlop_status status, const struct error *error,

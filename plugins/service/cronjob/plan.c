@@ -339,3 +339,9 @@ struct plan plan_next(const struct situation *situation)
         plan.until = next_concern(situation);
     return plan;
 }
+
+struct schedule schedule_of(const struct orlop_client *client, json_t *cronjob)
+{
+    return (struct schedule){client, text_or(json_text_at(cronjob, "spec.schedule"), ""),
+                             json_text_at(cronjob, "spec.timeZone")};
+}

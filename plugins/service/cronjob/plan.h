@@ -2,7 +2,8 @@
 #ifndef CRONJOB_PLAN_H
 #define CRONJOB_PLAN_H
 
-#include "slots.h"
+#include "support/base/json.h"
+#include "support/time/slots.h"
 
 #include "support/batch/job.h"
 
@@ -112,5 +113,8 @@ struct job_name job_name_for(const char *cronjob, const struct slots *slots);
 /* What becomes of the newest slot that has come. */
 enum slot_fate slot_fate(const struct situation *situation);
 struct plan plan_next(const struct situation *situation);
+
+/* It borrows from the object. */
+struct schedule schedule_of(const struct orlop_client *client, json_t *cronjob);
 
 #endif

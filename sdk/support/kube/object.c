@@ -104,6 +104,19 @@ json_t *object_guarded_patch(json_t *object)
     return json_pack("{s:{s:s}}", "metadata", "resourceVersion", object_version(object));
 }
 
+json_t *object_finalizer_patch(json_t *object, const char *finalizer, bool present)
+{
+    json_t *before = json_at(object, "metadata.finalizers");
+    json_t *after = present ? json_pack("[s]", finalizer) : json_array();
+    for (size_t i = 0; i < json_array_size(before); i++) {
+        json_t *entry = json_array_get(before, i);
+        if (!text_equal(json_string_value(entry), finalizer) &&
+            json_array_append(after, entry) != 0)
+            json_decref(TAKE(after));
+    }
+    return json_pack("{s:{s:o}}", "metadata", "finalizers", after);
+}
+
 json_t *object_failure(int code, const char *reason, const char *message)
 {
     return json_pack("{s:s, s:s, s:{}, s:s, s:o, s:s, s:i}", "kind", "Status", "apiVersion", "v1",

@@ -62,6 +62,8 @@ void object_drop_stored_fields(json_t *object);
 
 /* A new merge patch that applies only to this version of the object. */
 json_t *object_guarded_patch(json_t *object);
+/* A new merge patch that adds or removes the finalizer. */
+json_t *object_finalizer_patch(json_t *object, const char *finalizer, bool present);
 
 /* A new Status for a failed request. */
 json_t *object_failure(int code, const char *reason, const char *message);

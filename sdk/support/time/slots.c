@@ -1,13 +1,4 @@
-#include "slots.h"
-
-#include "support/base/json.h"
-#include "support/base/text.h"
-
-struct schedule schedule_of(const struct orlop_client *client, json_t *cronjob)
-{
-    return (struct schedule){client, text_or(json_text_at(cronjob, "spec.schedule"), ""),
-                             json_text_at(cronjob, "spec.timeZone")};
-}
+#include "support/time/slots.h"
 
 orlop_status schedule_after(const struct schedule *schedule, int64_t after,
                             struct orlop_schedule_result *result)

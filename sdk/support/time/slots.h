@@ -1,10 +1,8 @@
 /* A slot is one of the times at which a schedule is due. */
-#ifndef CRONJOB_SLOTS_H
-#define CRONJOB_SLOTS_H
+#ifndef SUPPORT_TIME_SLOTS_H
+#define SUPPORT_TIME_SLOTS_H
 
 #include "support/time/agenda.h"
-
-#include <jansson.h>
 
 /* Counting stops here. */
 #define MANY_SLOTS 100
@@ -29,8 +27,6 @@ struct slots {
     int64_t interval;
 };
 
-/* It borrows from the object. */
-struct schedule schedule_of(const struct orlop_client *client, json_t *cronjob);
 /* The cause of a failure is the client's error. */
 orlop_status schedule_after(const struct schedule *schedule, int64_t after,
                             struct orlop_schedule_result *result);
