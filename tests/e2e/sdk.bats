@@ -46,7 +46,7 @@ explains() {
 @test "the tutorial leads from an empty folder to a volume that grows on a host" {
   eval "$(tutorial_step new)"
   run -0 eval "$(tutorial_step check)"
-  says "14 passed, 0 failed"
+  says "30 passed, 0 failed"
   eval "$(tutorial_step install)"
   agent_start
   eval "$(tutorial_step host | sed "s|/srv/|$SANDBOX/|")"
@@ -140,8 +140,8 @@ explains() {
   touch "$ARRAY/enforce"
   run -0 orlop plugin check "$EXAMPLES/build/optional/array.so" --set "url=$URL" --set "token=$TOKEN"
   says "ok    volume: a volume holds a writer to its size"
-  says "15 passed, 0 failed"
-  equals "$(shares length)" 0
+  says "31 passed, 0 failed"
+  equals "$(find "$ARRAY/shares" "$ARRAY/snapshots" -mindepth 1)" ""
   run -1 orlop plugin check "$EXAMPLES/build/optional/array.so" --set "url=$URL" \
     --set token=mistaken-token --only "repeated create" --verbose
   says "the array refuses the setting token"

@@ -108,8 +108,8 @@ static orlop_status judge(const struct exchange *exchange, json_t *reply)
     }
 }
 
-orlop_status rest_call(struct orlop_call *call, const char *method, const char *share, json_t *body,
-                       json_t **reply)
+orlop_status rest_call(struct orlop_call *call, const char *method, const char *kind,
+                       const char *name, json_t *body, json_t **reply)
 {
     const struct orlop_context *context = call->context;
     char *sent = body ? json_dumps(body, JSON_COMPACT) : NULL;
@@ -117,9 +117,9 @@ orlop_status rest_call(struct orlop_call *call, const char *method, const char *
     size_t length = 0;
     struct exchange exchange = {.call = call,
                                 .method = method,
-                                .url = orlop_format(call, "%s/shares%s%s",
-                                                    call->host->setting_text(context, "url"),
-                                                    share ? "/" : "", share ? share : ""),
+                                .url = orlop_format(call, "%s/%s%s%s",
+                                                    call->host->setting_text(context, "url"), kind,
+                                                    name ? "/" : "", name ? name : ""),
                                 .token = call->host->setting_text(context, "token"),
                                 .body = sent,
                                 .outcome = CURLE_OUT_OF_MEMORY,
