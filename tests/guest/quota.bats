@@ -19,6 +19,7 @@ holds_to_quota() {
   mkdir "$SANDBOX/pool"
   mount -o loop,prjquota "$SANDBOX/pool.disk" "$SANDBOX/pool"
   contract dir.so "set:pool_dir=$SANDBOX/pool"
+  contract dir.so "set:pool_dir=$SANDBOX/pool" contract:snapshot
 
   agent_start --set "plugins.dir.pool_dir=$SANDBOX/pool"
   make_class dir type=dir
@@ -33,6 +34,29 @@ holds_to_quota() {
   orlop set data --limit 24Mi
   await field_is pvc data .status.capacity.storage 24Mi
   write_as_user "$SANDBOX/data/more" 5
+
+  # A snapshot counts against no volume, and a full volume can be reverted.
+  orlop create full --class dir --size 8Mi --mount "$SANDBOX/full" --owner 1000:1000
+  write_data "$SANDBOX/full" 6
+  orlop snapshot full first
+  await equals_output 6 used_mib full
+  orlop revert full first
+  orlop create twin --from-snapshot first --size 12Mi --mount "$SANDBOX/twin"
+  data_intact "$SANDBOX/full"
+  data_intact "$SANDBOX/twin"
+  equals "$(size_mib "$SANDBOX/full") $(size_mib "$SANDBOX/twin")" "8 12"
+  run ! write_as_user "$SANDBOX/full/file" 4
+  write_as_user "$SANDBOX/twin/file" 4
+  run ! write_as_user "$SANDBOX/twin/more" 4
+
+  # A revert brings back a volume that had left its project.
+  chattr -p 0 "$SANDBOX/full"
+  orlop revert full first
+  run ! write_as_user "$SANDBOX/full/file" 4
+  orlop unmount full
+  orlop unmount twin
+  orlop delete pvc full twin
+  orlop get snapshots -o json | jq -r '.items[].metadata.name' | xargs orlop delete snapshot
 
   # A copy is in no project.
   folder=$(volume_field data .source)

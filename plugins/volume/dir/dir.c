@@ -1,16 +1,16 @@
 /* Volumes that are folders, held to their size by project quotas where the pool has them. */
+#include "draft.h"
+#include "folder.h"
 #include "holders.h"
 #include "quota.h"
 #include "scanner.h"
+#include "snapshots.h"
 #include "tree.h"
 
 #include "support/base/file.h"
 #include "support/base/text.h"
 #include "support/block/volume.h"
 #include "support/kube/quantity.h"
-
-#include <inttypes.h>
-#include <sys/stat.h>
 
 #define SUFFIX ".dir"
 #define SIZE_UNIT (4 * KIB)
@@ -20,104 +20,54 @@ struct dir {
     struct scanner scanner;
 };
 
-static uint64_t recorded_bytes(const struct pool_entry *entry)
-{
-    return (uint64_t)MAX(json_integer_at(entry->record, "bytes", 0), 0);
-}
-
-/* The volume's quota project, or 0. It comes from the record, since the folder's owner can change
- * the folder's project. */
-static uint32_t recorded_project(const struct pool_entry *entry)
-{
-    return (uint32_t)json_integer_at(entry->record, "project", 0);
-}
-
-static orlop_status require_folder(struct orlop_call *call, const struct pool_entry *entry)
-{
-    struct stat folder;
-    if (fstatat(entry->pool_fd, entry->file, &folder, AT_SYMLINK_NOFOLLOW) < 0)
-        return orlop_fail(call, errno == ENOENT ? ORLOP_NOT_FOUND : ORLOP_TRANSIENT,
-                          "cannot find %s: %m", entry->path);
-    if (!S_ISDIR(folder.st_mode))
-        return orlop_fail(call, ORLOP_NOT_FOUND, "%s is not a folder", entry->path);
-    return ORLOP_OK;
-}
-
-static bool is_in_project(const struct pool_entry *entry)
-{
-    AUTO_CLOSE int fd = tree_open(entry->pool_fd, entry->file);
-    return fd >= 0 && quota_is_assigned(fd, recorded_project(entry));
-}
-
-static orlop_status describe(struct orlop_call *call, const struct pool_entry *entry,
-                             struct orlop_volume_result *result)
-{
-    orlop_status status = require_folder(call, entry);
-    uint32_t project = recorded_project(entry);
-    result->bytes = recorded_bytes(entry);
-    bool enforced = project && quota_is_enforced(entry->pool_fd) && is_in_project(entry);
-    result->flags = enforced ? 0 : ORLOP_VOLUME_UNENFORCED;
-    if (status != ORLOP_OK || !project)
-        return status;
-    return volume_add_attribute(call, result, "project", orlop_format(call, "%" PRIu32, project));
-}
-
 static orlop_status open_volume(struct dir *dir, struct orlop_call *call, const char *handle,
                                 struct pool_entry *entry)
 {
     orlop_status status = pool_entry_open(&dir->pool, call, POOL_EXISTING, handle, entry);
-    return status == ORLOP_OK ? require_folder(call, entry) : status;
+    return status == ORLOP_OK ? folder_require(call, entry) : status;
 }
 
-/* The record is the truth, and the kernel's limit follows it at every attach. */
-static orlop_status apply_limit(struct orlop_call *call, const struct pool_entry *entry)
+/* A draft that stays costs only room, so it keeps nobody from the volume. Keeps the call's message.
+ */
+static void tidy(struct orlop_call *call, const struct pool_entry *entry)
 {
-    uint32_t project = recorded_project(entry);
-    if (!project)
-        return ORLOP_OK;
-    if (!quota_is_enforced(entry->pool_fd))
-        orlop_log(call->context, ORLOP_LOG_WARNING,
-                  "the size of %s is no longer enforced: mount its filesystem with prjquota",
-                  entry->path);
-    else if (!quota_set_limit(entry->pool_fd, project, recorded_bytes(entry)))
-        return orlop_fail(call, ORLOP_UNCERTAIN, "cannot set the quota of %s: %m", entry->path);
-    else if (!is_in_project(entry))
-        orlop_log(call->context, ORLOP_LOG_WARNING,
-                  "the size of %s is no longer enforced: it has left the project %" PRIu32
-                  ", as a copy does; put it back with xfs_quota or chattr",
-                  entry->path, project);
-    return ORLOP_OK;
+    const char *message = orlop_format(call, "%s", call->host->error(call));
+    if (draft_remove(call, entry) != ORLOP_OK && !call->host->cancelled(call))
+        orlop_log(call->context, ORLOP_LOG_WARNING, "%s", call->host->error(call));
+    if (message)
+        call->host->set_error(call, "%s", message);
 }
 
-static orlop_status record_volume(struct dir *dir, struct orlop_call *call, const char *label,
-                                  uint64_t bytes, struct pool_entry *entry)
+static orlop_status restore_folder(struct dir *dir, struct orlop_call *call,
+                                   struct pool_entry *entry, const char *snapshot)
 {
-    uint32_t project = 0;
-    orlop_status status = pool_check_room(&dir->pool, call, entry->pool_fd, bytes, 1);
-    if (status != ORLOP_OK)
+    orlop_status status = draft_restore(&dir->pool, call, entry, snapshot);
+    if (status == ORLOP_OK)
+        tidy(call, entry);
+    if (status == ORLOP_OK || status == ORLOP_UNCERTAIN)
         return status;
-    if (quota_is_enforced(entry->pool_fd) && !quota_pick_project(entry->pool_fd, &project))
-        return orlop_fail(call, ORLOP_FINAL, "cannot pick a project for %s: %m", entry->path);
-    return pool_entry_update(call, entry,
-                             json_pack("{so sI sI}", "label", json_from_text(label), "bytes",
-                                       (json_int_t)bytes, "project", (json_int_t)project));
+    return draft_remove(call, entry) == ORLOP_OK && pool_entry_forget(call, entry) == ORLOP_OK
+               ? status
+               : ORLOP_UNCERTAIN;
 }
 
-static orlop_status make_folder(struct orlop_call *call, const struct pool_entry *entry)
+static orlop_status make_volume(struct dir *dir, struct orlop_call *call, const char *label,
+                                uint64_t bytes, const char *snapshot, struct pool_entry *entry)
 {
-    bool made = mkdirat(entry->pool_fd, entry->file, 0755) == 0;
-    AUTO_CLOSE int fd = made || errno == EEXIST ? tree_open(entry->pool_fd, entry->file) : -1;
-    uint32_t project = recorded_project(entry);
-    /* The mode is that of a new filesystem's root, whatever the agent's umask. */
-    if (fd < 0 || (made && fchmod(fd, 0755) < 0) || (project && !quota_assign(fd, project)) ||
-        fsync(fd) < 0 || fsync(entry->pool_fd) < 0)
-        return orlop_fail(call, ORLOP_UNCERTAIN, "cannot make %s: %m", entry->path);
-    return apply_limit(call, entry);
+    /* What an earlier attempt left would count against the room, and is in another project. */
+    orlop_status status = draft_remove(call, entry);
+    /* The record comes first, so that a folder without one is never a leftover of ours. */
+    if (status == ORLOP_OK)
+        status = folder_record(&dir->pool, call, label, bytes, entry);
+    if (status == ORLOP_NO_SPACE && pool_entry_forget(call, entry) != ORLOP_OK)
+        return ORLOP_UNCERTAIN;
+    return status == ORLOP_OK && snapshot ? restore_folder(dir, call, entry, snapshot) : status;
 }
 
-static orlop_status dir_create(void *instance, struct orlop_call *call,
-                               const struct orlop_volume_create *request,
-                               struct orlop_volume_result *result)
+/* With no snapshot, it makes an empty volume. */
+static orlop_status dir_restore(void *instance, struct orlop_call *call,
+                                const struct orlop_volume_create *request, const char *snapshot,
+                                struct orlop_volume_result *result)
 {
     struct dir *dir = instance;
     POOL_ENTRY(entry);
@@ -128,18 +78,25 @@ static orlop_status dir_create(void *instance, struct orlop_call *call,
     if (status != ORLOP_OK)
         return status;
 
-    /* The record comes first, so that a folder without one is never a leftover of ours. */
-    status = require_folder(call, &entry);
+    status = folder_require(call, &entry);
     if (status == ORLOP_NOT_FOUND)
-        status = record_volume(dir, call, request->label, bytes, &entry);
-    else if (status == ORLOP_OK && recorded_bytes(&entry) < bytes)
+        status = make_volume(dir, call, request->label, bytes, snapshot, &entry);
+    else if (status == ORLOP_OK && folder_bytes(&entry) < bytes)
         status = orlop_fail(call, ORLOP_EXISTS, "%s exists already, with only %s", entry.path,
-                            quantity_approximate(recorded_bytes(&entry)).text);
+                            quantity_approximate(folder_bytes(&entry)).text);
     if (status == ORLOP_OK)
-        status = make_folder(call, &entry);
+        status = folder_make_ready(call, &entry);
     if (status != ORLOP_OK)
         return status;
-    return pool_describe(call, &entry, describe, result) == ORLOP_OK ? ORLOP_OK : ORLOP_UNCERTAIN;
+    return pool_describe(call, &entry, folder_describe, result) == ORLOP_OK ? ORLOP_OK
+                                                                            : ORLOP_UNCERTAIN;
+}
+
+static orlop_status dir_create(void *instance, struct orlop_call *call,
+                               const struct orlop_volume_create *request,
+                               struct orlop_volume_result *result)
+{
+    return dir_restore(instance, call, request, NULL, result);
 }
 
 static orlop_status dir_destroy(void *instance, struct orlop_call *call,
@@ -152,12 +109,14 @@ static orlop_status dir_destroy(void *instance, struct orlop_call *call,
         status = holders_check(call, &entry);
     if (status == ORLOP_OK)
         status = tree_remove(call, entry.pool_fd, entry.file, entry.path);
-    if (status != ORLOP_OK && status != ORLOP_NOT_FOUND)
+    if (status == ORLOP_OK || status == ORLOP_NOT_FOUND)
+        status = draft_remove(call, &entry);
+    if (status != ORLOP_OK)
         return status;
     scanner_forget(&dir->scanner, entry.path);
     /* Failure is ignored: a limit that is left behind applies to no file. */
-    if (recorded_project(&entry))
-        quota_set_limit(entry.pool_fd, recorded_project(&entry), 0);
+    if (folder_project(&entry))
+        quota_set_limit(entry.pool_fd, folder_project(&entry), 0);
     return pool_entry_forget(call, &entry);
 }
 
@@ -168,7 +127,9 @@ static orlop_status dir_attach(void *instance, struct orlop_call *call,
     POOL_ENTRY(entry);
     orlop_status status = open_volume(instance, call, volume->handle, &entry);
     result->source = entry.path;
-    return status == ORLOP_OK ? apply_limit(call, &entry) : status;
+    if (status == ORLOP_OK)
+        tidy(call, &entry);
+    return status == ORLOP_OK ? folder_apply_limit(call, &entry) : status;
 }
 
 static orlop_status dir_expand(void *instance, struct orlop_call *call,
@@ -182,21 +143,20 @@ static orlop_status dir_expand(void *instance, struct orlop_call *call,
     orlop_status status = volume_round_size(call, wanted->bytes, SIZE_UNIT, &bytes);
     if (status == ORLOP_OK)
         status = open_volume(dir, call, volume->handle, &entry);
-    if (status == ORLOP_OK && bytes > recorded_bytes(&entry)) {
-        status =
-            pool_check_room(&dir->pool, call, entry.pool_fd, bytes - recorded_bytes(&entry), 1);
+    if (status == ORLOP_OK && bytes > folder_bytes(&entry)) {
+        status = pool_check_room(&dir->pool, call, entry.pool_fd, bytes - folder_bytes(&entry), 1);
         if (status == ORLOP_OK)
             status = pool_entry_update(call, &entry, json_pack("{sI}", "bytes", (json_int_t)bytes));
     }
-    result->bytes = recorded_bytes(&entry);
-    return status == ORLOP_OK ? apply_limit(call, &entry) : status;
+    result->bytes = folder_bytes(&entry);
+    return status == ORLOP_OK ? folder_apply_limit(call, &entry) : status;
 }
 
 static orlop_status dir_list(void *instance, struct orlop_call *call,
                              struct orlop_volume_list *list)
 {
     struct dir *dir = instance;
-    return pool_list(&dir->pool, call, describe, list);
+    return pool_list(&dir->pool, call, folder_describe, list);
 }
 
 static orlop_status dir_capacity(void *instance, struct orlop_call *call,
@@ -215,14 +175,14 @@ static orlop_status dir_adopt(void *instance, struct orlop_call *call,
 {
     POOL_ENTRY(entry);
     orlop_status status = open_volume(instance, call, request->handle, &entry);
-    return status == ORLOP_OK ? pool_describe(call, &entry, describe, result) : status;
+    return status == ORLOP_OK ? pool_describe(call, &entry, folder_describe, result) : status;
 }
 
 static orlop_status dir_relabel(void *instance, struct orlop_call *call,
                                 const struct orlop_volume *volume, const char *label)
 {
     struct dir *dir = instance;
-    return pool_relabel(&dir->pool, call, volume->handle, label, describe);
+    return pool_relabel(&dir->pool, call, volume->handle, label, folder_describe);
 }
 
 static orlop_status dir_health(void *instance, struct orlop_call *call,
@@ -233,12 +193,67 @@ static orlop_status dir_health(void *instance, struct orlop_call *call,
     orlop_status status =
         pool_entry_locate(&dir->pool, call, POOL_EXISTING, volume->handle, &entry);
     if (status == ORLOP_OK)
-        status = require_folder(call, &entry);
+        status = folder_require(call, &entry);
     if (status == ORLOP_NOT_FOUND)
         return orlop_fail(call, status, "%s is gone: " VOLUME_GONE_ADVICE, entry.path);
     if (status != ORLOP_OK)
         return status;
     return pool_health(&dir->pool, call, entry.pool_fd, volume->source ? volume->bytes : 0, result);
+}
+
+static orlop_status dir_snapshot_cut(void *instance, struct orlop_call *call,
+                                     const struct orlop_volume *volume, struct orlop_cut *cut,
+                                     struct orlop_snapshot *result)
+{
+    struct dir *dir = instance;
+    POOL_ENTRY(entry);
+    orlop_status status = open_volume(dir, call, volume->handle, &entry);
+    return status == ORLOP_OK ? snapshot_cut(&dir->pool, call, &entry, cut, result) : status;
+}
+
+static orlop_status dir_snapshot_finish(void *instance, struct orlop_call *call, const char *name,
+                                        const char *label)
+{
+    struct dir *dir = instance;
+    return snapshot_finish(&dir->pool, call, name, label);
+}
+
+static orlop_status dir_snapshot_find(void *instance, struct orlop_call *call, const char *name,
+                                      int32_t measure, struct orlop_snapshot *result)
+{
+    struct dir *dir = instance;
+    return snapshot_find(&dir->pool, call, name, measure, result);
+}
+
+static orlop_status dir_snapshot_list(void *instance, struct orlop_call *call,
+                                      struct orlop_snapshot_list *list)
+{
+    struct dir *dir = instance;
+    return pool_snapshot_list(&dir->pool, call, list);
+}
+
+static orlop_status dir_snapshot_destroy(void *instance, struct orlop_call *call, const char *name)
+{
+    struct dir *dir = instance;
+    return snapshot_destroy(&dir->pool, call, name);
+}
+
+static orlop_status dir_revert(void *instance, struct orlop_call *call,
+                               const struct orlop_volume *volume, const char *snapshot)
+{
+    struct dir *dir = instance;
+    POOL_ENTRY(entry);
+    orlop_status status = open_volume(dir, call, volume->handle, &entry);
+    if (status != ORLOP_OK)
+        return status;
+    status = draft_revert(&dir->pool, call, &entry, snapshot);
+    /* If the swap may not be durable, the old files stay until the next attach. */
+    if (status != ORLOP_UNCERTAIN)
+        tidy(call, &entry);
+    scanner_forget(&dir->scanner, entry.path);
+    /* A failure is not this call's: `attach` sets the limit too, before anything can write. */
+    folder_apply_limit(call, &entry);
+    return status;
 }
 
 static bool read_quota(const struct orlop_volume *volume, const char *path, struct quota_use *use)
@@ -359,6 +374,13 @@ static const struct orlop_volume_ops volume_ops = {
     .usage = dir_usage,
     .relabel = dir_relabel,
     .health = dir_health,
+    .snapshot_cut = dir_snapshot_cut,
+    .snapshot_finish = dir_snapshot_finish,
+    .snapshot_find = dir_snapshot_find,
+    .snapshot_list = dir_snapshot_list,
+    .snapshot_destroy = dir_snapshot_destroy,
+    .restore = dir_restore,
+    .revert = dir_revert,
 };
 
 ORLOP_PLUGIN(.name = "dir", .summary = "volumes that are folders", .version = ORLOP_VERSION,

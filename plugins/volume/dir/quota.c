@@ -65,6 +65,15 @@ bool quota_assign(int folder_fd, uint32_t project)
     return ioctl(folder_fd, FS_IOC_FSSETXATTR, &attributes) == 0;
 }
 
+bool quota_admit_any(int folder_fd)
+{
+    struct fsxattr attributes = {0};
+    if (ioctl(folder_fd, FS_IOC_FSGETXATTR, &attributes) < 0)
+        return false;
+    attributes.fsx_xflags &= ~(uint32_t)FS_XFLAG_PROJINHERIT;
+    return ioctl(folder_fd, FS_IOC_FSSETXATTR, &attributes) == 0;
+}
+
 bool quota_is_assigned(int folder_fd, uint32_t project)
 {
     struct fsxattr attributes = {0};

@@ -10,6 +10,8 @@ bool quota_is_enforced(int fd);
 bool quota_pick_project(int fd, uint32_t *project);
 /* Puts an empty folder, and all that is later made in it, into the project. */
 bool quota_assign(int folder_fd, uint32_t project);
+/* Lets files of any project be moved into the folder. */
+bool quota_admit_any(int folder_fd);
 /* Whether the folder is in the project. A copy of it is not. */
 bool quota_is_assigned(int folder_fd, uint32_t project);
 /* A limit of 0 is none. */

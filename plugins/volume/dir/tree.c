@@ -3,18 +3,40 @@
 #include "support/base/file.h"
 #include "support/time/clock.h"
 
+#include <linux/fiemap.h>
+#include <linux/fs.h>
+#include <linux/mount.h>
 #include <linux/openat2.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 /* Each level holds a descriptor and a buffer. */
 #define MOST_DEPTH 64
+#define EXTENTS_AT_ONCE 256
+
+static int open_within(int parent_fd, const char *name, unsigned flags)
+{
+    struct open_how how = {.flags = flags | O_CLOEXEC,
+                           .resolve = RESOLVE_NO_XDEV | RESOLVE_NO_SYMLINKS};
+    return (int)syscall(SYS_openat2, parent_fd, name, &how, sizeof(how));
+}
 
 int tree_open(int parent_fd, const char *name)
 {
-    struct open_how how = {.flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
-                           .resolve = RESOLVE_NO_XDEV | RESOLVE_NO_SYMLINKS};
-    return (int)syscall(SYS_openat2, parent_fd, name, &how, sizeof(how));
+    return open_within(parent_fd, name, O_RDONLY | O_DIRECTORY);
+}
+
+int tree_pin(int parent_fd, const char *name)
+{
+    int fd = open_within(parent_fd, name, O_PATH | O_NOFOLLOW);
+    if (fd >= 0 || errno != EXDEV)
+        return fd;
+    /* A view of the parent that has none of the mounts below it, and is attached nowhere. */
+    AUTO_CLOSE int bare =
+        (int)syscall(SYS_open_tree, parent_fd, "", AT_EMPTY_PATH | OPEN_TREE_CLONE | O_CLOEXEC);
+    errno = EXDEV;
+    return bare < 0 ? -1 : open_within(bare, name, O_PATH | O_NOFOLLOW);
 }
 
 static DIR *list_folder(int fd)
@@ -111,6 +133,28 @@ static void count_file(struct tree_count *count, const struct stat *file)
     count->bytes += (uint64_t)file->st_blocks * S_BLKSIZE / names;
 }
 
+static uint64_t shared_bytes(int parent_fd, const char *name)
+{
+    AUTO_CLOSE int fd = open_within(parent_fd, name, O_RDONLY | O_NOATIME | O_NONBLOCK);
+    AUTO_FREE struct fiemap *map =
+        calloc(1, sizeof(*map) + EXTENTS_AT_ONCE * sizeof(*map->fm_extents));
+    uint64_t bytes = 0;
+    for (uint64_t at = 0; fd >= 0 && map;) {
+        *map = (struct fiemap){
+            .fm_start = at, .fm_length = FIEMAP_MAX_OFFSET, .fm_extent_count = EXTENTS_AT_ONCE};
+        if (ioctl(fd, FS_IOC_FIEMAP, map) < 0)
+            break;
+        for (uint32_t i = 0; i < map->fm_mapped_extents; i++) {
+            const struct fiemap_extent *extent = &map->fm_extents[i];
+            bytes += extent->fe_flags & FIEMAP_EXTENT_SHARED ? extent->fe_length : 0;
+            at = extent->fe_logical + extent->fe_length;
+        }
+        if (map->fm_mapped_extents < EXTENTS_AT_ONCE)
+            break;
+    }
+    return bytes;
+}
+
 /* Closes `fd`. */
 static bool count_folder(struct tree_count *count, int fd, unsigned depth)
 {
@@ -120,7 +164,7 @@ static bool count_folder(struct tree_count *count, int fd, unsigned depth)
         return false;
     count_file(count, &top);
     for (struct dirent *entry = NULL; (entry = folder_next(folder));) {
-        if (*count->stop || clock_monotonic() > count->deadline) {
+        if ((count->stop && *count->stop) || clock_monotonic() > count->deadline) {
             count->partial = true;
             break;
         }
@@ -133,6 +177,9 @@ static bool count_folder(struct tree_count *count, int fd, unsigned depth)
             count_folder(count, tree_open(dirfd(folder), entry->d_name), depth + 1);
         else if (file.st_dev == top.st_dev)
             count_file(count, &file);
+        if (count->find_shared && S_ISREG(file.st_mode) && file.st_blocks > 0)
+            count->shared_bytes +=
+                shared_bytes(dirfd(folder), entry->d_name) / MAX(file.st_nlink, 1);
     }
     return true;
 }

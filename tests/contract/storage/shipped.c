@@ -54,6 +54,18 @@ START_TEST(dir)
 }
 END_TEST
 
+START_TEST(loop_snapshots)
+{
+    hold_to(snapshot_contract, (struct contract_terms){.volume = {PLUGIN("loop")}}, 1);
+}
+END_TEST
+
+START_TEST(dir_snapshots)
+{
+    hold_to(snapshot_contract, (struct contract_terms){.volume = {PLUGIN("dir")}}, 1);
+}
+END_TEST
+
 START_TEST(xfs)
 {
     hold_filesystem(PLUGIN("xfs"), "xfs", 1);
@@ -96,6 +108,7 @@ Suite *test_suite(void)
     owner = getpid();
     if (!mkdtemp(scratch) || atexit(remove_scratch) != 0)
         test_skip("needs a writable /tmp");
-    return test_suite_of("storage contracts", (const TTest *const[]){loop, thin_loop, dir, xfs,
-                                                                     ext4, ext3, btrfs, NULL});
+    return test_suite_of("storage contracts",
+                         (const TTest *const[]){loop, thin_loop, dir, loop_snapshots, dir_snapshots,
+                                                xfs, ext4, ext3, btrfs, NULL});
 }

@@ -1,0 +1,2 @@
+add_executable(consumer consumer.c)
+target_link_libraries(consumer PRIVATE orlop_support)
