@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # A vendor's way, with only the installed files: templates, tutorial and examples.
 
-load lib/common
+load lib/backends
 load lib/sdk
 
 TOKEN=open-sesame-4711
@@ -43,6 +43,19 @@ explains() {
   orlop describe pvc "$1" | grep -F "$2"
 }
 
+# goes_back CLAIM: for one at $SANDBOX/CLAIM, with data. It is left as it was.
+goes_back() {
+  orlop snapshot "$1" first
+  rm "$SANDBOX/$1/data"
+  orlop create copy --from-snapshot first --mount "$SANDBOX/copy"
+  data_intact "$SANDBOX/copy"
+  orlop revert "$1" first
+  data_intact "$SANDBOX/$1"
+  orlop unmount copy
+  orlop delete pvc copy
+  orlop get snapshots -o json | jq -r '.items[].metadata.name' | xargs orlop delete snapshot
+}
+
 @test "the tutorial leads from an empty folder to a volume that grows on a host" {
   eval "$(tutorial_step new)"
   run -0 eval "$(tutorial_step check)"
@@ -51,6 +64,7 @@ explains() {
   agent_start
   eval "$(tutorial_step host | sed "s|/srv/|$SANDBOX/|")"
   write_data "$SANDBOX/data"
+  goes_back data
   eval "$(tutorial_step grow | sed "s|/srv/|$SANDBOX/|")"
   (($(size_mib "$SANDBOX/data") > 900))
   test -f "$STATE"/plugins/acme/pvc-*.img
@@ -128,6 +142,13 @@ explains() {
   write_data "$SANDBOX/data"
   orlop grow data 20Mi
   data_intact "$STATE"/plugins/folders/pvc-*
+  # It has no snapshots, and so gives no copy at all.
+  run -1 orlop snapshot data first
+  says "snapshots"
+  run -1 orlop create copy --from-claim data --timeout 5s
+  says "snapshots"
+  equals "$(find "$STATE/plugins/folders" -mindepth 1 -maxdepth 1 | wc -l)" 1
+  orlop delete pvc copy
   orlop unmount data
   orlop delete pvc data
   await nothing_left
@@ -146,6 +167,27 @@ explains() {
     --set token=mistaken-token --only "repeated create" --verbose
   says "the array refuses the setting token"
   [[ $output != *mistaken-token* ]]
+}
+
+@test "the array's snapshots serve the commands, and come back from it" {
+  array_start
+  agent_start --set "plugins.array.url=$URL" --set "plugins.array.token=$TOKEN"
+  make_class array type=array
+  orlop create data --class array --size 1Gi --mount "$SANDBOX/data"
+  write_data "$SANDBOX/data" 1
+  goes_back data
+  orlop create clone --from-claim data --mount "$SANDBOX/clone"
+  data_intact "$SANDBOX/clone"
+  await equals_output "" ls "$ARRAY/snapshots"
+
+  orlop snapshot data kept
+  agent_kill
+  umount "$SANDBOX"/{data,clone} "$STATE"/volumes/*/mount
+  rm -r "$STATE"
+  agent_start --set "plugins.array.url=$URL" --set "plugins.array.token=$TOKEN"
+  orlop recover
+  run -0 orlop describe snapshot kept
+  says "copied file by file"
 }
 
 @test "answers that the array loses make no second share, and lose no data" {
