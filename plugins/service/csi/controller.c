@@ -96,11 +96,15 @@ static uint64_t limit_of(const Csi__CreateVolumeRequest *request)
 static void created(void *data, const struct orlop_reply *reply)
 {
     struct rpc *rpc = data;
+    const Csi__CreateVolumeRequest *request = rpc->request;
     if (reply->status != ORLOP_OK) {
-        rpc_fail(rpc, code_for_creation(reply->status), reply->message);
+        bool no_source = request->volume_content_source && reply->status == ORLOP_NOT_FOUND;
+        rpc_fail(rpc, no_source ? GRPC_NOT_FOUND : code_for_creation(reply->status),
+                 reply->message);
         return;
     }
     Csi__Volume volume = describe_volume(rpc->csi, reply->volume->id, reply->volume->bytes);
+    volume.content_source = request->volume_content_source;
     Csi__VolumeResponse response = CSI__VOLUME_RESPONSE__INIT;
     response.volume = &volume;
     rpc_reply(rpc, &response.base);
@@ -123,7 +127,13 @@ static bool start_creation(struct rpc *rpc, const char *id, const struct format_
                                                 .most_bytes = limit_of(request),
                                                 .parameters = parameters,
                                                 .secrets = secrets};
-    orlop_status status = csi->api->volume_create(csi->client, &volume, created, rpc);
+    const Csi__VolumeContentSource *source = request->volume_content_source;
+    if (!source)
+        return rpc_await(rpc, csi->api->volume_create(csi->client, &volume, created, rpc), created);
+    const struct orlop_origin origin = {.size = sizeof(origin),
+                                        .snapshot = source->snapshot ? source->snapshot->id : NULL,
+                                        .volume = source->volume ? source->volume->id : NULL};
+    orlop_status status = csi->api->volume_copy(csi->client, &volume, &origin, created, rpc);
     return rpc_await(rpc, status, created);
 }
 
@@ -136,25 +146,24 @@ static bool create_volume(struct rpc *rpc)
         !check_capabilities(request->volume_capabilities, request->n_volume_capabilities,
                             refusal) ||
         !check_range(request->capacity_range, refusal) ||
+        !check_source(request->volume_content_source, refusal) ||
         !choose_format(request->volume_capabilities, request->n_volume_capabilities,
                        parameters_fs_type(request->parameters, request->n_parameters), &choice,
                        refusal))
         return false;
-    if (request->volume_content_source)
-        return refuse(refusal, GRPC_INVALID_ARGUMENT,
-                      "snapshots and clones are not supported: leave out volume_content_source");
     if (request->n_mutable_parameters > 0)
         return refuse(refusal, GRPC_INVALID_ARGUMENT, "mutable_parameters is not supported");
 
     const struct volume_id id = volume_id_for(request->name);
     struct found_volume existing;
     bool exists = find_volume(rpc->csi, id.text, &existing, refusal);
+    /* The agent makes a copy at least as large as its source, so that is its default size. */
+    uint64_t usual = request->volume_content_source && !exists ? 1 : existing.info.bytes;
     return check_topology(rpc->csi, request->accessibility_requirements,
                           exists ? GRPC_ALREADY_EXISTS : GRPC_RESOURCE_EXHAUSTED, refusal) &&
            rpc_hold(rpc, id.text) &&
            (!exists || check_existing(request, &existing.info, refusal)) &&
-           start_creation(rpc, id.text, &choice,
-                          size_to_create(request->capacity_range, existing.info.bytes));
+           start_creation(rpc, id.text, &choice, size_to_create(request->capacity_range, usual));
 }
 
 static void deleted(void *data, const struct orlop_reply *reply)

@@ -43,7 +43,7 @@ struct csi {
 
     /* When the endpoint was opened or last called, on the monotonic clock. */
     int64_t last_call;
-    /* The calls under way, by the volume id or the path that each holds. */
+    /* The calls under way, by the volume, the snapshot or the path that each holds. */
     struct map held;
     /* Counts of answers, by method. */
     struct map tallies;

@@ -11,6 +11,9 @@ enum {
     CONTROLLER_CREATE_DELETE_VOLUME = 1,
     CONTROLLER_LIST_VOLUMES = 3,
     CONTROLLER_GET_CAPACITY = 4,
+    CONTROLLER_CREATE_DELETE_SNAPSHOT = 5,
+    CONTROLLER_LIST_SNAPSHOTS = 6,
+    CONTROLLER_CLONE_VOLUME = 7,
     CONTROLLER_EXPAND_VOLUME = 9,
     CONTROLLER_GET_VOLUME = 12,
     CONTROLLER_SINGLE_NODE_MULTI_WRITER = 13,
@@ -23,7 +26,7 @@ enum {
     NODE_VOLUME_MOUNT_GROUP = 6
 };
 
-#define MOST_CAPABILITIES 8
+#define MOST_CAPABILITIES 10
 
 /* `types` ends with 0. */
 static bool reply_capabilities(struct rpc *rpc, const int32_t types[MOST_CAPABILITIES],
@@ -62,10 +65,15 @@ static bool get_plugin_capabilities(struct rpc *rpc)
 
 static bool get_controller_capabilities(struct rpc *rpc)
 {
-    static const int32_t types[MOST_CAPABILITIES] = {
-        CONTROLLER_CREATE_DELETE_VOLUME, CONTROLLER_LIST_VOLUMES,
-        CONTROLLER_GET_CAPACITY,         CONTROLLER_EXPAND_VOLUME,
-        CONTROLLER_GET_VOLUME,           CONTROLLER_SINGLE_NODE_MULTI_WRITER};
+    static const int32_t types[MOST_CAPABILITIES] = {CONTROLLER_CREATE_DELETE_VOLUME,
+                                                     CONTROLLER_LIST_VOLUMES,
+                                                     CONTROLLER_GET_CAPACITY,
+                                                     CONTROLLER_CREATE_DELETE_SNAPSHOT,
+                                                     CONTROLLER_LIST_SNAPSHOTS,
+                                                     CONTROLLER_CLONE_VOLUME,
+                                                     CONTROLLER_EXPAND_VOLUME,
+                                                     CONTROLLER_GET_VOLUME,
+                                                     CONTROLLER_SINGLE_NODE_MULTI_WRITER};
     return reply_capabilities(rpc, types, EXPANSION_NONE);
 }
 

@@ -2,23 +2,12 @@
 #include "lookup.h"
 #include "rpc.h"
 
-/* A page token is this prefix and the last id of the page, so it stays valid while volumes come and
- * go. */
-#define TOKEN_PREFIX "after:"
-
-struct entry {
-    char *id;
-    uint64_t bytes;
-    Csi__Volume volume;
+/* A response, and the messages that it points to. */
+struct described {
     Csi__VolumeResponse response;
-};
-
-struct listing {
-    const char *after;
-    struct entry *entries;
-    size_t count;
-    size_t room;
-    bool failed;
+    Csi__Volume volume;
+    Csi__VolumeContentSource source;
+    Csi__SourceId source_id;
 };
 
 Csi__Volume describe_volume(struct csi *csi, const char *id, uint64_t bytes)
@@ -31,76 +20,58 @@ Csi__Volume describe_volume(struct csi *csi, const char *id, uint64_t bytes)
     return volume;
 }
 
-static void listing_clear(struct listing *listing)
+static struct page_entry entry_for(const struct orlop_volume_info *volume)
 {
-    for (size_t i = 0; i < listing->count; i++)
-        free(listing->entries[i].id);
-    free(listing->entries);
+    return (struct page_entry){.id = volume->id,
+                               .bytes = volume->bytes,
+                               .source_snapshot = volume->source_snapshot,
+                               .source_volume = volume->source_volume};
 }
 
-static void add_entry(void *data, const struct orlop_volume_info *volume)
+static Csi__VolumeResponse *describe(struct csi *csi, struct page_entry entry,
+                                     struct described *out)
 {
-    struct listing *listing = data;
-    if (listing->failed || strcmp(volume->id, listing->after) <= 0)
-        return;
-    if (listing->count == listing->room) {
-        listing->room = 2 * listing->room + 16;
-        struct entry *entries = reallocarray(listing->entries, listing->room, sizeof(*entries));
-        listing->failed = !entries;
-        if (!entries)
-            return;
-        listing->entries = entries;
-    }
-    struct entry *entry = &listing->entries[listing->count++];
-    *entry = (struct entry){.id = strdup(volume->id), .bytes = volume->bytes};
-    listing->failed = !entry->id;
+    *out =
+        (struct described){CSI__VOLUME_RESPONSE__INIT, describe_volume(csi, entry.id, entry.bytes),
+                           CSI__VOLUME_CONTENT_SOURCE__INIT, CSI__SOURCE_ID__INIT};
+    out->response.volume = &out->volume;
+    out->source_id.id = wire_text(text_or(entry.source_snapshot, entry.source_volume));
+    if (entry.source_snapshot)
+        out->source.snapshot = &out->source_id;
+    else
+        out->source.volume = &out->source_id;
+    if (out->source_id.id)
+        out->volume.content_source = &out->source;
+    return &out->response;
 }
 
-static int compare_entries(const void *left, const void *right)
+static void add_volume(void *data, const struct orlop_volume_info *volume)
 {
-    return strcmp(((const struct entry *)left)->id, ((const struct entry *)right)->id);
-}
-
-static bool reply_page(struct rpc *rpc, struct listing *listing, size_t count)
-{
-    AUTO_FREE Csi__VolumeResponse **page = calloc(count + 1, sizeof(Csi__VolumeResponse *));
-    AUTO_FREE char *token = count < listing->count
-                                ? text_format(TOKEN_PREFIX "%s", listing->entries[count - 1].id)
-                                : strdup("");
-    if (!page || !token)
-        return refuse(&rpc->refusal, GRPC_RESOURCE_EXHAUSTED, "out of memory");
-    for (size_t i = 0; i < count; i++) {
-        struct entry *entry = &listing->entries[i];
-        entry->volume = describe_volume(rpc->csi, entry->id, entry->bytes);
-        csi__volume_response__init(&entry->response);
-        entry->response.volume = &entry->volume;
-        page[i] = &entry->response;
-    }
-    Csi__ListVolumesResponse response = CSI__LIST_VOLUMES_RESPONSE__INIT;
-    response.entries = page;
-    response.n_entries = count;
-    response.next_token = token;
-    return rpc_reply(rpc, &response.base);
+    page_add(data, entry_for(volume));
 }
 
 static bool list_volumes(struct rpc *rpc)
 {
     const Csi__ListVolumesRequest *request = rpc->request;
-    const char *token = text_or(request->starting_token, TOKEN_PREFIX);
-    if (request->max_entries < 0)
-        return refuse(&rpc->refusal, GRPC_INVALID_ARGUMENT, "max_entries must not be negative");
-    if (!text_starts(token, TOKEN_PREFIX))
-        return refuse(&rpc->refusal, GRPC_ABORTED,
-                      "starting_token is not a next_token of this driver; start again without it");
+    struct page *page = &rpc->page;
+    if (!page_begin(page, request->max_entries, request->starting_token, &rpc->refusal))
+        return false;
+    rpc->csi->api->volume_list(rpc->csi->client, NULL, add_volume, page);
+    if (!page_finish(page, &rpc->refusal))
+        return false;
 
-    CLEANUP(listing_clear) struct listing listing = {.after = token + strlen(TOKEN_PREFIX)};
-    rpc->csi->api->volume_list(rpc->csi->client, NULL, add_entry, &listing);
-    if (listing.failed)
+    AUTO_FREE struct described *described = calloc(page->count + 1, sizeof(*described));
+    AUTO_FREE Csi__VolumeResponse **entries =
+        calloc(page->count + 1, sizeof(Csi__VolumeResponse *));
+    if (!described || !entries)
         return refuse(&rpc->refusal, GRPC_RESOURCE_EXHAUSTED, "out of memory");
-    if (listing.count > 0)
-        qsort(listing.entries, listing.count, sizeof(*listing.entries), compare_entries);
-    size_t most = request->max_entries ? (size_t)request->max_entries : SIZE_MAX;
-    return reply_page(rpc, &listing, MIN(most, listing.count));
+    for (size_t i = 0; i < page->count; i++)
+        entries[i] = describe(rpc->csi, page->entries[i], &described[i]);
+    Csi__ListVolumesResponse response = CSI__LIST_VOLUMES_RESPONSE__INIT;
+    response.entries = entries;
+    response.n_entries = page->count;
+    response.next_token = page->next_token;
+    return rpc_reply(rpc, &response.base);
 }
 
 static bool get_volume(struct rpc *rpc)
@@ -110,12 +81,11 @@ static bool get_volume(struct rpc *rpc)
     if (!check_given("volume_id", request->volume_id, &rpc->refusal) ||
         !find_volume(rpc->csi, request->volume_id, &found, &rpc->refusal))
         return false;
-    Csi__Volume volume = describe_volume(rpc->csi, found.info.id, found.info.bytes);
+    struct described described;
     Csi__Empty status = CSI__EMPTY__INIT;
-    Csi__VolumeResponse response = CSI__VOLUME_RESPONSE__INIT;
-    response.volume = &volume;
-    response.status = &status;
-    return rpc_reply(rpc, &response.base);
+    Csi__VolumeResponse *response = describe(rpc->csi, entry_for(&found.info), &described);
+    response->status = &status;
+    return rpc_reply(rpc, &response->base);
 }
 
 const struct method listing_methods[] = {

@@ -20,7 +20,11 @@ static void keep_volume(void *data, const struct orlop_volume_info *volume)
         .bytes = volume->bytes,
         .pool = keep_text(found->pool, sizeof(found->pool), volume->pool),
         .fs_type = keep_text(found->fs_type, sizeof(found->fs_type), volume->fs_type),
-        .problem = keep_text(found->problem, sizeof(found->problem), volume->problem)};
+        .problem = keep_text(found->problem, sizeof(found->problem), volume->problem),
+        .source_snapshot = keep_text(found->source_snapshot, sizeof(found->source_snapshot),
+                                     volume->source_snapshot),
+        .source_volume =
+            keep_text(found->source_volume, sizeof(found->source_volume), volume->source_volume)};
 }
 
 bool find_volume(const struct csi *csi, const char *id, struct found_volume *found,

@@ -6,11 +6,13 @@
 #include "csi.h"
 
 struct found_volume {
-    /* Of its text, only `id`, `pool`, `fs_type` and `problem` are set. */
+    /* Of its text, only `id`, `pool`, `fs_type`, `problem` and the source are set. */
     struct orlop_volume_info info;
     char pool[128];
     char fs_type[32];
     char problem[512];
+    char source_snapshot[512];
+    char source_volume[128];
 };
 
 /* Refuses with GRPC_NOT_FOUND. `id` must outlive the result. */

@@ -53,6 +53,7 @@ static void rpc_end(struct rpc *rpc, enum grpc_code code)
     if (rpc->held)
         map_remove(&rpc->csi->held, rpc->held);
     free(rpc->held);
+    page_clear(&rpc->page);
     protobuf_c_message_free_unpacked(rpc->request, NULL);
     free(rpc);
 }
@@ -153,8 +154,9 @@ void rpc_handle_csi(void *data, struct grpc_call *call, const char *path, const 
                     size_t length)
 {
     static const struct method *const lists[] = {
-        identity_methods, controller_methods, listing_methods, expand_methods,
-        publish_methods,  unpublish_methods,  stats_methods,   NULL};
+        identity_methods,  controller_methods, listing_methods,
+        snapshot_methods,  expand_methods,     publish_methods,
+        unpublish_methods, stats_methods,      NULL};
     struct csi *csi = data;
     csi->last_call = clock_monotonic();
     dispatch(csi, lists, call, path, message, length);

@@ -3,6 +3,7 @@
 #define CSI_RPC_H
 
 #include "csi.h"
+#include "page.h"
 
 struct rpc;
 
@@ -24,12 +25,15 @@ struct rpc {
     char *held;
     /* What NodeGetVolumeStats has measured so far. */
     struct orlop_usage usage;
+    /* What a list has found so far. */
+    struct page page;
 };
 
 /* Each list ends with a NULL path. */
 extern const struct method identity_methods[];
 extern const struct method controller_methods[];
 extern const struct method listing_methods[];
+extern const struct method snapshot_methods[];
 extern const struct method expand_methods[];
 extern const struct method publish_methods[];
 extern const struct method unpublish_methods[];
@@ -41,7 +45,8 @@ grpc_handler_fn rpc_handle_csi;
 grpc_handler_fn rpc_handle_registration;
 orlop_metrics_fn rpc_collect_metrics;
 
-/* Keeps other calls off a volume id or a path until this one is answered, or refuses this one. */
+/* Keeps other calls off a volume, a snapshot or a path until this one is answered, or refuses this
+ * one. */
 bool rpc_hold(struct rpc *rpc, const char *key);
 
 /* Takes the status of a request to the agent. If that failed at once, calls `done` now. Returns

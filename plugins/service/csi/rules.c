@@ -137,6 +137,17 @@ bool check_range(const Csi__CapacityRange *range, struct refusal *refusal)
     return true;
 }
 
+bool check_source(const Csi__VolumeContentSource *source, struct refusal *refusal)
+{
+    if (!source)
+        return true;
+    if (!source->snapshot == !source->volume)
+        return refuse(refusal, GRPC_INVALID_ARGUMENT,
+                      "volume_content_source must be one snapshot or one volume");
+    return check_given("the id in volume_content_source",
+                       (source->snapshot ? source->snapshot : source->volume)->id, refusal);
+}
+
 bool check_capability(const Csi__VolumeCapability *capability, struct refusal *refusal)
 {
     if (!capability)
@@ -218,11 +229,11 @@ struct volume_id volume_id_for(const char *name)
     return id;
 }
 
-uint64_t size_to_create(const Csi__CapacityRange *range, uint64_t existing)
+uint64_t size_to_create(const Csi__CapacityRange *range, uint64_t usual)
 {
     if (range && range->required_bytes)
         return (uint64_t)range->required_bytes;
-    uint64_t bytes = existing ? existing : DEFAULT_BYTES;
+    uint64_t bytes = usual ? usual : DEFAULT_BYTES;
     if (!range || !range->limit_bytes || bytes <= (uint64_t)range->limit_bytes)
         return bytes;
     uint64_t limit = (uint64_t)range->limit_bytes;

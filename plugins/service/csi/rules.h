@@ -41,6 +41,8 @@ bool check_path(const char *field, char *path, struct refusal *refusal);
 bool check_name(const char *name, struct refusal *refusal);
 /* Takes NULL. */
 bool check_range(const Csi__CapacityRange *range, struct refusal *refusal);
+/* Takes NULL. */
+bool check_source(const Csi__VolumeContentSource *source, struct refusal *refusal);
 /* Whether it is there and complete. */
 bool check_capability(const Csi__VolumeCapability *capability, struct refusal *refusal);
 bool check_capabilities(Csi__VolumeCapability *const *capabilities, size_t count,
@@ -61,8 +63,8 @@ struct volume_id {
 };
 struct volume_id volume_id_for(const char *name);
 
-/* The size to make a volume with. `existing` is the size that it has already, or 0. */
-uint64_t size_to_create(const Csi__CapacityRange *range, uint64_t existing);
+/* The size to make a volume with. `usual` is the one to take if none is required, or 0. */
+uint64_t size_to_create(const Csi__CapacityRange *range, uint64_t usual);
 /* The size to report after growing to `target`. */
 uint64_t size_to_report(uint64_t target, uint64_t real);
 
