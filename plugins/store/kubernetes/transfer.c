@@ -7,6 +7,7 @@
 #include <netinet/tcp.h>
 #include <stdarg.h>
 
+#define AUDIT_HEADER "Audit-Id:"
 #define LARGEST_ANSWER (16 * MIB)
 #define CONNECT_TIMEOUT (10 * ORLOP_SECOND)
 #define LONGEST_RETRY_AFTER 60
@@ -45,7 +46,10 @@ void transfer_fail(struct transfer *transfer, int code, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(message, sizeof(message), format, arguments);
     va_end(arguments);
-    const char *reason = code == 503 ? "ServiceUnavailable" : code == 504 ? "Timeout" : "Unknown";
+    const char *reason = code == 404   ? "NotFound"
+                         : code == 503 ? "ServiceUnavailable"
+                         : code == 504 ? "Timeout"
+                                       : "Unknown";
     json_decref(transfer->failure);
     transfer->code = code;
     transfer->failure = object_failure(code, reason, message);
@@ -72,9 +76,11 @@ void transfer_clear(struct transfer *transfer)
     json_decref(TAKE(transfer->failure));
 }
 
-static size_t receive_header(UNUSED char *bytes, UNUSED size_t one, size_t length, void *data)
+static size_t receive_header(char *bytes, UNUSED size_t one, size_t length, void *data)
 {
     struct transfer *transfer = data;
+    transfer->audited |= length > strlen(AUDIT_HEADER) &&
+                         strncasecmp(bytes, AUDIT_HEADER, strlen(AUDIT_HEADER)) == 0;
     long code = 0;
     curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &code);
     transfer->answered = code / 100 == 2;
@@ -172,6 +178,7 @@ CURLcode transfer_prepare(struct transfer *transfer, const struct credentials *c
     if (transfer->reader)
         reader_reset(transfer->reader);
     transfer->answered = false;
+    transfer->audited = false;
     transfer->easy = curl_easy_init();
     transfer->curl_message = calloc(1, CURL_ERROR_SIZE);
     if (!transfer->easy || !transfer->curl_message)
@@ -241,7 +248,11 @@ static void conclude_refused(struct transfer *transfer, const char *server)
 {
     int code = transfer->code;
     transfer->failure = reader_parse(&transfer->text);
-    if (!text_equal(json_text_of(transfer->failure, "kind"), "Status")) {
+    bool is_status = text_equal(json_text_of(transfer->failure, "kind"), "Status");
+    if (!is_status && code == 404 && transfer->audited) {
+        /* It answers in plain text for an API group that it lacks. */
+        transfer_fail(transfer, 404, "the API server has no definition of this kind");
+    } else if (!is_status) {
         /* The answer is from a proxy, not the API server. Its 404 does not mean that an object is
          * gone, nor its 5xx that a write was not made. */
         int meaning = code >= 500 && !only_reads(transfer) ? 504 : 503;

@@ -30,6 +30,8 @@ struct transfer {
     bool unreachable;
     /* The head of a successful answer has come. It is set while the transfer still runs. */
     bool answered;
+    /* The answer has a header that the API server gives to each, and a proxy to none of its own. */
+    bool audited;
     /* The reader stopped it. */
     bool unreadable;
 

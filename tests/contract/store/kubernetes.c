@@ -257,6 +257,10 @@ START_TEST(an_unknown_outcome_is_told_from_a_failure)
     expect("GET /api/v1/namespaces/default/persistentvolumeclaims/a ");
     answer("404", "a proxy knows no such page");
     expect_reply(503, "HTTP status 404");
+    ask(ORLOP_VERB_GET, "pvc/a");
+    expect("GET ");
+    answer("404 Not Found\r\nAudit-Id: 1", "404 page not found");
+    expect_reply(404, "no definition");
 
     ask(ORLOP_VERB_PATCH, "sc/a");
     expect("application/merge-patch+json");
