@@ -99,6 +99,12 @@ static json_t *definition_of(const struct orlop_kind *kind)
                                    "CustomResourceDefinition");
     json_put_at(definition, "metadata.name",
                 json_sprintf("%s.%s", kind->plural, json_string_value(group)));
+    /* The API server takes no definition in a group of Kubernetes' own without this. */
+    if (text_ends(json_string_value(group), ".k8s.io") ||
+        text_ends(json_string_value(group), ".kubernetes.io"))
+        json_put_at(definition, "metadata.annotations",
+                    json_pack("{s:s}", "api-approved.kubernetes.io",
+                              "unapproved, written by orlop plugin crd"));
     json_put_at(definition, "spec.group", group);
     json_put_at(definition, "spec.scope",
                 json_string(kind_is_namespaced(kind) ? "Namespaced" : "Cluster"));
