@@ -21,6 +21,20 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims/status]
     verbs: [patch]
+  - apiGroups: [snapshot.storage.k8s.io]
+    resources: [volumesnapshotclasses]
+    verbs: [get, list]
+  # Patched for their finalizer, and to note a snapshot's handle before it is cut.
+  - apiGroups: [snapshot.storage.k8s.io]
+    resources: [volumesnapshotcontents]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [snapshot.storage.k8s.io]
+    resources: [volumesnapshotcontents/status]
+    verbs: [patch]
+  # Read as a claim's dataSource. Schedules and `orlop revert` create and delete them.
+  - apiGroups: [snapshot.storage.k8s.io]
+    resources: [volumesnapshots]
+    verbs: [get, list, create, delete]
   # To tell whether a volume's node has left the cluster.
   - apiGroups: [""]
     resources: [nodes]
