@@ -165,13 +165,18 @@ static const char *other_holder(const struct snapshots *service, json_t *content
     return NULL;
 }
 
+static bool is_let_go(json_t *content)
+{
+    return text_empty(json_text_at(content, CONTENT_REFERENCE ".uid")) ||
+           object_annotation(content, ANNOTATION_BEING_DELETED);
+}
+
 /* A content that is deleted while its snapshot lives stays, with its data, until that goes too. */
 static bool may_go(struct job *job, json_t *content, bool *goes)
 {
     json_t *reference = json_at(content, CONTENT_REFERENCE);
     json_t *snapshot = NULL;
-    *goes = text_empty(json_text_of(reference, "uid")) ||
-            object_annotation(content, ANNOTATION_BEING_DELETED);
+    *goes = is_let_go(content);
     if (*goes || !job->service->binds)
         return true;
     if (!job_get(job, KIND_SNAPSHOT, json_text_of(reference, "namespace"),
@@ -285,7 +290,7 @@ static void hold(struct snapshots *service, json_t *content)
         return;
     }
     held->time = is_ready(content) ? json_integer_at(content, "status.creationTime", 0) : 0;
-    held->deleting = object_is_deleting(content);
+    held->deleting = object_is_deleting(content) && is_let_go(content);
 }
 
 static void on_content(void *data, const struct orlop_object_change *change)
