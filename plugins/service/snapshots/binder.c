@@ -20,10 +20,7 @@ static void refuse(struct job *job, json_t *snapshot, orlop_status status, const
         return;
     }
     snapshots_event(job->service, snapshot, ORLOP_EVENT_WARNING, reason, "%s", problem);
-    write_status(job, snapshot,
-                 json_pack("{s:b, s:{s:s, s:o}}", "readyToUse", false, "error", "time",
-                           timestamp_format(clock_wall()).text, "message",
-                           json_from_text(problem)));
+    write_status(job, snapshot, status_of_failure(problem));
 }
 
 /* The class that the snapshot names, or else the driver's default. Without either, `class` is NULL
@@ -84,7 +81,7 @@ static void provide(struct job *job, json_t *snapshot, const char *name)
                            : source.status == ORLOP_UNSUPPORTED && job->service->shared;
     if (is_anothers)
         /* Looked at again now and then, in case this node has yet to take over the volume. */
-        job_wait(job, clock_wall() + 30 * ORLOP_SECOND);
+        job_wait(job, clock_wall() + UNTAKEN_POLL);
     else if (object_is_deleting(snapshot))
         job_patch(job, snapshot, 0, object_finalizer_patch(snapshot, FINALIZER_SNAPSHOT, false));
     else if (source.status != ORLOP_OK)
@@ -161,12 +158,17 @@ static void release(struct job *job, json_t *snapshot, json_t *content)
     }
 }
 
-static bool is_anothers(const struct snapshots *service, json_t *content)
+/* Whether this agent binds the content. False has ended the run. */
+static bool takes_on(struct job *job, json_t *snapshot, json_t *content)
 {
-    const char *handle = content_handle(content);
-    if (!is_our_driver(service, json_text_at(content, "spec.driver")))
-        return service->shared;
-    return handle && !handle_is_here(service, handle);
+    const struct snapshots *service = job->service;
+    bool is_ours = is_our_driver(service, json_text_at(content, "spec.driver"));
+    if (!service->shared || (is_ours && !content_is_foreign(service, content)))
+        return true;
+    if (is_ours && (object_is_deleting(snapshot) || foreign_is_waiting(content)))
+        return foreign_node_is_gone(job, content);
+    job_done(job);
+    return false;
 }
 
 static void bind(struct job *job, json_t *snapshot, json_t *content, const char *name)
@@ -206,12 +208,11 @@ static void run(struct job *job)
     char own[64];
     snprintf(own, sizeof(own), "snapcontent-%s", object_uid(snapshot));
     const char *name = text_or(json_text_at(snapshot, SOURCE_CONTENT), own);
-    if (!job_get(job, KIND_CONTENT, NULL, name, &content))
+    if (!job_get(job, KIND_CONTENT, NULL, name, &content) ||
+        (content && !takes_on(job, snapshot, content)))
         return;
-    if (content && is_anothers(job->service, content))
-        job_done(job);
     /* One that had a content is never cut anew: that would be other data under the old name. */
-    else if (!content && name == own && !json_at(snapshot, BOUND_CONTENT))
+    if (!content && name == own && !json_at(snapshot, BOUND_CONTENT))
         provide(job, snapshot, name);
     else
         bind(job, snapshot, content, name);

@@ -3,9 +3,6 @@
 #include "support/kube/quantity.h"
 #include "support/time/clock.h"
 
-/* How often to look whether the volume of a content that nobody has taken has turned up here. */
-#define UNTAKEN_POLL (30 * ORLOP_SECOND)
-
 struct content_job {
     struct job job;
     /* The outcome of this pass's call to the node: the status that the content is to have. */
@@ -26,9 +23,7 @@ static void clear(struct job *job)
 static void note_failure(struct content_job *own, orlop_status status, const char *message)
 {
     own->failure = status;
-    own->status =
-        json_pack("{s:b, s:{s:s, s:o}}", "readyToUse", false, "error", "time",
-                  timestamp_format(clock_wall()).text, "message", json_from_text(message));
+    own->status = status_of_failure(message);
 }
 
 static void note_snapshot(void *data, const struct orlop_snapshot_info *snapshot)
@@ -171,8 +166,7 @@ static bool is_let_go(json_t *content)
            object_annotation(content, ANNOTATION_BEING_DELETED);
 }
 
-/* A content that is deleted while its snapshot lives stays, with its data, until that goes too. */
-static bool may_go(struct job *job, json_t *content, bool *goes)
+bool content_may_go(struct job *job, json_t *content, bool *goes)
 {
     json_t *reference = json_at(content, CONTENT_REFERENCE);
     json_t *snapshot = NULL;
@@ -192,7 +186,7 @@ static void release(struct content_job *own, json_t *content)
     struct snapshots *service = job->service;
     const char *handle = content_handle(content);
     bool goes = false;
-    if (!may_go(job, content, &goes))
+    if (!content_may_go(job, content, &goes))
         return;
     if (!goes || !object_has_finalizer(content, FINALIZER_CONTENT)) {
         job_done(job);
@@ -242,9 +236,11 @@ static void run(struct job *job)
     const struct local_volume volume = local_volume(service, json_text_at(content, SOURCE_VOLUME));
     const char *handle = content_handle(content);
     if (!is_our_driver(service, json_text_at(content, "spec.driver")) ||
-        !is_for_this_node(service, content))
+        !is_for_this_node(service, content)) {
         job_done(job);
-    else if (object_is_deleting(content))
+        return;
+    }
+    if (object_is_deleting(content))
         release(own, content);
     else if (handle ? !object_has_finalizer(content, FINALIZER_CONTENT) : volume.exists)
         take(job, content, &volume);
@@ -302,11 +298,15 @@ static void on_content(void *data, const struct orlop_object_change *change)
     json_auto_t *content = json_parse(change->json);
     bool exists = change->type == ORLOP_OBJECT_PUT;
     held_free(map_remove(&service->held, change->name));
-    if (exists && content_handle(content))
+    bool is_foreign = exists && content_is_foreign(service, content);
+    if (is_foreign)
+        foreign_wake(service, change->name);
+    else if (exists && content_handle(content))
         hold(service, content);
     const struct job *job = job_find(service, &content_type, NULL, change->name);
-    bool at_rest = !exists || (is_ready(content) && !object_is_deleting(content) &&
-                               object_has_finalizer(content, FINALIZER_CONTENT));
+    bool at_rest = !exists || is_foreign ||
+                   (is_ready(content) && !object_is_deleting(content) &&
+                    object_has_finalizer(content, FINALIZER_CONTENT));
     bool is_echo =
         job && exists &&
         text_equal(CONTAINER_OF(job, struct content_job, job)->version, object_version(content));
@@ -320,9 +320,8 @@ static int32_t may_be_ours(void *data, const char *json)
 {
     const struct snapshots *service = data;
     json_auto_t *content = json_parse(json);
-    const char *handle = content_handle(content);
     return !content || (is_our_driver(service, json_text_at(content, "spec.driver")) &&
-                        (!handle || handle_is_here(service, handle)));
+                        (!content_is_foreign(service, content) || foreign_is_waiting(content)));
 }
 
 orlop_status contents_open(struct snapshots *service)

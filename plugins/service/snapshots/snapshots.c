@@ -41,6 +41,17 @@ bool handle_is_here(const struct snapshots *service, const char *handle)
     return !service->shared || !at || text_equal(at + 1, service->client->context->node_name);
 }
 
+bool content_is_foreign(const struct snapshots *service, json_t *content)
+{
+    return content_handle(content) && !handle_is_here(service, content_handle(content));
+}
+
+json_t *status_of_failure(const char *message)
+{
+    return json_pack("{s:b, s:{s:s, s:o}}", "readyToUse", false, "error", "time",
+                     timestamp_format(clock_wall()).text, "message", json_from_text(message));
+}
+
 void snapshots_respond(const struct snapshots *service, const struct orlop_http_request *request,
                        orlop_status status, const char *message, json_t *body)
 {

@@ -4,6 +4,9 @@
 
 #include "job.h"
 
+/* How often to look whether an object that waits for another node has become this node's work. */
+#define UNTAKEN_POLL (30 * ORLOP_SECOND)
+
 /* One of this node's contents that has its storage. */
 struct held {
     char *name;
@@ -51,6 +54,9 @@ json_t *snapshots_cached(const struct snapshots *service, const char *kind,
 bool is_our_driver(const struct snapshots *service, const char *driver);
 /* Whether the storage of that handle is this node's. A malformed one is every node's. */
 bool handle_is_here(const struct snapshots *service, const char *handle);
+bool content_is_foreign(const struct snapshots *service, json_t *content);
+/* A new status for a snapshot or a content that has failed just now. */
+json_t *status_of_failure(const char *message);
 /* Answers a route's request with `body`, or with a failure. */
 void snapshots_respond(const struct snapshots *service, const struct orlop_http_request *request,
                        orlop_status status, const char *message, json_t *body);
@@ -70,6 +76,15 @@ struct local_volume local_volume(const struct snapshots *service, const char *id
 /* contents.c: cuts and destroys the storage of this node's contents. */
 orlop_status contents_open(struct snapshots *service);
 void held_free(void *data);
+/* As job_get(). A deleted content stays, with its data, for as long as its snapshot lives. */
+bool content_may_go(struct job *job, json_t *content, bool *goes);
+
+/* foreign.c: contents whose storage is another node's. */
+/* Whether it is being deleted or imported. */
+bool foreign_is_waiting(json_t *content);
+void foreign_wake(struct snapshots *service, const char *name);
+/* False has ended the run. If the Node exists, the job looks again later. */
+bool foreign_node_is_gone(struct job *job, json_t *content);
 
 /* binder.c: makes a content for each snapshot, and keeps the two in step. */
 orlop_status binder_open(struct snapshots *service);
