@@ -103,12 +103,14 @@ static void shorten(json_t *label, size_t longest)
     }
 }
 
-char *label_first(json_t *claim, json_t *class, json_t *pv)
+char *label_first(const struct claims *claims, json_t *claim, json_t *class, json_t *pv)
 {
+    /* A copy is whole as soon as it exists. */
+    bool filling = claim_has_source(claim) && !claim_has_origin(claims, claim);
     json_auto_t *label = json_pack("{s:i, s:O*}", "version", LABEL_FORMAT, "parameters",
                                    json_at(class, "parameters"));
     if (!label || !add_claim(label, claim) || !add_class(label, class) || !add_volume(label, pv) ||
-        !set(label, "filling", claim_has_source(claim) ? json_true() : NULL))
+        !set(label, "filling", filling ? json_true() : NULL))
         return NULL;
     shorten(label, LONGEST_FIRST_LABEL);
     return json_print(label);

@@ -6,7 +6,7 @@
 #include "claims/controller.h"
 
 /* Allocated, for a volume that is about to be made. `pv` is a draft of its PersistentVolume. */
-char *label_first(json_t *claim, json_t *class, json_t *pv);
+char *label_first(const struct claims *claims, json_t *claim, json_t *class, json_t *pv);
 /* Has the volume's label rewritten if it no longer matches the objects. */
 void label_follow(const struct claims *claims, json_t *pv, struct volume *volume);
 /* Whether the label is out of date with the objects, and writing it has not failed. */

@@ -141,7 +141,7 @@ static void create_volume(struct task *task, json_t *claim, json_t *class)
                            .handle = name,
                            .pool = name};
     json_auto_t *pv = name ? build_pv(claims, claim, class, &draft) : NULL;
-    AUTO_FREE char *label = pv ? label_first(claim, class, pv) : NULL;
+    AUTO_FREE char *label = pv ? label_first(claims, claim, class, pv) : NULL;
     struct volume_request request = claim_request(task->claims, claim, class);
     request.id = name;
     request.label = label;

@@ -132,6 +132,7 @@ orlop_status freeze_end(struct freeze *freeze, struct error *error)
     if (report.error == EINVAL)
         return fail(error, ORLOP_FINAL,
                     "another program thawed its filesystem, so the cut is void: try again");
-    return fail(error, ORLOP_UNCERTAIN, "its freeze did not end as it should: %s",
-                strerror(report.error));
+    return fail(error, ORLOP_UNCERTAIN,
+                "its freeze did not end as it should, so the cut is void: %s",
+                report.error == ESRCH ? "its guard was killed" : strerror(report.error));
 }

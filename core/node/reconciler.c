@@ -159,11 +159,13 @@ static void reconcile(void *data)
             launch(volume, &action);
         } else {
             volume->source_fresh = false;
-            if (!volume->health.awaited || volume->record.phase != PHASE_READY)
-                end_restoring(volume);
             timer_set(volume->timer, action.due == INT64_MAX ? -1 : action.due - now);
         }
     }
+    /* A cut may take long, and no consumer waits for it. */
+    if ((volume->running == STEP_NONE || volume->running == STEP_SNAPSHOT) &&
+        (!volume->health.awaited || volume->record.phase != PHASE_READY))
+        end_restoring(volume);
     reconciler_answer(volume);
     notify(volume, false);
 }

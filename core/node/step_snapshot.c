@@ -277,14 +277,15 @@ static orlop_status thaw(struct operation *operation)
     return operation_fail(operation, ORLOP_FINAL, "cannot thaw %s: %m", operation->stage_path);
 }
 
+/* The pool goes first. A backend that froze the filesystem itself may have left its device
+ * suspended, and a thaw would wait for that for ever. */
 static orlop_status step_abandon(struct operation *operation)
 {
     json_auto_t *label = NULL;
-    orlop_status status = operation->maybe_frozen && operation->record.form == FORM_FILESYSTEM
-                              ? thaw(operation)
-                              : ORLOP_OK;
-    if (status == ORLOP_OK)
-        status = remove_unfinished(operation, &label);
+    orlop_status status = remove_unfinished(operation, &label);
+    if (operation->maybe_frozen && operation->record.form == FORM_FILESYSTEM &&
+        thaw(operation) != ORLOP_OK)
+        return ORLOP_FINAL;
     return status == ORLOP_UNSUPPORTED ? ORLOP_OK : status;
 }
 

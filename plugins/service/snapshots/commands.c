@@ -55,7 +55,10 @@ static int32_t run_snapshot(const struct orlop_invocation *given)
 {
     struct invocation *call = invocation_enter(given);
     json_auto_t *claim = claim_from_operand(call);
-    if (!claim)
+    /* With the service turned off, the snapshot would only wait. */
+    json_auto_t *served =
+        claim ? client_call(&call->client, "GET", NULL, ROUTE_SNAPSHOTS "?name=") : NULL;
+    if (!served)
         return EXIT_FAILURE;
     const struct snapshot_name dated = name_with_time(object_name(claim), clock_wall());
     const char *name =

@@ -104,6 +104,7 @@ static void warn_of_loss(const struct orlop_invocation *given, const char *json)
 
 static const struct orlop_view snapshot_view = {
     .size = sizeof(snapshot_view),
+    .flags = ORLOP_VIEW_HOLDS_DATA,
     .kind = KIND_SNAPSHOT,
     .columns =
         (const struct orlop_column[]){
@@ -137,6 +138,7 @@ static const struct orlop_view snapshot_view = {
 
 static const struct orlop_view content_view = {
     .size = sizeof(content_view),
+    .flags = ORLOP_VIEW_HOLDS_DATA,
     .kind = KIND_CONTENT,
     .columns =
         (const struct orlop_column[]){

@@ -215,6 +215,24 @@ bool pool_may_share(int pool_fd)
     return fstatfs(pool_fd, &pool) < 0 || pool.f_type != EXT4_SUPER_MAGIC;
 }
 
+/* The argument of XFS_IOC_FREE_EOFBLOCKS, which only xfsprogs' headers have. */
+struct spare_blocks {
+    uint32_t version;
+    uint32_t flags;
+    uint32_t owner;
+    uint32_t unused[29];
+};
+
+void pool_drop_spare_blocks(int pool_fd)
+{
+    const uint32_t wait = 1U << 0;
+    const uint32_t by_owner = 1U << 1;
+    struct spare_blocks request = {1, wait | by_owner, geteuid()};
+    struct statfs pool;
+    if (fstatfs(pool_fd, &pool) == 0 && pool.f_type == XFS_SUPER_MAGIC)
+        ioctl(pool_fd, _IOR('X', 58, struct spare_blocks), &request);
+}
+
 uint64_t image_shared_bytes(int pool_fd, const char *file)
 {
     struct stat status;

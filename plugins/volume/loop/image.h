@@ -65,6 +65,9 @@ orlop_status image_set_unused(struct orlop_call *call, struct pool_entry *entry,
 uint64_t image_shortfall(const struct stat *status, uint64_t bytes);
 /* False if the filesystem of the open folder is known never to share blocks. */
 bool pool_may_share(int pool_fd);
+/* Has xfs give up the blocks that it keeps for files in case they are written. After shared blocks
+ * were overwritten that can be as much again, which counts as used and as shared until then. */
+void pool_drop_spare_blocks(int pool_fd);
 /* How much of a preallocated image lies in blocks that another file has too. */
 uint64_t image_shared_bytes(int pool_fd, const char *file);
 /* Whether its record says that it was made preallocated, not thin. */

@@ -299,6 +299,18 @@ static orlop_status loop_relabel(void *instance, struct orlop_call *call,
     return pool_relabel(&loop->pool, call, volume->handle, label, loop_describe);
 }
 
+/* A block that was overwritten is counted twice until the next count, which matters only once the
+ * pool runs short. */
+static uint64_t owed_bytes(void *instance, int pool_fd)
+{
+    struct loop *loop = instance;
+    uint64_t bytes = shortfalls_total(&loop->shortfalls, pool_fd);
+    if (bytes == 0 || bytes < pool_unused_bytes(&loop->pool, pool_fd) / 2)
+        return bytes;
+    shortfalls_recount(&loop->shortfalls, pool_fd, false);
+    return shortfalls_total(&loop->shortfalls, pool_fd);
+}
+
 static orlop_status loop_health(void *instance, struct orlop_call *call,
                                 const struct orlop_volume *volume, struct orlop_health *result)
 {
@@ -326,8 +338,11 @@ static orlop_status loop_health(void *instance, struct orlop_call *call,
     if (require_whole(call, volume, &image) != ORLOP_OK)
         return volume_report_broken(call, "StorageTruncated", result);
     uint64_t unbacked = image_shortfall(&image.status, image_bytes(&image));
-    if (!text_equal(orlop_pair_get(volume->attributes, "thin"), "true"))
+    bool thin = text_equal(orlop_pair_get(volume->attributes, "thin"), "true");
+    if (!thin && shortfalls_notice(&loop->shortfalls, entry.pool_fd, entry.file, unbacked) > 0) {
+        owed_bytes(loop, entry.pool_fd);
         unbacked += shortfalls_notice(&loop->shortfalls, entry.pool_fd, entry.file, unbacked);
+    }
     return pool_health(&loop->pool, call, entry.pool_fd, volume->source ? unbacked : 0, result);
 }
 
@@ -406,18 +421,6 @@ static void loop_doctor(void *instance, struct orlop_call *call)
     if (what)
         call->host->finding(call, ORLOP_FINDING_WARNING, what,
                             "they fail when the pool fills: make room, or run fstrim on them");
-}
-
-/* A block that was overwritten is counted twice until the next count, which matters only once the
- * pool runs short. */
-static uint64_t owed_bytes(void *instance, int pool_fd)
-{
-    struct loop *loop = instance;
-    uint64_t bytes = shortfalls_total(&loop->shortfalls, pool_fd);
-    if (bytes == 0 || bytes < pool_unused_bytes(&loop->pool, pool_fd) / 2)
-        return bytes;
-    shortfalls_recount(&loop->shortfalls, pool_fd, false);
-    return shortfalls_total(&loop->shortfalls, pool_fd);
 }
 
 static orlop_status loop_new(struct orlop_call *call, void **instance)

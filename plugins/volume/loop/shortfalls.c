@@ -224,6 +224,7 @@ void shortfalls_recount(struct shortfalls *shortfalls, int pool_fd, bool forced)
     pthread_mutex_unlock(&shortfalls->lock);
     if (json_object_size(files) == 0)
         return;
+    pool_drop_spare_blocks(pool_fd);
     count_shared(shortfalls, pool_fd, files);
     pthread_mutex_lock(&shortfalls->lock);
     shortfalls->recount_time = began + (clock_monotonic() - began) * RECOUNT_SHARE;

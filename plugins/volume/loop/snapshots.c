@@ -16,6 +16,7 @@ static orlop_status check_room_to_cut(struct loop *loop, struct orlop_call *call
                                       bool shares)
 {
     struct extent_sums sums = {0};
+    pool_drop_spare_blocks(entry->pool_fd);
     if (shares && !image->thin && extents_sum(image->fd, image_bytes(image), &sums))
         shortfalls_note_shared(&loop->shortfalls, entry->pool_fd, entry->file, sums.shared_bytes);
     uint64_t bytes = shares ? sums.written_bytes - sums.written_shared_bytes : copy_size(image);
@@ -132,6 +133,7 @@ orlop_status loop_snapshot_find(void *instance, struct orlop_call *call, const c
     orlop_status status = open_snapshot(loop, call, name, &place, &snapshot, result);
     if (status != ORLOP_OK)
         return status;
+    pool_drop_spare_blocks(place.pool_fd);
     struct extent_sums sums = {0};
     uint64_t taken = (uint64_t)snapshot.status.st_blocks * S_BLKSIZE;
     if (pool_may_share(place.pool_fd) && extents_sum(snapshot.fd, image_bytes(&snapshot), &sums))
@@ -167,6 +169,7 @@ orlop_status loop_snapshot_destroy(void *instance, struct orlop_call *call, cons
     AUTO_CLOSE int pool_fd = -1;
     if (status == ORLOP_OK && snapshot.fd >= 0 &&
         pool_open(&loop->pool, call, POOL_EXISTING, &pool_fd) == ORLOP_OK) {
+        pool_drop_spare_blocks(pool_fd);
         image_free_removed(&snapshot);
         shortfalls_recount(&loop->shortfalls, pool_fd, true);
     }

@@ -167,11 +167,17 @@ struct orlop_column {
     uint32_t reserved;
 };
 
+enum {
+    /* Deleting such an object may destroy data, so on a terminal the user is asked first. */
+    ORLOP_VIEW_HOLDS_DATA = 1U << 0
+};
+
 /* What a plugin shows of a kind: its own, another plugin's, or the core's. Each part is optional. A
  * kind for which nobody has columns gets NAME and AGE. */
 struct orlop_view {
     uint32_t size;
-    uint32_t reserved;
+    /* ORLOP_VIEW_* */
+    uint32_t flags;
     const char *kind;
     const struct orlop_column *columns;
     const struct orlop_column *lines;

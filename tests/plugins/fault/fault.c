@@ -8,6 +8,9 @@
  *   hang   wait until the file is removed
  *   ok     report success; before the call, that is a lie
  *   final, transient, uncertain, infeasible, in_use, no_space: fail with that status
+ *
+ * Within a cut there are "pause.before", "pause.after" and "resume.before". A pause is noted as
+ * "pause_asked", and once the writers are held as "pause".
  */
 #include "support/base/file.h"
 #include "support/base/text.h"
@@ -114,6 +117,62 @@ static orlop_status wrap_health(void *instance, struct orlop_call *call,
     WRAPPED_CALL(volume, health, volume->handle, volume, result);
 }
 
+struct wrapped_cut {
+    struct orlop_cut public;
+    struct orlop_cut *real;
+    struct orlop_call *call;
+};
+
+static orlop_status wrap_pause(struct orlop_cut *public, int64_t longest)
+{
+    const struct wrapped_cut *cut = CONTAINER_OF(public, struct wrapped_cut, public);
+    orlop_status status = ORLOP_OK;
+    note_call("pause_asked", public->name);
+    if (inject(cut->call, "pause", "before", public->name, &status))
+        return status;
+    status = cut->real->pause(cut->real, longest);
+    note_call("pause", public->name);
+    inject(cut->call, "pause", "after", public->name, &status);
+    return status;
+}
+
+static orlop_status wrap_resume(struct orlop_cut *public)
+{
+    const struct wrapped_cut *cut = CONTAINER_OF(public, struct wrapped_cut, public);
+    orlop_status status = ORLOP_OK;
+    note_call("resume", public->name);
+    return inject(cut->call, "resume", "before", public->name, &status)
+               ? status
+               : cut->real->resume(cut->real);
+}
+
+static orlop_status wrap_snapshot_cut(void *instance, struct orlop_call *call,
+                                      const struct orlop_volume *volume, struct orlop_cut *given,
+                                      struct orlop_snapshot *result)
+{
+    struct wrapped_cut cut = {
+        {sizeof(cut.public), given->flags, given->name, wrap_pause, wrap_resume}, given, call};
+    WRAPPED_CALL(volume, snapshot_cut, volume->handle, volume, &cut.public, result);
+}
+
+static orlop_status wrap_snapshot_destroy(void *instance, struct orlop_call *call, const char *name)
+{
+    WRAPPED_CALL(volume, snapshot_destroy, name, name);
+}
+
+static orlop_status wrap_restore(void *instance, struct orlop_call *call,
+                                 const struct orlop_volume_create *request, const char *snapshot,
+                                 struct orlop_volume_result *result)
+{
+    WRAPPED_CALL(volume, restore, snapshot, request, snapshot, result);
+}
+
+static orlop_status wrap_revert(void *instance, struct orlop_call *call,
+                                const struct orlop_volume *volume, const char *snapshot)
+{
+    WRAPPED_CALL(volume, revert, snapshot, volume, snapshot);
+}
+
 static orlop_status wrap_format(void *instance, struct orlop_call *call,
                                 const struct orlop_filesystem_spec *spec)
 {
@@ -155,6 +214,10 @@ __attribute__((constructor)) static void take_the_real_shape(void)
         WRAP(volume_ops, detach);
         WRAP(volume_ops, expand);
         WRAP(volume_ops, health);
+        WRAP(volume_ops, snapshot_cut);
+        WRAP(volume_ops, snapshot_destroy);
+        WRAP(volume_ops, restore);
+        WRAP(volume_ops, revert);
         orlop_plugin_entry.volume = &volume_ops;
     }
     if (real->filesystem) {

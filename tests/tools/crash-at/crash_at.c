@@ -22,11 +22,13 @@ typedef long any_call(long, long, long, long, long, long);
     }
 #define STEP(name) STEP_IF(name, 1)
 
-/* Those of a loop device but its two queries, and the one that sets a file's flags. */
+/* Those of a loop device but its two queries, and those that set a file's flags or share its
+ * blocks. */
 static int ioctl_changes(long request)
 {
     unsigned number = (unsigned)request & 0xffffU;
-    return (number >> 8 == 0x4c && number != 0x4c03 && number != 0x4c05) || number == 0x6602;
+    return (number >> 8 == 0x4c && number != 0x4c03 && number != 0x4c05) || number == 0x6602 ||
+           number == 0x9409 || number == 0x940d;
 }
 
 STEP(fsync)
@@ -38,6 +40,7 @@ STEP(rmdir)
 STEP(unlinkat)
 STEP(fallocate64)
 STEP(ftruncate64)
+STEP(copy_file_range)
 STEP(mount)
 STEP(umount)
 STEP(posix_spawn)

@@ -16,10 +16,10 @@ static bool confirmed(const struct invocation *call, json_t *object, json_t *vol
     if (option_given(call, "yes") || !isatty(STDIN_FILENO))
         return true;
     const char *path = object_annotation(object, ANNOTATION_MOUNT_PATH);
-    AUTO_FREE char *question = must(
-        text_format("Delete %s and all its data (%s%s%s)? This cannot be undone. [y/N] ",
-                    object_name(object), text_or(json_text_at(volume, VOLUME_CAPACITY), "a volume"),
-                    path ? " at " : "", text_or(path, "")));
+    const char *what = text_or(json_text_at(volume, VOLUME_CAPACITY), json_text_of(object, "kind"));
+    AUTO_FREE char *question =
+        must(text_format("Delete %s and all its data (%s%s%s)? This cannot be undone. [y/N] ",
+                         object_name(object), what, path ? " at " : "", text_or(path, "")));
     AUTO_FREE char *shown = printable(question);
     fflush(stdout);
     fputs(shown, stderr);
@@ -137,11 +137,19 @@ static bool delete_volume(struct invocation *call, json_t *volume, bool *held)
     return *held || option_given(call, "no-wait") || wait_until_gone(call, volume);
 }
 
+static bool holds_data(json_t *object)
+{
+    const struct orlop_view *const *view = plugins.views;
+    while (*view && !(((*view)->flags & ORLOP_VIEW_HOLDS_DATA) && object_is(object, (*view)->kind)))
+        view++;
+    return *view;
+}
+
 /* These go at once, unless a finalizer holds them. */
 static bool delete_other(struct invocation *call, json_t *object)
 {
     struct client *client = &call->client;
-    if (!request_deletion(client, object))
+    if ((holds_data(object) && !confirmed(call, object, NULL)) || !request_deletion(client, object))
         return false;
     AUTO_FREE char *path = object_path(object);
     int64_t deadline = client_deadline(client);
