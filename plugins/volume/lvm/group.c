@@ -9,8 +9,8 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#define LOGICAL_FIELDS                                                                             \
-    "lv_name,lv_size,lv_tags,lv_layout,pool_lv,lv_dm_path,lv_active_locally,lv_device_open"
+static const char logical_fields[] = "lv_name,lv_size,lv_tags,lv_layout,pool_lv,origin,lv_dm_path,"
+                                     "lv_active_locally,lv_device_open,lv_suspended";
 
 pthread_mutex_t *group_lock(struct group *group)
 {
@@ -39,12 +39,15 @@ orlop_status logical_from_row(const struct group *group, struct orlop_call *call
         .full_name = orlop_format(call, "%s/%s", group->name, row_text(row, "lv_name")),
         .device = orlop_format(call, "%s", row_text(row, "lv_dm_path")),
         .tags = orlop_format(call, "%s", row_text(row, "lv_tags")),
+        .origin = orlop_format(call, "%s", row_text(row, "origin")),
         .bytes = row_number(row, "lv_size"),
+        .plain = pool || text_equal(row_text(row, "lv_layout"), "linear"),
         .thin_pool = pool ? orlop_format(call, "%s", pool) : NULL,
         .active = row_number(row, "lv_active_locally"),
         .open = row_number(row, "lv_device_open"),
+        .suspended = row_number(row, "lv_suspended"),
     };
-    if (pool && !logical->thin_pool)
+    if ((pool && !logical->thin_pool) || !logical->origin)
         return ORLOP_FINAL;
     return logical->name && logical->full_name && logical->device && logical->tags ? ORLOP_OK
                                                                                    : ORLOP_FINAL;
@@ -65,30 +68,27 @@ orlop_status group_hold(const struct group *group, struct orlop_call *call)
 
 /* Uses -S rather than a name, since lvs fails in the same way for a missing volume and for a
  * missing group. */
-static orlop_status select_logical(const struct group *group, struct orlop_call *call,
-                                   const char *selection, json_t **rows)
+orlop_status group_select(const struct group *group, struct orlop_call *call, const char *selection,
+                          json_t **rows)
 {
     orlop_status status = selection ? group_hold(group, call) : ORLOP_TRANSIENT;
     if (status != ORLOP_OK)
         return status;
-    return lvm_report(call, WORDS("lvs", "-o", LOGICAL_FIELDS, "-S", selection, group->name), rows);
+    return lvm_report(call, WORDS("lvs", "-o", logical_fields, "-S", selection, group->name), rows);
 }
 
 orlop_status group_list(const struct group *group, struct orlop_call *call, json_t **rows)
 {
-    return select_logical(group, call, orlop_format(call, "lv_tags={\"%s\"}", group->tag), rows);
+    return group_select(group, call, orlop_format(call, "lv_tags={\"%s\"}", group->tag), rows);
 }
 
-orlop_status group_find(const struct group *group, struct orlop_call *call, const char *name,
-                        struct logical *logical)
+orlop_status group_pick(const struct group *group, struct orlop_call *call, json_t *rows,
+                        const char *name, struct logical *logical)
 {
-    json_auto_t *rows = NULL;
-    orlop_status status =
-        select_logical(group, call, orlop_format(call, "lv_name=\"%s\"", name), &rows);
-    if (status == ORLOP_OK && json_array_size(rows) == 0)
+    json_t *row = row_named(rows, name);
+    if (!row)
         return orlop_fail(call, ORLOP_NOT_FOUND, "%s/%s does not exist", group->name, name);
-    if (status == ORLOP_OK)
-        status = logical_from_row(group, call, json_array_get(rows, 0), logical);
+    orlop_status status = logical_from_row(group, call, row, logical);
     if (status != ORLOP_OK)
         return status;
     if (!tags_have(logical->tags, group->tag))
@@ -104,11 +104,20 @@ orlop_status group_find(const struct group *group, struct orlop_call *call, cons
     return ORLOP_OK;
 }
 
+orlop_status group_find(const struct group *group, struct orlop_call *call, const char *name,
+                        struct logical *logical)
+{
+    json_auto_t *rows = NULL;
+    orlop_status status =
+        group_select(group, call, orlop_format(call, "lv_name=\"%s\"", name), &rows);
+    return status == ORLOP_OK ? group_pick(group, call, rows, name, logical) : status;
+}
+
 orlop_status group_require_no_dependents(const struct group *group, struct orlop_call *call,
                                          const struct logical *logical)
 {
     json_auto_t *rows = NULL;
-    orlop_status status = select_logical(
+    orlop_status status = group_select(
         group, call,
         orlop_format(call, "origin=\"%s\" || pool_lv=\"%s\"", logical->name, logical->name), &rows);
     AUTO_BUFFER struct buffer names = {0};
@@ -124,6 +133,22 @@ orlop_status group_require_no_dependents(const struct group *group, struct orlop
                       "removing %s would also remove %s: copy what you need of that, and run "
                       "lvremove on it",
                       logical->full_name, buffer_text(&names));
+}
+
+orlop_status group_require_metadata_room(const struct group *group, struct orlop_call *call)
+{
+    json_auto_t *rows = NULL;
+    orlop_status status =
+        lvm_report(call, WORDS("vgs", "-o", "vg_mda_size,vg_mda_free", group->name), &rows);
+    json_t *row = json_array_get(rows, 0);
+    /* The area holds two versions of the metadata, so this is a quarter of what one may take. */
+    uint64_t kept = MAX(row_number(row, "vg_mda_size") / 8, 16 * KIB);
+    if (status != ORLOP_OK || row_number(row, "vg_mda_free") >= kept)
+        return status;
+    return orlop_fail(call, ORLOP_NO_SPACE,
+                      "the metadata area of the volume group %s has only %s free, which is kept "
+                      "for its volumes: delete snapshots, or see --metadatasize in pvcreate(8)",
+                      group->name, quantity_approximate(row_number(row, "vg_mda_free")).text);
 }
 
 struct extents {

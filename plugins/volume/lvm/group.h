@@ -43,9 +43,14 @@ struct logical {
     const char *tags;
     /* The pool of a thin volume, or NULL. */
     const char *thin_pool;
+    /* What it is a snapshot of, or "". */
+    const char *origin;
     uint64_t bytes;
+    /* It is linear or thin: no RAID, stripes or cache. */
+    bool plain;
     bool active;
     bool open;
+    bool suspended;
 };
 
 /* Reserves the group and tag for this agent: ORLOP_TRANSIENT if another has them. Every lookup of
@@ -54,6 +59,13 @@ orlop_status group_hold(const struct group *group, struct orlop_call *call);
 /* ORLOP_NOT_FOUND if there is none, and ORLOP_EXISTS if it is somebody else's. */
 orlop_status group_find(const struct group *group, struct orlop_call *call, const char *name,
                         struct logical *logical);
+/* A new array of the rows that fit a selection of lvs, ours or not. NULL counts as a failed
+ * allocation. */
+orlop_status group_select(const struct group *group, struct orlop_call *call, const char *selection,
+                          json_t **rows);
+/* As group_find(), among such rows. */
+orlop_status group_pick(const struct group *group, struct orlop_call *call, json_t *rows,
+                        const char *name, struct logical *logical);
 /* A new array of the rows of our volumes, for logical_from_row(). */
 orlop_status group_list(const struct group *group, struct orlop_call *call, json_t **rows);
 orlop_status logical_from_row(const struct group *group, struct orlop_call *call, json_t *row,
@@ -61,6 +73,8 @@ orlop_status logical_from_row(const struct group *group, struct orlop_call *call
 /* ORLOP_IN_USE if lvremove would take other volumes along with this one. */
 orlop_status group_require_no_dependents(const struct group *group, struct orlop_call *call,
                                          const struct logical *logical);
+/* ORLOP_NO_SPACE if the group's metadata is nearly full, since then no volume could grow. */
+orlop_status group_require_metadata_room(const struct group *group, struct orlop_call *call);
 
 /* Below, `thin_pool` is NULL for a thick volume. */
 

@@ -1,4 +1,9 @@
 /* Logical volumes, thick or thin, in one volume group. */
+#include "cut.h"
+#include "lookup.h"
+#include "request.h"
+#include "restore.h"
+#include "snapshots.h"
 #include "survey.h"
 #include "zeroing.h"
 
@@ -12,99 +17,24 @@
 
 #define MOST_OVERCOMMIT 1000
 
-static orlop_status describe(struct orlop_call *call, const struct group *group,
-                             const struct logical *logical, struct orlop_volume_result *result)
-{
-    AUTO_FREE char *label = label_of_tags(logical->tags);
-    if (!label)
-        return orlop_fail(call, ORLOP_TRANSIENT, "out of memory");
-    result->handle = logical->name;
-    result->bytes = logical->bytes;
-    result->label = *label ? orlop_format(call, "%s", label) : NULL;
-    result->flags = tags_have(logical->tags, TAG_UNUSED) ? ORLOP_VOLUME_MAY_FORMAT : 0;
-    orlop_status status =
-        volume_add_attribute(call, result, "volumeGroup", orlop_format(call, "%s", group->name));
-    if (status != ORLOP_OK)
-        return status;
-    return volume_add_attribute(call, result, "thin", logical->thin_pool ? "true" : "false");
-}
-
-static orlop_status find_named(const struct group *group, struct orlop_call *call, const char *name,
-                               struct logical *logical)
-{
-    orlop_status status = volume_check_name(call, name);
-    return status == ORLOP_OK ? group_find(group, call, name, logical) : status;
-}
-
-/* If the configured group has changed, the volume must not be reported as gone. */
-static orlop_status find_volume(const struct group *group, struct orlop_call *call,
-                                const struct orlop_volume *volume, struct logical *logical)
-{
-    const char *own = text_or(orlop_pair_get(volume->attributes, "volumeGroup"), group->name);
-    orlop_status status = find_named(group, call, volume->handle, logical);
-    if (status == ORLOP_NOT_FOUND && !text_equal(own, group->name))
-        return orlop_fail(call, ORLOP_TRANSIENT,
-                          "%s was made in the volume group %s, but plugins.%s.volume_group is %s",
-                          volume->handle, own, call->context->name, group->name);
-    return status == ORLOP_EXISTS ? ORLOP_FINAL : status;
-}
-
-static void add_label(struct orlop_call *call, const char *label, struct command *command)
-{
-    for (unsigned index = 0; !command->broken; index++) {
-        AUTO_FREE char *tag = tag_of_label(label, index);
-        if (tag && !*tag)
-            break;
-        command_add(command, tag ? orlop_format(call, "--addtag=%s", tag) : NULL);
-    }
-}
-
-static void add_tags(struct orlop_call *call, const struct group *group,
-                     const struct orlop_volume_create *request, struct command *command)
-{
-    command_add_all(command, WORDS("--addtag", group->tag, "--addtag", (TAG_FORMAT FORMAT_VERSION),
-                                   "--addtag", TAG_UNUSED));
-    if (request->spec->flags & ORLOP_SPEC_BLOCK)
-        command_add(command, "--addtag=" TAG_RAW);
-    add_label(call, request->label, command);
-}
-
-/* Gives NULL for a thick volume. */
-static orlop_status choose_pool(const struct group *group, struct orlop_call *call,
-                                const struct orlop_volume_spec *spec, const char **thin_pool)
-{
-    bool thin = volume_spec_says(spec, "thin");
-    *thin_pool = thin ? group->thin_pool : NULL;
-    if (thin && !group->thin_pool)
-        return orlop_fail(call, ORLOP_INFEASIBLE,
-                          "a thin volume needs a thin pool: name one in plugins.%s.thin_pool",
-                          call->context->name);
-    return ORLOP_OK;
-}
-
 static orlop_status make_volume(struct group *group, struct orlop_call *call,
                                 const struct orlop_volume_create *request, struct logical *logical)
 {
     const char *thin_pool = NULL;
     uint64_t bytes = request->bytes;
     GROUP_LOCKED pthread_mutex_t *lock = group_lock(group);
-    orlop_status status = choose_pool(group, call, request->spec, &thin_pool);
+    orlop_status status = request_choose_pool(group, call, request->spec, &thin_pool);
     if (status == ORLOP_OK)
         status = group_admit(group, call, thin_pool, 0, &bytes);
     if (status != ORLOP_OK)
         return status;
 
     struct command command = {0};
-    lvm_begin(&command, "lvcreate");
-    command_add_all(&command, WORDS("--yes", "--name", request->name));
-    add_tags(call, group, request, &command);
-    command_add(&command,
-                orlop_format(call, "--%s=%" PRIu64 "b", thin_pool ? "virtualsize" : "size", bytes));
-    if (thin_pool)
-        command_add_all(&command, WORDS("--thinpool", thin_pool));
-    else /* lvm wipes old signatures before udev can act on them; the rest is zeroed later. */
-        command_add_all(&command,
-                        WORDS("--zero=y", "--wipesignatures=y", "--addtag", (TAG_ALL_DIRTY)));
+    logical_begin_blank(call, &command, thin_pool, bytes);
+    command_add_all(&command, WORDS("--name", request->name, "--addtag", TAG_UNUSED));
+    request_add_tags(group, call, request, &command);
+    if (!thin_pool)
+        command_add(&command, "--addtag=" TAG_ALL_DIRTY);
     command_add(&command, group->name);
     status = lvm_change(call, &command);
 
@@ -121,33 +51,15 @@ static orlop_status lvm_create(void *instance, struct orlop_call *call,
                                struct orlop_volume_result *result)
 {
     struct logical logical = {0};
-    orlop_status status = find_named(instance, call, request->name, &logical);
+    orlop_status status = request_find(instance, call, request, &logical);
     if (status == ORLOP_NOT_FOUND)
         status = make_volume(instance, call, request, &logical);
-    else if (status == ORLOP_OK && logical.bytes < request->bytes)
-        return orlop_fail(call, ORLOP_EXISTS, "%s exists already, with only %s", logical.full_name,
-                          quantity_approximate(logical.bytes).text);
     if (status == ORLOP_OK)
         status = logical_clean(call, &logical);
     if (status != ORLOP_OK)
         return status;
-    return describe(call, instance, &logical, result) == ORLOP_OK ? ORLOP_OK : ORLOP_UNCERTAIN;
-}
-
-static orlop_status require_closed(const struct group *group, struct orlop_call *call,
-                                   struct logical *logical)
-{
-    /* udev, or a child of ours between fork and exec, may have had it open for a moment. */
-    orlop_status status = ORLOP_OK;
-    for (int look = 0; look < 2 && status == ORLOP_OK && logical->open; look++) {
-        usleep(50000);
-        status = group_find(group, call, logical->name, logical);
-    }
-    if (status != ORLOP_OK || !logical->open)
-        return status;
-    return orlop_fail(call, ORLOP_IN_USE,
-                      "%s is still open or mounted, perhaps in another mount namespace",
-                      logical->device);
+    return request_describe(instance, call, &logical, result) == ORLOP_OK ? ORLOP_OK
+                                                                          : ORLOP_UNCERTAIN;
 }
 
 /* A volume that was created raw has TAG_RAW. One that was adopted as raw has the attribute
@@ -162,9 +74,9 @@ static orlop_status lvm_destroy(void *instance, struct orlop_call *call,
                                 const struct orlop_volume *volume)
 {
     struct logical logical = {0};
-    orlop_status status = find_volume(instance, call, volume, &logical);
+    orlop_status status = lookup_volume(instance, call, volume, LEFTOVERS_MUST_GO, &logical);
     if (status == ORLOP_OK)
-        status = require_closed(instance, call, &logical);
+        status = logical_require_closed(instance, call, &logical);
     if (status == ORLOP_OK)
         status = group_require_no_dependents(instance, call, &logical);
     if (status == ORLOP_OK && is_raw(volume, &logical))
@@ -179,7 +91,7 @@ static orlop_status lvm_attach(void *instance, struct orlop_call *call,
                                struct orlop_volume_attached *result)
 {
     struct logical logical = {0};
-    orlop_status status = find_volume(instance, call, volume, &logical);
+    orlop_status status = lookup_volume(instance, call, volume, LEFTOVERS_GO, &logical);
     /* It still needs zeroing only if it was recovered from a create that never finished. */
     if (status == ORLOP_OK)
         status = logical_clean(call, &logical);
@@ -208,13 +120,13 @@ static orlop_status lvm_detach(void *instance, struct orlop_call *call,
                                const struct orlop_volume *volume)
 {
     struct logical logical = {0};
-    orlop_status status = find_volume(instance, call, volume, &logical);
+    orlop_status status = lookup_volume(instance, call, volume, LEFTOVERS_GO, &logical);
     if (status == ORLOP_TRANSIENT && release_dead_device(call, volume->source))
         return ORLOP_OK;
     if (status == ORLOP_OK)
-        status = require_closed(instance, call, &logical);
+        status = logical_require_closed(instance, call, &logical);
     if (status == ORLOP_OK && logical.active)
-        status = lvm_do(call, WORDS("lvchange", "--activate", "n", logical.full_name));
+        status = logical_deactivate(call, &logical);
     return status == ORLOP_NOT_FOUND ? ORLOP_OK : status;
 }
 
@@ -246,10 +158,10 @@ static orlop_status lvm_expand(void *instance, struct orlop_call *call,
                                struct orlop_volume_size *result)
 {
     struct logical logical = {0};
-    orlop_status status = find_volume(instance, call, volume, &logical);
+    orlop_status status = lookup_volume(instance, call, volume, LEFTOVERS_GO, &logical);
     if (status == ORLOP_OK && logical.bytes < wanted->bytes) {
         status = extend(instance, call, &logical, is_raw(volume, &logical), wanted->bytes);
-        if (status == ORLOP_OK && find_volume(instance, call, volume, &logical) != ORLOP_OK)
+        if (status == ORLOP_OK && group_find(instance, call, logical.name, &logical) != ORLOP_OK)
             return ORLOP_UNCERTAIN;
     }
     /* An lvextend that died may have changed the metadata and not the device. */
@@ -272,9 +184,10 @@ static orlop_status lvm_list(void *instance, struct orlop_call *call,
         struct logical logical;
         struct orlop_volume_result entry = {.size = sizeof(entry)};
         status = logical_from_row(instance, call, json_array_get(rows, i), &logical);
+        if (status != ORLOP_OK || !lookup_is_volume(rows, logical.name))
+            continue;
+        status = request_describe(instance, call, &logical, &entry);
         if (status == ORLOP_OK)
-            status = describe(call, instance, &logical, &entry);
-        if (status == ORLOP_OK && volume_name_valid(logical.name))
             status = list->add(list, &entry);
     }
     return status;
@@ -286,7 +199,7 @@ static orlop_status lvm_capacity(void *instance, struct orlop_call *call,
 {
     struct room room = {0};
     const char *thin_pool = NULL;
-    orlop_status status = choose_pool(instance, call, spec, &thin_pool);
+    orlop_status status = request_choose_pool(instance, call, spec, &thin_pool);
     if (status == ORLOP_OK)
         status = group_room(instance, call, thin_pool, &room);
     result->total_bytes = room.total_bytes;
@@ -299,40 +212,21 @@ static orlop_status lvm_adopt(void *instance, struct orlop_call *call,
                               struct orlop_volume_result *result)
 {
     struct logical logical = {0};
-    orlop_status status = find_named(instance, call, request->handle, &logical);
+    orlop_status status = lookup_name(instance, call, request->handle, LEFTOVERS_STAY, &logical);
     if (status != ORLOP_OK)
         return status == ORLOP_EXISTS ? ORLOP_INVALID : status;
-    status = describe(call, instance, &logical, result);
+    status = request_describe(instance, call, &logical, result);
     if (status != ORLOP_OK || !(request->spec->flags & ORLOP_SPEC_BLOCK))
         return status;
     return volume_add_attribute(call, result, "raw", "true");
 }
 
-/* One lvchange is one commit of the group's metadata, so the label is never half changed. */
 static orlop_status lvm_relabel(void *instance, struct orlop_call *call,
                                 const struct orlop_volume *volume, const char *label)
 {
     struct logical logical = {0};
-    orlop_status status = find_volume(instance, call, volume, &logical);
-    if (status != ORLOP_OK)
-        return status;
-    AUTO_FREE char *old = label_of_tags(logical.tags);
-    struct command command = {.broken = !old};
-    lvm_begin(&command, "lvchange");
-    /* lvchange deletes tags after it adds them, so a tag that both labels have must not be
-     * deleted. */
-    for (unsigned index = 0; !command.broken; index++) {
-        AUTO_FREE char *before = tag_of_label(old, index);
-        AUTO_FREE char *after = tag_of_label(label, index);
-        if (before && !*before)
-            break;
-        if (!before || !after || !text_equal(before, after))
-            command_add(&command,
-                        before && after ? orlop_format(call, "--deltag=%s", before) : NULL);
-    }
-    add_label(call, label, &command);
-    command_add(&command, logical.full_name);
-    return lvm_change(call, &command);
+    orlop_status status = lookup_volume(instance, call, volume, LEFTOVERS_GO, &logical);
+    return status == ORLOP_OK ? logical_relabel(call, &logical, label) : status;
 }
 
 static orlop_status lvm_health(void *instance, struct orlop_call *call,
@@ -455,6 +349,13 @@ static const struct orlop_volume_ops volume_ops = {
     .flags = ORLOP_POOL_REMEMBERS_USE,
     .relabel = lvm_relabel,
     .health = lvm_health,
+    .snapshot_cut = lvm_snapshot_cut,
+    .snapshot_finish = lvm_snapshot_finish,
+    .snapshot_find = lvm_snapshot_find,
+    .snapshot_list = lvm_snapshot_list,
+    .snapshot_destroy = lvm_snapshot_destroy,
+    .restore = lvm_restore,
+    .revert = lvm_revert,
 };
 
 ORLOP_PLUGIN(.name = "lvm", .summary = "logical volumes in a volume group",

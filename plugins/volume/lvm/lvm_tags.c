@@ -4,7 +4,8 @@
 
 #include <ctype.h>
 
-#define TAG_LABEL "orlop.label.%u="
+#define TAG_LABEL_START "orlop.label."
+#define TAG_LABEL TAG_LABEL_START "%u="
 #define PLAIN "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_+.-/=:"
 #define LONGEST_TAG 1024
 /* Each byte may become "#XX". */
@@ -22,8 +23,7 @@ static const char *next_tag(const char *tag)
     return comma ? comma + 1 : NULL;
 }
 
-/* What follows the prefix in the first tag that has it, up to the end of the list; or NULL. */
-static const char *after(const char *tags, const char *prefix)
+const char *tags_after(const char *tags, const char *prefix)
 {
     for (; tags; tags = next_tag(tags)) {
         if (text_starts(tags, prefix))
@@ -43,7 +43,7 @@ bool tags_have(const char *tags, const char *tag)
 
 bool tags_number(const char *tags, const char *prefix, uint64_t *number)
 {
-    const char *value = after(tags, prefix);
+    const char *value = tags_after(tags, prefix);
     if (value)
         *number = strtoull(value, NULL, 10);
     return value;
@@ -61,13 +61,18 @@ char *tag_of_label(const char *label, unsigned index)
     return buffer_take(&tag);
 }
 
+bool tags_have_label(const char *tags)
+{
+    return tags_after(tags, TAG_LABEL_START);
+}
+
 char *label_of_tags(const char *tags)
 {
     AUTO_BUFFER struct buffer label = {0};
     for (unsigned index = 0;; index++) {
         char prefix[32];
         snprintf(prefix, sizeof(prefix), TAG_LABEL, index);
-        const char *at = after(tags, prefix);
+        const char *at = tags_after(tags, prefix);
         if (!at)
             return label.failed ? NULL : strdup(buffer_text(&label));
         while (*at && *at != ',') {

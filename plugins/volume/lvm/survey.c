@@ -1,5 +1,7 @@
 #include "survey.h"
 
+#include "lookup.h"
+
 #include "support/base/file.h"
 #include "support/base/text.h"
 #include "support/block/device.h"
@@ -109,11 +111,20 @@ static orlop_status judge_pool(const struct group *group, struct orlop_call *cal
     return ORLOP_OK;
 }
 
+/* In the middle of a revert, the volume goes by another name. */
+static json_t *row_of(const struct survey *survey, const struct orlop_volume *volume)
+{
+    char old[VOLUME_NAME_MAX + sizeof(SUFFIX_OLD)];
+    snprintf(old, sizeof(old), "%s" SUFFIX_OLD, volume->handle);
+    json_t *row = json_object_get(survey->rows, volume->handle);
+    return row ? row : json_object_get(survey->rows, old);
+}
+
 static orlop_status judge(const struct group *group, struct orlop_call *call,
                           const struct orlop_volume *volume, struct orlop_health *result)
 {
     const struct survey *survey = group->survey;
-    json_t *row = json_object_get(survey->rows, volume->handle);
+    json_t *row = row_of(survey, volume);
     if (survey->failure)
         return orlop_fail(call, ORLOP_TRANSIENT, "%s; see whether its disks are there (pvs)",
                           survey->failure);
@@ -153,7 +164,7 @@ orlop_status survey_health(const struct group *group, struct orlop_call *call,
     pthread_mutex_lock(&survey->lock);
     note_writes(survey, volume);
     int64_t age = clock_monotonic() - survey->time;
-    json_t *row = json_object_get(survey->rows, volume->handle);
+    json_t *row = row_of(survey, volume);
     bool busy = survey->failure || survey->written;
     /* The stamp can miss a change, so the report is also renewed if it lacks the volume or shows it
      * too small. */

@@ -70,11 +70,22 @@ orlop_status lvm_do(struct orlop_call *call, const char *const *words)
     return lvm_change(call, &command);
 }
 
-orlop_status lvm_remove_mapping(struct orlop_call *call, const char *device)
+orlop_status lvm_dmsetup(struct orlop_call *call, const char *const *words, const char **output)
 {
     struct command command = {0};
-    command_add_all(&command, WORDS("dmsetup", "remove", "--noudevsync", "--verifyudev", device));
-    return lvm_change(call, &command);
+    command_add_all(&command, WORDS("dmsetup", words[0], "--noudevsync"));
+    command_add_all(&command, words + 1);
+    struct orlop_program_result result;
+    if (run(call, &command, ORLOP_PROGRAM_UNINTERRUPTIBLE, &result) != ORLOP_OK)
+        return ORLOP_UNCERTAIN;
+    if (output)
+        *output = result.output;
+    return ORLOP_OK;
+}
+
+orlop_status lvm_remove_mapping(struct orlop_call *call, const char *device)
+{
+    return lvm_dmsetup(call, WORDS("remove", "--verifyudev", device), NULL);
 }
 
 orlop_status lvm_report(struct orlop_call *call, const char *const *words, json_t **rows)
@@ -101,6 +112,15 @@ orlop_status lvm_report(struct orlop_call *call, const char *const *words, json_
                           tool_said(call, &result));
     *rows = json_incref(found);
     return ORLOP_OK;
+}
+
+json_t *row_named(json_t *rows, const char *name)
+{
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        if (text_equal(row_text(json_array_get(rows, i), "lv_name"), name))
+            return json_array_get(rows, i);
+    }
+    return NULL;
 }
 
 const char *row_text(json_t *row, const char *field)

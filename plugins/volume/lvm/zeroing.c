@@ -12,14 +12,6 @@
 /* No volume's name has a plus sign. */
 #define SPARE_SUFFIX "+spare"
 
-orlop_status logical_activate(struct orlop_call *call, const struct logical *logical)
-{
-    if (logical->active && access(logical->device, F_OK) == 0)
-        return ORLOP_OK;
-    return lvm_do(
-        call, WORDS("lvchange", "--activate", "y", "--ignoreactivationskip", logical->full_name));
-}
-
 /* Advances `offset`, by one step at least, until the end or the deadline. */
 static orlop_status zero_from(struct orlop_call *call, const struct logical *logical,
                               uint64_t *offset)

@@ -4,11 +4,10 @@
 #ifndef LVM_ZEROING_H
 #define LVM_ZEROING_H
 
-#include "group.h"
+#include "logical.h"
 
 #define TAG_ALL_DIRTY TAG_DIRTY "0"
 
-orlop_status logical_activate(struct orlop_call *call, const struct logical *logical);
 /* Zeroes a dirty volume and removes its tag. ORLOP_UNCERTAIN if it is not finished. */
 orlop_status logical_clean(struct orlop_call *call, const struct logical *logical);
 
