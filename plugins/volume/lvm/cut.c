@@ -204,5 +204,9 @@ orlop_status lvm_snapshot_cut(void *instance, struct orlop_call *call,
         status = group_require_metadata_room(job.group, call);
     if (status != ORLOP_OK)
         return status;
-    return job.volume.thin_pool ? cut_thin(&job) : cut_thick(&job);
+    status = job.volume.thin_pool ? cut_thin(&job) : cut_thick(&job);
+    if (status != ORLOP_UNCERTAIN)
+        return status;
+    /* If lvm was killed, the volume may be suspended, and the core's thaw would wait for that. */
+    return lookup_clear_up(job.group, call, volume->handle, status);
 }

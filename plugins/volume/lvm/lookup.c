@@ -152,6 +152,17 @@ orlop_status lookup_name(struct group *group, struct orlop_call *call, const cha
     return found == ORLOP_OK ? ORLOP_OK : group_pick(group, call, rows, name, logical);
 }
 
+orlop_status lookup_clear_up(struct group *group, struct orlop_call *call, const char *name,
+                             orlop_status status)
+{
+    struct logical logical = {0};
+    const char *cause = orlop_format(call, "%s", call->host->error(call));
+    orlop_status left = lookup_name(group, call, name, LEFTOVERS_MUST_GO, &logical);
+    if (left != ORLOP_OK && left != ORLOP_NOT_FOUND)
+        status = ORLOP_UNCERTAIN;
+    return orlop_fail(call, status, "%s", text_or(cause, "out of memory"));
+}
+
 /* If the configured group has changed, the volume must not be reported as gone. */
 orlop_status lookup_volume(struct group *group, struct orlop_call *call,
                            const struct orlop_volume *volume, enum leftovers leftovers,

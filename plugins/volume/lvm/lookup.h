@@ -31,6 +31,10 @@ orlop_status lookup_name(struct group *group, struct orlop_call *call, const cha
 orlop_status lookup_volume(struct group *group, struct orlop_call *call,
                            const struct orlop_volume *volume, enum leftovers leftovers,
                            struct logical *logical);
+/* Removes the leftovers after a failure, and keeps its message. Returns `status`, or
+ * ORLOP_UNCERTAIN if something is left. */
+orlop_status lookup_clear_up(struct group *group, struct orlop_call *call, const char *name,
+                             orlop_status status);
 /* The temporary of a volume, as group_find(). */
 orlop_status lookup_temporary(const struct group *group, struct orlop_call *call, const char *name,
                               const char *suffix, struct logical *logical);

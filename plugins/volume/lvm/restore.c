@@ -115,18 +115,6 @@ static orlop_status rename_to(struct plan *plan, const struct logical *logical, 
                 : ORLOP_FINAL;
 }
 
-/* Clears up after a failure, and keeps its message. */
-static orlop_status give_up(struct plan *plan, orlop_status status)
-{
-    struct logical logical = {0};
-    const char *cause = orlop_format(plan->call, "%s", plan->call->host->error(plan->call));
-    orlop_status left =
-        lookup_name(plan->group, plan->call, plan->name, LEFTOVERS_MUST_GO, &logical);
-    if (left != ORLOP_OK && left != ORLOP_NOT_FOUND)
-        status = ORLOP_UNCERTAIN;
-    return orlop_fail(plan->call, status, "%s", text_or(cause, "out of memory"));
-}
-
 static orlop_status make_restored(struct group *group, struct orlop_call *call,
                                   const struct orlop_volume_create *request, const char *snapshot,
                                   struct logical *logical)
@@ -143,7 +131,7 @@ static orlop_status make_restored(struct group *group, struct orlop_call *call,
     if (status == ORLOP_OK)
         status = rename_to(&plan, &plan.made, "");
     if (status != ORLOP_OK)
-        return give_up(&plan, status);
+        return lookup_clear_up(plan.group, call, plan.name, status);
     return group_find(group, call, plan.name, logical) == ORLOP_OK ? ORLOP_OK : ORLOP_UNCERTAIN;
 }
 
@@ -219,7 +207,7 @@ orlop_status lvm_revert(void *instance, struct orlop_call *call, const struct or
     if (status == ORLOP_OK)
         status = swap(&plan, &old);
     if (status != ORLOP_OK)
-        return give_up(&plan, status);
+        return lookup_clear_up(plan.group, call, plan.name, status);
     /* The revert is done, even if the old content cannot be removed yet. */
     lookup_name(instance, call, plan.name, LEFTOVERS_GO, &old);
     return ORLOP_OK;
