@@ -6,30 +6,12 @@ load ../e2e/lib/backends
 load ../e2e/lib/faults
 load lvm
 
-# With device mapper's rules alone: the others take long here, and some need systemd.
-udev_start() {
-  local rule
-  mkdir -p /run/udev/rules.d
-  for rule in /lib/udev/rules.d/*.rules; do
-    case ${rule##*/} in
-    55-dm.rules | 56-lvm.rules | 60-persistent-storage-dm.rules | 95-dm-notify.rules) ;;
-    *) : >"/run/udev/rules.d/${rule##*/}" ;;
-    esac
-  done
-  /lib/systemd/systemd-udevd --daemon --resolve-names=never </dev/null >/dev/null 2>&1 3>&- 4>&-
-}
-
 teardown_file() {
-  [[ -n ${GUEST_KERNEL:-} && -e /run/udev/control ]] || return 0
-  udevadm control --exit
-  # While this is there, lvm waits for udev.
-  rm -f /run/udev/control
+  udev_stop
 }
 
 setup() {
-  [[ -n ${GUEST_KERNEL:-} ]] || skip "only in the guest"
-  [[ -x /lib/systemd/systemd-udevd ]] || skip "needs udev"
-  [[ -e /run/udev/control ]] || udev_start
+  udev_start
   lvm_begin
 }
 
