@@ -7,7 +7,7 @@
 #include "support/kube/quantity.h"
 
 #define FAILED "ProvisioningFailed"
-/* A node that the class rules out waits this many tries for another one before it warns. */
+/* A node that cannot take a claim waits this many tries for another one before it warns. */
 #define QUIET_REFUSALS 2
 #define LONGEST_LABEL_CHECK (30 * ORLOP_SECOND)
 
@@ -266,6 +266,19 @@ static void refuse(struct task *task, json_t *claim, orlop_status status, const 
         task_finish_warning(task, status, FAILED, message);
 }
 
+/* The source's node selects itself. If it does not, the claim would wait without a word. */
+static void leave_to_source(struct task *task, json_t *claim)
+{
+    static const char problem[] = "its dataSource is on another node, which makes its volume";
+    struct claims *claims = task->claims;
+    if (task->failures >= QUIET_REFUSALS && text_equal(task->problem, problem) &&
+        !is_misplaced(claims, claim))
+        recorder_note(claims->recorder, claim, ORLOP_EVENT_WARNING, FAILED,
+                      "Its dataSource is on another node, whose agent has not taken the claim: see "
+                      "that it runs");
+    task_finish(task, ORLOP_FINAL, problem);
+}
+
 static void on_looked_up(struct task *task, orlop_status status, const char *message)
 {
     json_auto_t *claim = waiting_claim(task);
@@ -275,7 +288,7 @@ static void on_looked_up(struct task *task, orlop_status status, const char *mes
     else if (status != ORLOP_OK)
         refuse(task, claim, status, message);
     else if (!task->lookup.snapshot && !task->lookup.volume)
-        task_finish(task, ORLOP_FINAL, "its dataSource is on another node, which makes its volume");
+        leave_to_source(task, claim);
     else
         place(task, claim, class);
 }
