@@ -6,6 +6,13 @@
 
 #define RESTORE_POLL ORLOP_SECOND
 
+struct binding_job {
+    struct job job;
+    /* There is a sign that the storage is on this node. */
+    bool is_local;
+    int64_t turn;
+};
+
 static void write_status(struct job *job, json_t *snapshot, json_t *status)
 {
     job_patch(job, snapshot, ORLOP_OBJECT_STATUS, json_pack("{s:o}", "status", status));
@@ -194,11 +201,25 @@ static void bind(struct job *job, json_t *snapshot, json_t *content, const char 
         follow(job, snapshot, content);
 }
 
+/* Every node hears of every snapshot. False has ended the run. */
+static bool is_its_turn(struct job *job)
+{
+    struct binding_job *own = CONTAINER_OF(job, struct binding_job, job);
+    const struct snapshots *service = job->service;
+    if (!service->shared || own->is_local)
+        return true;
+    if (service->api->object_get(service->client, KIND_SNAPSHOT, job->namespace_name, job->name))
+        return foreign_await_turn(job, &own->turn);
+    job_done(job);
+    return false;
+}
+
 static void run(struct job *job)
 {
     json_t *snapshot = NULL;
     json_t *content = NULL;
-    if (!job_get(job, KIND_SNAPSHOT, job->namespace_name, job->name, &snapshot))
+    if (!is_its_turn(job) ||
+        !job_get(job, KIND_SNAPSHOT, job->namespace_name, job->name, &snapshot))
         return;
     if (!snapshot ||
         (object_is_deleting(snapshot) && !object_has_finalizer(snapshot, FINALIZER_SNAPSHOT))) {
@@ -218,14 +239,25 @@ static void run(struct job *job)
         bind(job, snapshot, content, name);
 }
 
-static const struct job_type binding_type = {"snapshot", sizeof(struct job), run};
+static const struct job_type binding_type = {"snapshot", sizeof(struct binding_job), run};
+
+static void wake(struct snapshots *service, const char *namespace_name, const char *name,
+                 bool is_local)
+{
+    struct job *job = job_wake(service, &binding_type, namespace_name, name);
+    if (job)
+        CONTAINER_OF(job, struct binding_job, job)->is_local |= is_local;
+}
 
 void binder_wake(struct snapshots *service, json_t *content)
 {
     json_t *reference = json_at(content, CONTENT_REFERENCE);
+    bool is_local = content_handle(content)
+                        ? !content_is_foreign(service, content)
+                        : local_volume(service, json_text_at(content, SOURCE_VOLUME)).exists;
     if (json_text_of(reference, "name"))
-        job_wake(service, &binding_type, json_text_of(reference, "namespace"),
-                 json_text_of(reference, "name"));
+        wake(service, json_text_of(reference, "namespace"), json_text_of(reference, "name"),
+             is_local);
 }
 
 void binder_note_claim(struct snapshots *service, const struct orlop_object_change *change)
@@ -245,13 +277,23 @@ void binder_note_claim(struct snapshots *service, const struct orlop_object_chan
                                             .text));
 }
 
+static bool seems_local(const struct snapshots *service, const char *json)
+{
+    json_auto_t *snapshot = json_parse(json);
+    const char *content =
+        text_or(json_text_at(snapshot, BOUND_CONTENT), json_text_at(snapshot, SOURCE_CONTENT));
+    return (content && map_get(&service->held, content)) ||
+           service->api->object_get(service->client, KIND_CLAIM, object_namespace(snapshot),
+                                    json_text_at(snapshot, SOURCE_CLAIM));
+}
+
 static void on_snapshot(void *data, const struct orlop_object_change *change)
 {
     struct snapshots *service = data;
     if (change->type == ORLOP_OBJECT_PUT ||
         (change->type == ORLOP_OBJECT_GONE &&
          job_find(service, &binding_type, change->namespace_name, change->name)))
-        job_wake(service, &binding_type, change->namespace_name, change->name);
+        wake(service, change->namespace_name, change->name, seems_local(service, change->json));
 }
 
 /* A snapshot that is ready needs nothing, and takes no memory. */

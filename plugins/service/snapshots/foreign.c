@@ -3,13 +3,23 @@
 #include "snapshots.h"
 #include "support/time/clock.h"
 
-/* The content's own node gets this long, so that the others usually ask the API server nothing. */
 #define HEAD_START (2 * ORLOP_SECOND)
 
 struct foreign_job {
     struct job job;
-    bool has_waited;
+    int64_t turn;
 };
+
+bool foreign_await_turn(struct job *job, int64_t *turn)
+{
+    int64_t now = clock_wall();
+    if (!*turn || *turn > now + HEAD_START)
+        *turn = now + HEAD_START;
+    if (now >= *turn)
+        return true;
+    job_wait(job, *turn);
+    return false;
+}
 
 bool foreign_is_waiting(json_t *content)
 {
@@ -69,13 +79,9 @@ static void run(struct job *job)
 {
     struct foreign_job *own = CONTAINER_OF(job, struct foreign_job, job);
     json_auto_t *cached = snapshots_cached(job->service, KIND_CONTENT, NULL, job->name);
-    if (cached && !own->has_waited) {
-        own->has_waited = true;
-        job_wait(job, clock_wall() + HEAD_START);
-        return;
-    }
     json_t *content = NULL;
-    if (cached && !job_get(job, KIND_CONTENT, NULL, job->name, &content))
+    if (cached && (!foreign_await_turn(job, &own->turn) ||
+                   !job_get(job, KIND_CONTENT, NULL, job->name, &content)))
         return;
     if (!is_concern(job->service, content))
         job_done(job);

@@ -80,6 +80,9 @@ void held_free(void *data);
 bool content_may_go(struct job *job, json_t *content, bool *goes);
 
 /* foreign.c: contents whose storage is another node's. */
+/* Gives the node that has the storage a head start, so that the others usually ask the API server
+ * nothing. False has ended the run. `turn` is 0 at first. */
+bool foreign_await_turn(struct job *job, int64_t *turn);
 /* Whether it is being deleted or imported. */
 bool foreign_is_waiting(json_t *content);
 void foreign_wake(struct snapshots *service, const char *name);
