@@ -110,6 +110,8 @@ grown() {
 }
 
 @test "the server takes every overlay" {
+  in_agent orlop plugin crd /usr/lib/orlop/snapshots.so | kubectl create -f -
+  kubectl wait --for condition=Established crd --all
   for overlay in "$ORLOP_SOURCE"/etc/kubernetes/overlays/*; do
     kubectl apply --dry-run=server --validate=strict --warnings-as-errors -k "$overlay"
   done
