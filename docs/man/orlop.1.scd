@@ -18,6 +18,9 @@ cause. *orlop help* _COMMAND_ shows its options and examples.
 *create*, *mount*, *unmount*, *grow*, *set*
 	Make a volume or adopt a disk, mount it, enlarge it, and set how far it grows by itself.
 
+*snapshot*, *revert*
+	Keep a volume's content as it is now, and go back to that.
+
 *apply*, *get*, *describe*, *events*, *delete*, *undelete*
 	Work with Kubernetes objects. *describe* says what a claim is waiting for, and *undelete*
 	calls off a deletion that has not yet destroyed the data.

@@ -67,6 +67,16 @@ groups:
             A growth setting of {{ $labels.namespace }}/{{ $labels.persistentvolumeclaim }} is not
             obeyed. Its events say which.
 
+      - alert: OrlopSnapshotOverdue
+        expr: orlop_snapshot_age_seconds > orlop_snapshot_age_limit_seconds
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.namespace }}/{{ $labels.persistentvolumeclaim }} has missed its scheduled
+            snapshots. Its events give the cause.
+
       - alert: OrlopPoolNearlyFull
         expr: orlop_pool_available_bytes / orlop_pool_capacity_bytes < 0.1
         for: 10m

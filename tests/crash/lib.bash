@@ -70,3 +70,14 @@ mortal_start() {
 crash_at() {
   flock "$CRASH_AT" truncate -s "$1" "$CRASH_AT"
 }
+
+# Stops the sandbox's filesystem without writing its journal or its cache, and boots from the rest.
+cut_power() {
+  local disk
+  disk=$(losetup --noheadings --output BACK-FILE "$(findmnt --noheadings --output SOURCE "$SANDBOX")")
+  xfs_io -x -c shutdown "$SANDBOX"
+  reboot_host
+  await release_under "$SANDBOX_ROOT"
+  mount -o loop "$disk" "$SANDBOX"
+  faulty_start
+}

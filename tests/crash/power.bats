@@ -10,17 +10,6 @@ setup() {
   mortal_start
 }
 
-# Stops the sandbox's filesystem without writing its journal or its cache, and boots from the rest.
-cut_power() {
-  local disk
-  disk=$(losetup --noheadings --output BACK-FILE "$(findmnt --noheadings --output SOURCE "$SANDBOX")")
-  xfs_io -x -c shutdown "$SANDBOX"
-  reboot_host
-  await release_under "$SANDBOX_ROOT"
-  mount -o loop "$disk" "$SANDBOX"
-  faulty_start
-}
-
 # lose_power_in PHASE STEP CLASS MIB: at that step, or else just after the command has returned.
 # Counts the former in `cuts`.
 lose_power_in() {

@@ -16,7 +16,19 @@ tests:
         values: 1000000x80
       - series: orlop_autogrow_limit_bytes{namespace="shop", persistentvolumeclaim="calm", job="orlop"}
         values: 1000000x80
+      - series: orlop_snapshot_age_seconds{namespace="shop", persistentvolumeclaim="db"}
+        values: 0+60x80
+      - series: orlop_snapshot_age_limit_seconds{namespace="shop", persistentvolumeclaim="db"}
+        values: 1200x80
+      - series: orlop_snapshot_age_seconds{namespace="shop", persistentvolumeclaim="calm"}
+        values: 0+60x80
     alert_rule_test:
+      - alertname: OrlopSnapshotOverdue
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, persistentvolumeclaim: db}
+            exp_annotations:
+              summary: shop/db has missed its scheduled snapshots. Its events give the cause.
       - alertname: OrlopResizeStuck
         eval_time: 16m
         exp_alerts:

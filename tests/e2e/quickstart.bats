@@ -18,9 +18,10 @@ place_is_clean() {
   equals "$(ls "$PLACE")$(loops_under "$PLACE")" ""
 }
 
-@test "the quickstart writes 2 GiB into a 512 MiB volume, and leaves nothing" {
+@test "the quickstart undoes a mistake, writes 2 GiB into a 512 MiB volume, and leaves nothing" {
   TMPDIR=$PLACE run -0 "$ORLOP_SOURCE/etc/quickstart" --built
   says 'created: 512Mi'
+  says $'cat data/thesis\na year of work'
   says 'All 2 GiB read back as they were written.'
   place_is_clean
 }

@@ -46,5 +46,6 @@ orlop_add_fuzzer(grpc)
 orlop_add_fuzzer(quantity)
 orlop_add_fuzzer(record SOURCES ${core}/node/record.c ${core}/base/error.c
                  ${plugins}/service/jobs/record.c LIBRARIES fuzzing_scratch)
+orlop_add_fuzzer(retention SOURCES ${plugins}/service/snapshots/retention.c)
 orlop_add_fuzzer(yaml SOURCES ${yaml} LIBRARIES PkgConfig::YAML)
 orlop_add_fuzzer(zone)

@@ -38,7 +38,7 @@ small_disk() {
   mount -o loop "$image" "$folder"
 }
 
-# sandbox_begin [SIZE]: sets SANDBOX, STATE (the agent's folder), LOG and ORLOP_SOCKET.
+# sandbox_begin [SIZE [MKFS...]]: sets SANDBOX, STATE (the agent's folder), LOG and ORLOP_SOCKET.
 sandbox_begin() {
   SANDBOX_ROOT=$(mktemp -d "${TMPDIR:-/tmp}/orlop.XXXXXX")
   chmod 755 "$SANDBOX_ROOT"
@@ -50,7 +50,7 @@ sandbox_begin() {
   # A sanitizer's report from any process fails the test in sandbox_end.
   export ASAN_OPTIONS=log_path=$SANDBOX_ROOT/sanitizer UBSAN_OPTIONS=log_path=$SANDBOX_ROOT/sanitizer
   export TSAN_OPTIONS=log_path=$SANDBOX_ROOT/sanitizer:suppressions=$ORLOP_SOURCE/tests/lab/tsan.supp
-  small_disk "$SANDBOX" "${1:-8G}"
+  small_disk "$SANDBOX" "${1:-8G}" "${@:2}"
 }
 
 # api PATH [CURL-OPTION...]

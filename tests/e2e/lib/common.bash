@@ -6,11 +6,11 @@ bats_require_minimum_version 1.5.0
 # shellcheck source=tests/lab/sandbox.bash
 source "$(dirname "${BASH_SOURCE[0]}")/../../lab/sandbox.bash"
 
-# test_begin DISK-SIZE
+# test_begin DISK-SIZE [MKFS...]
 test_begin() {
   ((EUID == 0)) || skip "needs root"
   [[ -e /dev/loop-control ]] || skip "needs loop devices"
-  sandbox_begin "$1"
+  sandbox_begin "$@"
 }
 
 test_end() {
