@@ -164,3 +164,13 @@ remove_at() {
   remove pvc-a
   nothing_left
 }
+
+@test "a snapshot that belongs to a VolumeSnapshot is listed, but not deleted" {
+  start
+  orlop create data --size 300Mi
+  orlop snapshot data kept
+  id=$(csi ListSnapshots | jq -er '.entries[0].snapshot.snapshot_id')
+  gives FailedPrecondition csi DeleteSnapshot "snapshot_id=$id"
+  says "delete its VolumeSnapshot"
+  shows '.entries | length' 1 csi ListSnapshots "snapshot_id=$id"
+}
