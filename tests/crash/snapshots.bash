@@ -18,7 +18,7 @@ ask() {
   restore) orlop create copy --from-snapshot first || is_settled copy ;;
   clone) orlop create copy --from-claim data || is_settled copy ;;
   revert) orlop revert data first ;;
-  drop) orlop delete snapshot first || [[ $(orlop get vs -o name) != */first* ]] ;;
+  drop) orlop delete snapshot first || equals "$(orlop get vs -o name 2>&1)" "" ;;
   esac
 }
 

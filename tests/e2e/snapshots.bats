@@ -122,13 +122,6 @@ equals_its_frozen_source() {
   equals_its_frozen_source ext4
 }
 
-# hang_while_frozen: the cut of the snapshot "s" stands still with the writers held.
-hang_while_frozen() {
-  fault pause.after hang
-  orlop snapshot db s --no-wait
-  await called pause 1
-}
-
 @test "a hung cut holds the writers only until the deadline, and is void" {
   begin_with xfs 1G --set plugins.loop.max_pause=1s
   hang_while_frozen

@@ -28,7 +28,9 @@ static json_t *resave_record(json_t *json)
     CLEANUP(record_clear) struct record copy = {0};
     orlop_status status = record_from_json(&record, json, &error);
     REQUIRE(status == ORLOP_UNSUPPORTED || json_integer_at(json, "version", 0) <= RECORD_FORMAT);
-    REQUIRE(status != ORLOP_OK || json_array_size(json_at(json, "requires")) == 0);
+    json_t *required = json_at(json, "requires");
+    REQUIRE(status != ORLOP_OK ||
+            json_array_size(required) == json_array_has_text(required, "copies"));
     if (status != ORLOP_OK) {
         REQUIRE(error.text[0]);
         return NULL;

@@ -44,6 +44,13 @@ is_frozen() {
   [[ $(LC_ALL=C mount -o remount "$1" 2>&1) == *busy* ]]
 }
 
+# hang_while_frozen: the cut of the snapshot "s" stands still with the writers held.
+hang_while_frozen() {
+  fault pause.after hang
+  orlop snapshot db s --no-wait
+  await called pause 1
+}
+
 # thaw_all: for a teardown.
 thaw_all() {
   local target
