@@ -552,3 +552,11 @@ END
   run -1 orlop create copy --from-claim db
   says 'would give an empty volume'
 }
+
+@test "a snapshot and a claim that is made from it can be applied together" {
+  agent_start
+  orlop create data --size 300Mi --mount "$SANDBOX/data"
+  orlop apply -f "$ORLOP_SOURCE/etc/examples/snapshot.yaml"
+  field_is pvc copy .status.phase Bound
+  not has_event ProvisioningFailed
+}

@@ -3,8 +3,13 @@
  */
 #include "snapshots.h"
 #include "support/kube/quantity.h"
+#include "support/time/clock.h"
 
 #include <stdarg.h>
+
+/* For how long a new claim waits quietly for its source to exist, and to be ready. */
+#define ARRIVAL_PATIENCE (2 * ORLOP_SECOND)
+#define READINESS_PATIENCE (30 * ORLOP_SECOND)
 
 /* Returns true, so that a search can end with it. */
 static ORLOP_PRINTF(3, 4) bool refuse(struct source *source, orlop_status status,
@@ -106,6 +111,18 @@ static void check_fit(const struct inquiry *inquiry, bool any_mode, struct sourc
                name, mode);
 }
 
+/* Whether the source may just be on its way, as when it was applied with the claim. */
+static bool is_coming(const struct inquiry *inquiry, const struct source *source)
+{
+    int64_t created = 0;
+    timestamp_parse(json_text_at(inquiry->claim, "metadata.creationTimestamp"), &created);
+    int64_t age = clock_wall() - created;
+    if (!source->object)
+        return age < ARRIVAL_PATIENCE;
+    return source->status == ORLOP_TRANSIENT && !error_of(source->object) &&
+           age < READINESS_PATIENCE;
+}
+
 static void run(struct job *job)
 {
     struct inquiry *inquiry = CONTAINER_OF(job, struct inquiry, job);
@@ -117,7 +134,8 @@ static void run(struct job *job)
     if (source.status == ORLOP_OK)
         check_fit(inquiry, any_mode, &source);
     if (source.status != ORLOP_OK) {
-        job_fail(job, source.status, "%s", source.problem);
+        job_fail(job, is_coming(inquiry, &source) ? ORLOP_CONFLICT : source.status, "%s",
+                 source.problem);
         return;
     }
     if (source.is_here)

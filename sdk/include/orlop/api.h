@@ -595,7 +595,8 @@ struct orlop_api {
     /* Lets claims name a kind as their dataSource that stands for a snapshot or a volume. Every
      * node is asked about such a claim, whichever is selected for it. `look_up` must call
      * `lookup_finish` once, then or later: with ORLOP_OK and the origin if it is on this node, with
-     * ORLOP_OK and NULL if it is on another, or with a failure, after which it is asked again. */
+     * ORLOP_OK and NULL if it is on another, or with a failure, after which it is asked again.
+     * ORLOP_CONFLICT says "not yet", and is shown to nobody. */
     orlop_status (*add_origin)(const struct orlop_client *client, const char *kind,
                                orlop_lookup_fn *look_up, void *data);
     void (*lookup_finish)(const struct orlop_lookup *lookup, orlop_status status,

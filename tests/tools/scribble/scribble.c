@@ -31,7 +31,7 @@ int main(int count, char **words)
     AUTO_CLOSE int fd = open(words[1], O_WRONLY | O_DIRECT | O_CLOEXEC);
     off_t blocks = fd < 0 ? 0 : lseek(fd, 0, SEEK_END) / BLOCK;
     static _Alignas(BLOCK) int64_t block[BLOCK / sizeof(int64_t)];
-    unsigned short seed[3] = {1, 2, (unsigned short)total};
+    unsigned short seed[3] = {(unsigned short)total, 1, 2};
     int64_t longest = 0;
     bool whole = blocks > 0;
     for (int64_t done = 0; whole && !stopping && (total == 0 || done < total); done++) {

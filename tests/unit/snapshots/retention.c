@@ -8,8 +8,8 @@
 #define DAY (24 * HOUR)
 #define BERLIN "CET-1CEST,M3.5.0,M10.5.0/3"
 
-/* Of `count` snapshots, `gap` seconds apart and the newest at `newest` in UTC, those that stay: their
- * local times, each with a comma. The text lasts until the next call. */
+/* Of `count` snapshots, `gap` seconds apart and the newest at `newest` in UTC, those that stay:
+ * their local times, each with a comma. The text lasts until the next call. */
 static const char *survivors(const char *rules, const char *zone, const char *newest, int64_t gap,
                              size_t count)
 {
