@@ -81,6 +81,16 @@ static orlop_status api_sample(const struct orlop_client *public,
                               : status;
 }
 
+static const char *api_growth_obstacle(const struct orlop_client *public, const char *type)
+{
+    struct client *client = client_of(public);
+    struct instance *instance = NULL;
+    if (route_filesystem(&client->agent->registry, type, &instance, &type, &client->error) ||
+        !instance->plugin->filesystem.growth_obstacle)
+        return NULL;
+    return instance->plugin->filesystem.growth_obstacle(instance->data, type);
+}
+
 static orlop_status api_schedule_next(const struct orlop_client *public,
                                       const struct orlop_schedule_query *given,
                                       struct orlop_schedule_result *result)
@@ -188,6 +198,7 @@ static const struct orlop_api api = {
     .lookup_finish = claims_lookup_finish,
     .add_recovery = api_add_recovery,
     .recovery_finish = claims_recovery_finish,
+    .growth_obstacle = api_growth_obstacle,
 };
 
 static struct client *client_new(struct orlop_agent *agent, const char *name,

@@ -1,6 +1,7 @@
 #include "node/freeze.h"
 
 #include "support/base/file.h"
+#include "support/base/helper.h"
 #include "support/time/clock.h"
 
 #include <linux/fs.h>
@@ -32,8 +33,7 @@ static void tell_agent(int error, int64_t length)
     send(GUARD_SOCKET, &report, sizeof(report), MSG_NOSIGNAL);
 }
 
-/* Out of reach of all that is aimed at the agent. That includes a kill or a pause of its whole
- * container, where the root of cgroup v2 can be entered. */
+/* Out of reach of all that is aimed at the agent. */
 static void stand_apart(const int fds[GUARD_FDS])
 {
     sigset_t all;
@@ -41,8 +41,7 @@ static void stand_apart(const int fds[GUARD_FDS])
     sigprocmask(SIG_SETMASK, &all, NULL);
     setsid();
     prctl(PR_SET_NAME, "orlop-thaw");
-    file_write_text(AT_FDCWD, "/proc/self/oom_score_adj", "-1000");
-    file_write_text(AT_FDCWD, "/sys/fs/cgroup/cgroup.procs", "0");
+    helper_stand_apart();
     int count = fds[GUARD_LOCK] < 0 ? GUARD_LOCK : GUARD_FDS;
     int copies[GUARD_FDS];
     for (int fd = 0; fd < count; fd++)

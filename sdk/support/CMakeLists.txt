@@ -2,7 +2,7 @@
 file(GLOB sources CONFIGURE_DEPENDS base/*.c batch/*.c block/*.c kube/*.c schema/*.c time/*.c)
 pkg_check_modules(MOUNT REQUIRED IMPORTED_TARGET GLOBAL mount)
 add_library(orlop_support STATIC ${sources})
-target_link_libraries(orlop_support PRIVATE PkgConfig::MOUNT)
+target_link_libraries(orlop_support PRIVATE PkgConfig::MOUNT ${CMAKE_DL_LIBS})
 target_include_directories(orlop_support PUBLIC ..)
 target_link_libraries(orlop_support PUBLIC Orlop::sdk PkgConfig::JANSSON Threads::Threads m)
 

@@ -30,3 +30,13 @@ figure_above() {
   await has_event AutoGrow inodes
   data_intact "$DATA"
 }
+
+@test "on a kernel that cannot hold writers, one event and the doctor say so, and the volume grows" {
+  agent_start
+  orlop create old --size 300Mi --limit 600Mi --hold on --mount "$SANDBOX/old"
+  await keep_filling "$SANDBOX/old" has_event AutoGrow
+  has_event HoldingUnavailable 'needs Linux 6.14'
+  equals "$(event_count HoldingUnavailable)" 1
+  run orlop doctor
+  says 'the writers of claim default/old are not held'
+}

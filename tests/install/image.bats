@@ -28,7 +28,7 @@ contained() {
   run -0 contained sh -c 'cd /usr/lib/orlop && find . -name "*.so" | sort'
   equals "$output" "$(cd "$ORLOP_BUILD/lib/orlop" && find . -name '*.so' | LC_ALL=C sort)"
   # shellcheck disable=SC2016 # for the inner shell
-  run -0 contained sh -c 'ldd /usr/bin/orlop* $(find /usr/lib/orlop -name "*.so" -o -name orlop-pod)'
+  run -0 contained sh -c 'ldd /usr/bin/orlop* $(find /usr/lib/orlop -name "*.so" -o -name "orlop-*")'
   [[ $output != *'not found'* ]]
   contained which mkfs.xfs mkfs.ext4 mkfs.btrfs e2fsck resize2fs lvm thin_check
   contained test -s /etc/ssl/certs/ca-certificates.crt -a -s /usr/share/zoneinfo/Europe/Paris

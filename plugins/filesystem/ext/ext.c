@@ -193,15 +193,20 @@ static orlop_status ext_needs_resize(UNUSED void *instance, struct orlop_call *c
     return measure(call, filesystem, &super, needed);
 }
 
-static orlop_status require_online_growth(struct orlop_call *call)
+static const char *ext_growth_obstacle(UNUSED void *instance, UNUSED const char *type)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
     if (syscall(SYS_capget, &header, sets) < 0 || (sets[0].effective & (1U << CAP_SYS_RESOURCE)))
-        return ORLOP_OK;
-    return orlop_fail(call, ORLOP_IN_USE,
-                      "ext4 cannot grow while mounted, because the agent lacks CAP_SYS_RESOURCE: "
-                      "grant it, or unmount and mount the volume to grow it");
+        return NULL;
+    return "ext4 cannot grow while mounted, because the agent lacks CAP_SYS_RESOURCE: grant it, or "
+           "unmount and mount the volume to grow it";
+}
+
+static orlop_status require_online_growth(struct orlop_call *call)
+{
+    const char *obstacle = ext_growth_obstacle(NULL, NULL);
+    return obstacle ? orlop_fail(call, ORLOP_IN_USE, "%s", obstacle) : ORLOP_OK;
 }
 
 /* resize2fs is never given a size: with one, it could shrink. */
@@ -313,6 +318,7 @@ static const struct orlop_filesystem_ops filesystem_ops = {
     .check = ext_check,
     .needs_resize = ext_needs_resize,
     .resize = ext_resize,
+    .growth_obstacle = ext_growth_obstacle,
     .health = ext_health,
 };
 

@@ -2,6 +2,7 @@
 #include "autogrow.h"
 
 #include "commands.h"
+#include "support/base/helper.h"
 #include "support/base/text.h"
 #include "support/kube/quantity.h"
 #include "support/time/clock.h"
@@ -72,6 +73,8 @@ static void volume_free(void *value)
     struct volume *volume = value;
     if (!volume)
         return;
+    holder_reset(volume);
+    free(volume->fs_type);
     free(volume->id);
     free(volume->pool);
     free(volume->path);
@@ -96,6 +99,7 @@ static void reconsider(struct autogrow *autogrow, struct volume *volume)
     const struct claim *claim = volume_claim(autogrow, volume);
     struct growth *growth = &volume->growth;
     int64_t now = clock_monotonic();
+    holder_sync(autogrow, volume);
     if (!claim)
         return;
     /* Time spent failing says nothing about how long growth takes. */
@@ -110,7 +114,7 @@ static void reconsider(struct autogrow *autogrow, struct volume *volume)
                   seconds_of(growth->duration) * 1000);
     }
     if (!volume_is_watched(volume, claim))
-        growth->hold = HOLD_NONE;
+        growth->obstacle = OBSTACLE_NONE;
 
     bool unenforced = claim->policy.limit && volume->flags & ORLOP_INFO_UNENFORCED;
     if (unenforced && !growth->warning_hash) {
@@ -202,7 +206,7 @@ static void volume_gone(struct autogrow *autogrow, const char *id)
     volume_free(map_remove(&autogrow->volumes, id));
     struct volume *volume;
     map_foreach (&autogrow->volumes, volume) {
-        if (volume->growth.hold == HOLD_POOL) {
+        if (volume->growth.obstacle == OBSTACLE_POOL) {
             volume->growth.retry_at = 0;
             reconsider(autogrow, volume);
         }
@@ -224,9 +228,11 @@ static void volume_changed(void *data, const struct orlop_volume_info *info)
     if (volume && !text_equal(volume->path, path)) {
         volume->history = (struct history){0};
         volume->wire = WIRE_OFF;
+        holder_reset(volume);
     }
     if (!volume || !text_replace(&volume->id, info->id) ||
         !text_replace(&volume->pool, info->pool) || !text_replace(&volume->path, path) ||
+        !text_replace(&volume->fs_type, info->fs_type) ||
         !text_replace(&volume->claim_key, info->claim_name ? key.text : NULL) ||
         !text_replace(&volume->claim_uid, info->claim_uid) ||
         (info->claim_uid && !map_put(&autogrow->volumes_by_claim, info->claim_uid, volume))) {
@@ -248,7 +254,7 @@ static orlop_status autogrow_open(void *instance, struct orlop_call *call,
     autogrow->client = client;
     autogrow->api = api;
     if (sampler_open(autogrow) != ORLOP_OK || review_open(autogrow) != ORLOP_OK ||
-        report_open(autogrow) != ORLOP_OK ||
+        report_open(autogrow) != ORLOP_OK || holder_open(autogrow) != ORLOP_OK ||
         api->object_watch(client, KIND_CLASS, class_changed, autogrow) != ORLOP_OK ||
         api->object_watch(client, KIND_CLAIM, claim_changed, autogrow) != ORLOP_OK ||
         api->volume_watch(client, volume_changed, autogrow) != ORLOP_OK)
@@ -265,17 +271,21 @@ static orlop_status autogrow_create(struct orlop_call *call, void **instance)
                                 .horizon = call->host->setting_number(call->context, "horizon"),
                                 .follow_interval =
                                     call->host->setting_number(call->context, "follow_interval"),
+                                .hold_deadline =
+                                    call->host->setting_number(call->context, "hold_deadline"),
                                 .notify_fd = -1};
     if (settings.horizon < ORLOP_SECOND || settings.horizon > 3600 * ORLOP_SECOND)
         return orlop_fail(call, ORLOP_INVALID, "horizon must be from 1s to 1h");
     if (settings.follow_interval < 100 * ORLOP_MILLISECOND)
         return orlop_fail(call, ORLOP_INVALID, "follow_interval must be at least 100ms");
+    if (settings.hold_deadline < ORLOP_SECOND || settings.hold_deadline > 3600 * ORLOP_SECOND)
+        return orlop_fail(call, ORLOP_INVALID, "hold_deadline must be from 1s to 1h");
 
-    struct autogrow *autogrow = malloc(sizeof(*autogrow));
-    if (!autogrow)
+    AUTO_FREE struct autogrow *autogrow = malloc(sizeof(*autogrow));
+    if (!autogrow || !(settings.gate_program = helper_find(GATE_PROGRAM)))
         return orlop_fail(call, ORLOP_FINAL, "out of memory");
     *autogrow = settings;
-    *instance = autogrow;
+    *instance = TAKE(autogrow);
     return ORLOP_OK;
 }
 
@@ -286,6 +296,7 @@ static void autogrow_destroy(void *instance)
     map_clear(&autogrow->volumes_by_claim, NULL);
     map_clear(&autogrow->volumes, volume_free);
     map_clear(&autogrow->claims, claim_free);
+    free(autogrow->gate_program);
     free(autogrow);
 }
 
@@ -294,6 +305,10 @@ static const struct orlop_setting autogrow_settings[] = {
      .type = ORLOP_SETTING_DURATION,
      .default_value = "3s",
      .help = "grow a volume that would be full within this time"},
+    {.name = "hold_deadline",
+     .type = ORLOP_SETTING_DURATION,
+     .default_value = "10s",
+     .help = "the longest that a writer is held while its volume grows"},
     {.name = "notice_writes",
      .type = ORLOP_SETTING_BOOLEAN,
      .default_value = "true",
@@ -315,7 +330,7 @@ static const struct orlop_service_ops autogrow_ops = {
     .views = autogrow_views,
 };
 
-ORLOP_PLUGIN(.name = "autogrow", .summary = "grows volumes before they fill",
+ORLOP_PLUGIN(.oldest_level = 2, .name = "autogrow", .summary = "grows volumes before they fill",
              .version = ORLOP_VERSION, .threads = ORLOP_THREADS_CONCURRENT,
              .settings = autogrow_settings, .create = autogrow_create, .destroy = autogrow_destroy,
              .service = &autogrow_ops);

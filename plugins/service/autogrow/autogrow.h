@@ -3,11 +3,13 @@
  *   autogrow.c  follows claims, classes and volumes      grower.c    raises requests
  *   sampler.c   measures volumes when they are due       review.c    checks users' writes
  *   tripwire.c  notices the first write to an idle one   report.c    the route and the metrics
+ *   holder.c    runs the gates that hold writers         gate/       the program of a gate
  */
 #ifndef AUTOGROW_AUTOGROW_H
 #define AUTOGROW_AUTOGROW_H
 
 #include "decide.h"
+#include "holder.h"
 #include "support/base/map.h"
 
 #include <orlop/api.h>
@@ -29,13 +31,13 @@ struct claim {
 };
 
 /* Why a volume that should grow does not. */
-enum hold {
-    HOLD_NONE,
-    HOLD_LIMIT,
-    HOLD_POOL,
-    HOLD_REFUSED,
-    HOLD_FUTILE,
-    HOLD_COUNT
+enum obstacle {
+    OBSTACLE_NONE,
+    OBSTACLE_LIMIT,
+    OBSTACLE_POOL,
+    OBSTACLE_REFUSED,
+    OBSTACLE_FUTILE,
+    OBSTACLE_COUNT
 };
 
 enum wire {
@@ -54,18 +56,24 @@ struct growth {
     /* How long the last growth took; and the shorter of the last two, to discount one stall. */
     int64_t duration;
     int64_t usual_duration;
-    enum hold hold;
+    enum obstacle obstacle;
     /* Of the last warning, which is not repeated. */
     uint64_t warning_hash;
     unsigned failures;
     int64_t retry_at;
     int64_t follow_at;
+    /* Until then, the pool has no room for a guess. */
+    int64_t guess_at;
+    /* What the pool had left when that was last too little, and when; or zeros. */
+    uint64_t scarce_room;
+    int64_t scarce_at;
     uint64_t count[CAUSE_COUNT];
 };
 
 struct volume {
     char *id;
     char *pool;
+    char *fs_type;
     /* NULL unless a filesystem is mounted. */
     char *path;
     /* The key of its claim in `claims`, and that claim's uid; or NULLs. */
@@ -77,6 +85,8 @@ struct volume {
 
     struct history history;
     uint64_t used_bytes;
+    /* Its size at the last sample of a filesystem that filled it. */
+    uint64_t sampled_bytes;
     int64_t sample_at;
     /* The request that is measuring it now, or NULL. */
     const struct batch *batch;
@@ -85,6 +95,7 @@ struct volume {
     enum wire wire;
     uint64_t filesystem_id;
     struct growth growth;
+    struct holding holding;
 };
 
 struct autogrow {
@@ -93,6 +104,8 @@ struct autogrow {
     const struct orlop_api *api;
     int64_t horizon;
     int64_t follow_interval;
+    int64_t hold_deadline;
+    char *gate_program;
 
     /* By object_key(), and by id. */
     struct map claims;
@@ -105,6 +118,9 @@ struct autogrow {
     /* When the timer fires; zero if it is not set. */
     int64_t timer_at;
     uint64_t samples;
+    /* Sees that the gates answer. */
+    struct orlop_timer *watchdog;
+    bool watchdog_is_set;
 
     /* Negative if the kernel's notifications are off or were refused, with the errno beside it. */
     int notify_fd;
@@ -137,6 +153,8 @@ void tripwire_close(struct autogrow *autogrow);
 void tripwire_arm(struct autogrow *autogrow, struct volume *volume);
 
 int64_t grower_horizon(const struct autogrow *autogrow, const struct volume *volume);
+/* The most that it could still grow by, as far as is known. */
+uint64_t grower_possible_gain(const struct volume *volume, const struct claim *claim);
 /* After each sample of a watched volume. */
 void grower_consider(struct autogrow *autogrow, struct volume *volume, const struct claim *claim,
                      int64_t now);

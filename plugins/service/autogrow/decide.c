@@ -3,8 +3,8 @@
 /* xfs reserves up to a file's own length ahead of its writer, so the measured rate can be many
  * times the real one. A rate above this one therefore counts only as far as it is steady, and
  * asks for no more than a share of what is in use. */
-#define MOST_RESERVE_RATE ((double)GIB / 3)
-#define MOST_RESERVE_SHARE 0.6
+#define MOST_RESERVE_RATE (200.0 * MIB)
+#define MOST_RESERVE_SHARE 0.15
 #define MOST_HORIZON (300 * ORLOP_SECOND)
 
 #define SHORTEST_INTERVAL (8 * ORLOP_MILLISECOND)
@@ -37,6 +37,11 @@ static struct resource inodes_of(const struct history *history, uint64_t size)
     return resource_of(&history->inodes, (double)size / (double)MAX(history->inodes.total, 1));
 }
 
+uint64_t decide_inode_room(const struct history *history, uint64_t size)
+{
+    return history->inodes.total ? (uint64_t)inodes_of(history, size).available : UINT64_MAX;
+}
+
 /* What it takes to get back over the threshold, with a margin; or 0 if it is not crossed. */
 static double threshold_gain(struct resource resource, struct amount free)
 {
@@ -44,6 +49,19 @@ static double threshold_gain(struct resource resource, struct amount free)
     if (resource.total == 0 || missing <= 0)
         return 0;
     return 1.25 * missing / MAX(1 - free.share, 0.5);
+}
+
+static double low_gain(struct resource resource, struct amount free, uint64_t reserve)
+{
+    return MAX(threshold_gain(resource, free),
+               threshold_gain(resource, (struct amount){.bytes = reserve}));
+}
+
+/* What it takes for the waiting calls to fit, with the filesystem's share of the new space. */
+static double held_gain(struct resource space, const struct policy *policy)
+{
+    double missing = (double)policy->need + (double)policy->reserve - space.available;
+    return policy->need > 0 && missing > 0 ? 1.05 * missing : 0;
 }
 
 /* What it takes to stay ahead of the writer; or 0 if what is left outlasts the horizon. */
@@ -55,9 +73,9 @@ static double forecast_gain(struct resource resource, uint64_t size, int64_t hor
     double most = MAX(MOST_RESERVE_RATE * seconds_of(horizon), trusted);
     if (resource.available >= MIN(needed, most))
         return 0;
-    /* The measured rate trails a writer that has just begun, so the step is generous. */
-    double gain = MIN(4 * needed, 2 * most) - resource.available;
-    return MIN(gain, (double)MAX(size, GIB));
+    /* The measured rate trails a writer that has just begun, so it counts twice. */
+    double gain = MIN(2 * needed, 1.5 * most) - resource.available;
+    return MIN(gain, (double)MAX(size, 512 * MIB));
 }
 
 static uint64_t round_up(uint64_t bytes, uint64_t unit)
@@ -71,6 +89,18 @@ static bool stopped_gaining(const struct gauge *gauge, uint64_t size)
     return size > 2 * gauge->size_at_gain + 256 * MIB;
 }
 
+static uint64_t target_for(const struct policy *policy, uint64_t size, double wanted)
+{
+    uint64_t step = MIN(amount_of(policy->step, size), policy->limit);
+    uint64_t gain = (uint64_t)MIN(wanted, (double)policy->limit);
+    uint64_t target = round_up(size + MAX(step, LEAST_GAIN), MIB);
+    if (policy->autoresizer)
+        target = round_up(size + MAX(step, 1), GIB);
+    else if (gain > step)
+        target = round_up(size + MAX(gain, LEAST_GAIN), LEAST_GAIN);
+    return MIN(target, policy->limit);
+}
+
 struct decision decide_growth(const struct policy *policy, const struct history *history,
                               uint64_t size, int64_t horizon)
 {
@@ -80,31 +110,29 @@ struct decision decide_growth(const struct policy *policy, const struct history 
 
     struct resource space = resource_of(&history->space, 1);
     struct resource inodes = inodes_of(history, size);
+    bool guesses = !policy->autoresizer && !policy->is_tight;
     double gains[CAUSE_COUNT] = {
-        [CAUSE_LOW_SPACE] = threshold_gain(space, policy->free_space),
-        [CAUSE_LOW_INODES] = threshold_gain(inodes, policy->free_inodes),
-        [CAUSE_SPACE_RATE] = policy->autoresizer ? 0 : forecast_gain(space, size, horizon),
-        [CAUSE_INODE_RATE] = policy->autoresizer ? 0 : forecast_gain(inodes, size, horizon),
+        [CAUSE_LOW_SPACE] = low_gain(space, policy->free_space, policy->reserve),
+        [CAUSE_LOW_INODES] = low_gain(inodes, policy->free_inodes, policy->reserve),
+        [CAUSE_HELD] = held_gain(space, policy),
+        [CAUSE_SPACE_RATE] = guesses ? forecast_gain(space, size, horizon) : 0,
+        [CAUSE_INODE_RATE] = guesses ? forecast_gain(inodes, size, horizon) : 0,
     };
+    double needed = 0;
     for (enum cause cause = CAUSE_LOW_SPACE; cause <= CAUSE_INODE_RATE; cause++) {
-        bool of_space = cause == CAUSE_LOW_SPACE || cause == CAUSE_SPACE_RATE;
+        bool of_space = cause != CAUSE_LOW_INODES && cause != CAUSE_INODE_RATE;
         bool futile = stopped_gaining(of_space ? &history->space : &history->inodes, size);
         bool better = futile == decision.futile ? gains[cause] > gains[decision.cause] : !futile;
         if (gains[cause] > 0 && (better || decision.cause == CAUSE_NONE))
             decision = (struct decision){.cause = cause, .futile = futile};
+        if (cause < CAUSE_SPACE_RATE && !futile)
+            needed = MAX(needed, gains[cause]);
     }
     if (decision.cause == CAUSE_NONE)
         return decision;
 
-    uint64_t step = MIN(amount_of(policy->step, size), policy->limit);
-    uint64_t gain = (uint64_t)MIN(gains[decision.cause], (double)policy->limit);
-    if (policy->autoresizer)
-        decision.target = round_up(size + MAX(step, 1), GIB);
-    else if (gain > step)
-        decision.target = round_up(size + MAX(gain, LEAST_GAIN), LEAST_GAIN);
-    else
-        decision.target = round_up(size + MAX(step, LEAST_GAIN), MIB);
-    decision.target = MIN(decision.target, policy->limit);
+    decision.target = target_for(policy, size, gains[decision.cause]);
+    decision.needed = needed > 0 ? target_for(policy, size, needed) : 0;
     return decision;
 }
 

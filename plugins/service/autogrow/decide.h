@@ -12,6 +12,8 @@ enum cause {
     CAUSE_NONE,
     CAUSE_LOW_SPACE,
     CAUSE_LOW_INODES,
+    CAUSE_HELD,
+    /* These two are guesses. */
     CAUSE_SPACE_RATE,
     CAUSE_INODE_RATE,
     /* Not from decide_growth(): the disk under the volume was enlarged. */
@@ -23,12 +25,17 @@ struct decision {
     enum cause cause;
     /* Within the limit, so it may be no more than the present size. */
     uint64_t target;
+    /* The same with no guess, or 0 if nothing but a guess asks for growth. */
+    uint64_t needed;
     /* Earlier growth brought no more of what is short. */
     bool futile;
 };
 
 struct decision decide_growth(const struct policy *policy, const struct history *history,
                               uint64_t size, int64_t horizon);
+
+/* The free inodes, as their share of the volume's size; or UINT64_MAX if they are not counted. */
+uint64_t decide_inode_room(const struct history *history, uint64_t size);
 
 /* How far to look ahead, given the configured time and how long a growth takes. */
 int64_t decide_horizon(int64_t configured, int64_t growth_time);

@@ -10,6 +10,10 @@
 
 /* The last of a pool is taken in units of this, which every backend can allocate exactly. */
 #define ROOM_UNIT (4 * MIB)
+/* A guess takes at most one part in so many of what the pool has left. */
+#define GUESS_PARTS 4
+/* For how long a pool is thought to stay as short as it was found. */
+#define SCARCITY_MEMORY ORLOP_SECOND
 
 struct attempt {
     struct autogrow *autogrow;
@@ -18,6 +22,7 @@ struct attempt {
     uint64_t size;
     uint64_t request;
     uint64_t target;
+    uint64_t needed;
     /* What kept the target below what was wanted, for the event. */
     const char *bound;
     char why[128];
@@ -29,22 +34,42 @@ int64_t grower_horizon(const struct autogrow *autogrow, const struct volume *vol
     return decide_horizon(autogrow->horizon, volume->growth.usual_duration);
 }
 
+static bool is_scarce(const struct growth *growth)
+{
+    return growth->scarce_at && clock_monotonic() - growth->scarce_at < SCARCITY_MEMORY;
+}
+
+uint64_t grower_possible_gain(const struct volume *volume, const struct claim *claim)
+{
+    const struct growth *growth = &volume->growth;
+    uint64_t size = volume_size(volume, claim);
+    bool growing = volume_is_growing(volume, claim);
+    if (growing ? volume->troubled || claim->infeasible : growth->obstacle != OBSTACLE_NONE)
+        return 0;
+    uint64_t gain = claim->policy.limit - MIN(size, claim->policy.limit);
+    if (is_scarce(growth))
+        gain = MIN(gain, growth->scarce_room);
+    /* Space that is on its way to the filesystem shows in no sample yet. */
+    uint64_t sampled = MIN(volume->sampled_bytes, size);
+    return MAX(gain + size, growing ? claim->request : 0) - sampled;
+}
+
 static struct quantity_text exact(uint64_t bytes)
 {
     return quantity_format((int64_t)bytes);
 }
 
 /* Warns once for each obstacle at each size, however often usage crosses the threshold. */
-static void hold(struct autogrow *autogrow, struct volume *volume, const struct claim *claim,
-                 enum hold kind, const char *detail)
+static void block(struct autogrow *autogrow, struct volume *volume, const struct claim *claim,
+                 enum obstacle kind, const char *detail)
 {
-    static const char *const reasons[HOLD_COUNT] = {[HOLD_LIMIT] = "GrowthLimitReached",
-                                                    [HOLD_POOL] = "GrowthPoolExhausted",
-                                                    [HOLD_REFUSED] = "GrowthRefused",
-                                                    [HOLD_FUTILE] = "GrowthIneffective"};
+    static const char *const reasons[OBSTACLE_COUNT] = {[OBSTACLE_LIMIT] = "GrowthLimitReached",
+                                                    [OBSTACLE_POOL] = "GrowthPoolExhausted",
+                                                    [OBSTACLE_REFUSED] = "GrowthRefused",
+                                                    [OBSTACLE_FUTILE] = "GrowthIneffective"};
     uint64_t size = volume_size(volume, claim);
     uint64_t hash = text_hash(reasons[kind]) ^ size;
-    volume->growth.hold = kind;
+    volume->growth.obstacle = kind;
     if (hash == volume->growth.warning_hash)
         return;
     volume->growth.warning_hash = hash;
@@ -85,7 +110,7 @@ static void raised(const struct attempt *attempt, struct volume *volume, const s
              exact(attempt->target).text, attempt->bound, attempt->why);
     claim_event(attempt->autogrow, claim, 0, "AutoGrow", message);
     growth->count[attempt->cause]++;
-    growth->hold = HOLD_NONE;
+    growth->obstacle = OBSTACLE_NONE;
     growth->failures = 0;
     growth->retry_at = 0;
 }
@@ -144,7 +169,7 @@ static void patched(void *data, const struct orlop_reply *reply)
         sampler_wake(autogrow, volume, clock_monotonic() + 8 * ORLOP_MILLISECOND);
     } else {
         bool refused = reply->status == ORLOP_FORBIDDEN || reply->status == ORLOP_INVALID;
-        hold(autogrow, volume, claim, HOLD_REFUSED, reply->message);
+        block(autogrow, volume, claim, OBSTACLE_REFUSED, reply->message);
         retry_later(&volume->growth, (refused ? 30 : 2) * ORLOP_SECOND);
     }
     if (reply->status != ORLOP_OK)
@@ -174,8 +199,27 @@ static bool fit(struct attempt *attempt, struct volume *volume, const struct cla
     if (attempt->target <= attempt->size)
         return false;
     attempt->bound = attempt->target == policy->limit ? ", its limit" : "";
+    uint64_t guess = room ? room->available_bytes / GUESS_PARTS / LEAST_GAIN * LEAST_GAIN : 0;
+    if (room && attempt->target > MAX(attempt->needed, attempt->size + guess)) {
+        attempt->target = MAX(attempt->needed, attempt->size + guess);
+        attempt->bound = ", to leave room in the pool for others";
+    }
+    if (attempt->target == attempt->size) {
+        volume->growth.guess_at = clock_monotonic() + SCARCITY_MEMORY;
+        return false;
+    }
     if (!room || room->available_bytes >= attempt->target - volume->bytes)
         return attempt->target != claim->request;
+
+    /* A held call that the pool cannot serve must not take all that is left. The gate hears of the
+     * room first, lets such calls go, and asks again for the rest. */
+    bool is_news = !is_scarce(&volume->growth);
+    volume->growth.scarce_room = room->available_bytes;
+    volume->growth.scarce_at = clock_monotonic();
+    if (attempt->cause == CAUSE_HELD && is_news) {
+        volume->holding.need = 0;
+        return false;
+    }
     attempt->target = volume->bytes + room->available_bytes / ROOM_UNIT * ROOM_UNIT;
     attempt->bound = ", all that the pool has left";
     if (attempt->target > attempt->size)
@@ -185,7 +229,7 @@ static bool fit(struct attempt *attempt, struct volume *volume, const struct cla
     snprintf(detail, sizeof(detail),
              "pool %.64s has no room left, and %s. It grows again once the pool has more",
              text_or(volume->pool, "?"), attempt->why);
-    hold(attempt->autogrow, volume, claim, HOLD_POOL, detail);
+    block(attempt->autogrow, volume, claim, OBSTACLE_POOL, detail);
     retry_later(&volume->growth, ORLOP_SECOND);
     return false;
 }
@@ -218,6 +262,7 @@ static void begin(struct autogrow *autogrow, struct volume *volume, const struct
                                 .size = volume_size(volume, claim),
                                 .request = claim->request,
                                 .target = decision.target,
+                                .needed = decision.needed,
                                 .bound = ""};
     snprintf(attempt->why, sizeof(attempt->why), "%s", why);
     memcpy(attempt->id, volume->id, id_bytes);
@@ -227,8 +272,9 @@ static void begin(struct autogrow *autogrow, struct volume *volume, const struct
         finish(attempt);
 }
 
-static void explain(enum cause cause, const struct history *history, char *text, size_t size)
+static void explain(enum cause cause, const struct volume *volume, char *text, size_t size)
 {
+    const struct history *history = &volume->history;
     const struct gauge *space = &history->space;
     const struct gauge *inodes = &history->inodes;
     if (cause == CAUSE_LOW_SPACE)
@@ -237,6 +283,10 @@ static void explain(enum cause cause, const struct history *history, char *text,
     else if (cause == CAUSE_LOW_INODES)
         snprintf(text, size, "only %" PRIu64 " of %" PRIu64 " inodes are free", inodes->available,
                  inodes->total);
+    else if (cause == CAUSE_HELD)
+        snprintf(text, size, "writers are waiting for %s, and %s is free",
+                 quantity_approximate(volume->holding.need).text,
+                 quantity_approximate(space->available).text);
     else if (cause == CAUSE_SPACE_RATE)
         snprintf(text, size, "at %s/s it would be full in %.1fs",
                  quantity_approximate((uint64_t)gauge_rate(space)).text,
@@ -254,36 +304,37 @@ void grower_consider(struct autogrow *autogrow, struct volume *volume, const str
     if (growth->asking || (growing && !claim->infeasible))
         return;
     uint64_t size = volume_size(volume, claim);
+    const struct policy policy = holder_policy(volume, &claim->policy, now);
     struct decision decision =
-        decide_growth(&claim->policy, &volume->history, size, grower_horizon(autogrow, volume));
+        decide_growth(&policy, &volume->history, size, grower_horizon(autogrow, volume));
     if (decision.cause == CAUSE_NONE) {
-        growth->hold = HOLD_NONE;
+        growth->obstacle = OBSTACLE_NONE;
         return;
     }
 
     char why[128];
     char detail[384];
-    explain(decision.cause, &volume->history, why, sizeof(why));
+    explain(decision.cause, volume, why, sizeof(why));
     if (decision.target <= size) {
         snprintf(detail, sizeof(detail), "its limit is %s, and %s. Raise the limit, or remove data",
                  exact(claim->policy.limit).text, why);
-        hold(autogrow, volume, claim, HOLD_LIMIT, detail);
+        block(autogrow, volume, claim, OBSTACLE_LIMIT, detail);
     } else if (decision.futile) {
         snprintf(detail, sizeof(detail), "%s, but earlier growth added none. Check the filesystem",
                  why);
-        hold(autogrow, volume, claim, HOLD_FUTILE, detail);
+        block(autogrow, volume, claim, OBSTACLE_FUTILE, detail);
     } else if (growing && !claim->request_is_ours) {
         snprintf(detail, sizeof(detail),
                  "its request for %s cannot be met, and %s. Lower the request",
                  exact(claim->request).text, why);
-        hold(autogrow, volume, claim, HOLD_REFUSED, detail);
-    } else if (now >= growth->retry_at) {
+        block(autogrow, volume, claim, OBSTACLE_REFUSED, detail);
+    } else if (now >= growth->retry_at && (decision.needed || now >= growth->guess_at)) {
         if (growing) {
             /* Another volume took the room between the question and the growth. The request would
              * wait for all of it, so it is fitted again to what is left. */
-            decision.target = claim->request;
+            decision.target = decision.needed = claim->request;
             growth->retry_at = now + ORLOP_SECOND;
-        } else if (growth->hold == HOLD_REFUSED && !claim->policy.autoresizer) {
+        } else if (growth->obstacle == OBSTACLE_REFUSED && !claim->policy.autoresizer) {
             /* One small request finds out whether the refusal still stands. */
             decision.target = MIN(decision.target, size + LEAST_GAIN);
         }

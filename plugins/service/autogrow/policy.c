@@ -5,6 +5,7 @@
 #include "support/kube/quantity.h"
 
 #include <stdarg.h>
+#include <strings.h>
 
 #define AUTORESIZER "resize.topolvm.io/"
 #define AUTORESIZER_LIMIT "resize.topolvm.io/storage_limit"
@@ -12,11 +13,13 @@
 #define LIMIT_HELP "the size up to which the volume grows by itself"
 #define THRESHOLD_HELP "the share in use, or the space left, at which it grows"
 #define STEP_HELP "the least that one growth adds, as a share or a size"
+#define HOLD_HELP "\"on\" makes a write that would not fit wait for the growth"
 
 const struct orlop_setting policy_parameters[] = {
     {"growLimit", ORLOP_SETTING_SIZE, ORLOP_SETTING_LARGEST_SIZE, .help = LIMIT_HELP},
     {"growThreshold", .help = THRESHOLD_HELP},
     {"growStep", .help = STEP_HELP},
+    {"growHold", .help = HOLD_HELP},
     {0},
 };
 
@@ -24,6 +27,7 @@ const struct orlop_setting policy_annotations[] = {
     {ANNOTATION_GROW_LIMIT, .flags = ORLOP_SETTING_LARGEST_SIZE, .help = LIMIT_HELP},
     {ANNOTATION_GROW_THRESHOLD, .help = THRESHOLD_HELP},
     {ANNOTATION_GROW_STEP, .help = STEP_HELP},
+    {ANNOTATION_GROW_HOLD, .help = HOLD_HELP},
     {ANNOTATION_FOLLOW_DISK, .help = "\"true\" grows it whenever its disk is enlarged"},
     {ANNOTATION_AUTO_REQUEST, .flags = ORLOP_SETTING_INTERNAL},
     {0},
@@ -44,6 +48,17 @@ struct field {
 uint64_t amount_of(struct amount amount, uint64_t whole)
 {
     return amount.bytes + (uint64_t)MIN(amount.share * (double)whole, 0x1p62);
+}
+
+struct policy policy_tighten(const struct policy *policy)
+{
+    struct policy tight = *policy;
+    tight.is_tight = true;
+    if (!policy->has_threshold && !policy->autoresizer)
+        tight.free_space = tight.free_inodes = (struct amount){.share = 0.05};
+    if (!policy->has_step && !policy->autoresizer)
+        tight.step = (struct amount){.share = 0.06, .bytes = 64 * MIB};
+    return tight;
 }
 
 static struct field field_of(json_t *fields, const char *key, struct policy_problem *problem)
@@ -115,6 +130,7 @@ static void read_threshold(struct field field, struct policy *policy)
         return;
     if (amount.bytes) {
         policy->free_space = amount;
+        policy->has_threshold = true;
     } else if (amount.share < 0.5) {
         /* Read as the share in use, "10%" would keep a volume at ten times its data. */
         complain(field, POLICY_ERROR,
@@ -122,7 +138,26 @@ static void read_threshold(struct field field, struct policy *policy)
                  field.text, 100 - 100 * amount.share);
     } else {
         policy->free_space = policy->free_inodes = (struct amount){.share = 1 - amount.share};
+        policy->has_threshold = true;
     }
+}
+
+static void read_step(struct field field, struct policy *policy)
+{
+    policy->has_step |= read_amount(field, 1, 1000, &policy->step);
+}
+
+/* YAML 1.1 tools turn a bare on or off into true or false. */
+static void read_hold(struct field field, struct policy *policy)
+{
+    if (!field.text)
+        return;
+    if (strcasecmp(field.text, "on") == 0 || strcasecmp(field.text, "true") == 0)
+        policy->hold = true;
+    else if (strcasecmp(field.text, "off") == 0 || strcasecmp(field.text, "false") == 0)
+        policy->hold = false;
+    else
+        complain(field, POLICY_ERROR, "\"%.40s\" is neither \"on\" nor \"off\"", field.text);
 }
 
 /* False if it is absent or bad. Zero turns growth off. */
@@ -160,6 +195,7 @@ static void read_autoresizer(json_t *annotations, json_t *class, struct policy *
         return;
     }
     result.limit = within_class(limit, result.limit, policy->limit);
+    result.hold = policy->hold;
 
     struct field space = field_of(annotations, AUTORESIZER "threshold", problem);
     struct field inodes = field_of(annotations, AUTORESIZER "inodes-threshold", problem);
@@ -211,6 +247,7 @@ static void read_claim(json_t *annotations, json_t *class, struct policy *policy
     struct field limit = field_of(annotations, ANNOTATION_GROW_LIMIT, problem);
     struct field threshold = field_of(annotations, ANNOTATION_GROW_THRESHOLD, problem);
     struct field step = field_of(annotations, ANNOTATION_GROW_STEP, problem);
+    struct field hold = field_of(annotations, ANNOTATION_GROW_HOLD, problem);
     struct field follow = field_of(annotations, ANNOTATION_FOLLOW_DISK, problem);
 
     uint64_t bytes = 0;
@@ -219,9 +256,11 @@ static void read_claim(json_t *annotations, json_t *class, struct policy *policy
     else
         read_autoresizer(annotations, class, policy, problem);
     read_threshold(threshold, policy);
-    read_amount(step, 1, 1000, &policy->step);
-    if (policy->limit == 0 && !limit.text && (threshold.text || step.text))
-        complain(threshold.text ? threshold : step, POLICY_WARNING,
+    read_step(step, policy);
+    read_hold(hold, policy);
+    struct field idle = threshold.text ? threshold : step.text || !policy->hold ? step : hold;
+    if (policy->limit == 0 && !limit.text && idle.text)
+        complain(idle, POLICY_WARNING,
                  "it has no effect without a limit: set " ANNOTATION_GROW_LIMIT);
 
     policy->follow_disk = text_equal(follow.text, "true");
@@ -239,7 +278,8 @@ struct policy policy_read(json_t *claim, json_t *class, struct policy_problem *p
 
     read_limit(field_of(parameters, "growLimit", problem), &policy.limit);
     read_threshold(field_of(parameters, "growThreshold", problem), &policy);
-    read_amount(field_of(parameters, "growStep", problem), 1, 1000, &policy.step);
+    read_step(field_of(parameters, "growStep", problem), &policy);
+    read_hold(field_of(parameters, "growHold", problem), &policy);
     uint64_t class_limit = policy.limit;
     read_claim(json_at(claim, "metadata.annotations"), class, &policy, problem);
 

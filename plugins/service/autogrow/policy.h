@@ -9,6 +9,7 @@
 #define ANNOTATION_GROW_LIMIT "orlop.io/grow-limit"
 #define ANNOTATION_GROW_THRESHOLD "orlop.io/grow-threshold"
 #define ANNOTATION_GROW_STEP "orlop.io/grow-step"
+#define ANNOTATION_GROW_HOLD "orlop.io/grow-hold"
 #define ANNOTATION_FOLLOW_DISK "orlop.io/follow-disk"
 /* Written with each request that the service makes, to tell it from a user's. */
 #define ANNOTATION_AUTO_REQUEST "orlop.io/automatic-request"
@@ -16,7 +17,7 @@
 extern const struct orlop_setting policy_parameters[];
 extern const struct orlop_setting policy_annotations[];
 
-/* A share of some whole, or a number of bytes. One of the two is zero. */
+/* A share of some whole, plus a number of bytes. */
 struct amount {
     double share;
     uint64_t bytes;
@@ -33,6 +34,18 @@ struct policy {
     /* pvc-autoresizer's rules: no forecast, exactly one step, and sizes in whole GiB. */
     bool autoresizer;
     bool follow_disk;
+    /* A call that would not fit waits for the growth. */
+    bool hold;
+    /* Whether these were given, and are not the defaults. */
+    bool has_threshold;
+    bool has_step;
+
+    /* The rest is set only while writers are held. The fill rate does not count. */
+    bool is_tight;
+    /* It grows when less than this is free, whatever the threshold. */
+    uint64_t reserve;
+    /* The bytes that calls are waiting for. */
+    uint64_t need;
 };
 
 enum severity {
@@ -52,6 +65,9 @@ struct policy_problem {
 /* Either object may be NULL. A bad value is reported, and the class's or the default stands in for
  * it, so that one slip does not leave a volume unprotected. */
 struct policy policy_read(json_t *claim, json_t *class, struct policy_problem *problem);
+
+/* The same for a volume that cannot run out, and so needs little to spare. */
+struct policy policy_tighten(const struct policy *policy);
 
 uint64_t amount_of(struct amount amount, uint64_t whole);
 

@@ -4,13 +4,14 @@
 #include "support/base/text.h"
 #include "support/time/clock.h"
 
-static const char *const HOLD_NAMES[HOLD_COUNT] = {[HOLD_LIMIT] = "limit",
-                                                   [HOLD_POOL] = "pool",
-                                                   [HOLD_REFUSED] = "refused",
-                                                   [HOLD_FUTILE] = "ineffective"};
+static const char *const OBSTACLE_NAMES[OBSTACLE_COUNT] = {[OBSTACLE_LIMIT] = "limit",
+                                                   [OBSTACLE_POOL] = "pool",
+                                                   [OBSTACLE_REFUSED] = "refused",
+                                                   [OBSTACLE_FUTILE] = "ineffective"};
 static const char *const CAUSE_NAMES[CAUSE_COUNT] = {[CAUSE_LOW_SPACE] = "low_space",
                                                      [CAUSE_LOW_INODES] = "low_inodes",
-                                                     [CAUSE_SPACE_RATE] = "space_rate",
+                                                     [CAUSE_HELD] = "held",
+[CAUSE_SPACE_RATE] = "space_rate",
                                                      [CAUSE_INODE_RATE] = "inode_rate",
                                                      [CAUSE_DISK] = "disk"};
 
@@ -22,8 +23,8 @@ struct inquiry {
 
 static const char *state_of(const struct volume *volume, const struct claim *claim)
 {
-    if (volume->growth.hold != HOLD_NONE)
-        return HOLD_NAMES[volume->growth.hold];
+    if (volume->growth.obstacle != OBSTACLE_NONE)
+        return OBSTACLE_NAMES[volume->growth.obstacle];
     if (claim && volume_is_growing(volume, claim))
         return "growing";
     return volume_is_watched(volume, claim) ? "watching" : "off";
@@ -66,6 +67,7 @@ static json_t *usage_item(const struct inquiry *inquiry, const struct volume *vo
         {"inodesPerSecond", rate_if(has_trend && has_inodes, history->inodes.trend)},
         {"secondsToFull", rate_if(left >= 0, left)},
         {"limitBytes", count_if(limit, limit)},
+        {"holding", json_boolean(volume->holding.gate)},
         {"growth", json_string(state_of(volume, claim))},
     };
     json_auto_t *item = json_object();
@@ -154,15 +156,29 @@ static void put(const struct series *series, const char *name, const char *help,
     series->api->metric(series->metrics, &metric);
 }
 
+static void put_holding(const struct series *series, const struct holding *holding)
+{
+    put(series, "orlop_autogrow_holding", "1 while writers would be held; 0 if they cannot be.",
+        NULL, holding->gate != NULL);
+    put(series, "orlop_autogrow_holds_total", "Calls that waited for a growth.", NULL,
+        (double)holding->counts.holds);
+    put(series, "orlop_autogrow_held_seconds_total", "The time that those calls waited.", NULL,
+        seconds_of(holding->counts.time));
+    put(series, "orlop_autogrow_longest_hold_seconds", "The longest that one of them waited.", NULL,
+        seconds_of(holding->counts.longest));
+    put(series, "orlop_autogrow_hold_timeouts_total",
+        "Times that writers were let go at the deadline.", NULL, (double)holding->counts.timeouts);
+}
+
 static void put_volume(const struct series *series, const struct volume *volume)
 {
     const struct growth *growth = &volume->growth;
     for (enum cause cause = CAUSE_LOW_SPACE; cause < CAUSE_COUNT; cause++)
         put(series, "orlop_autogrow_growths_total", "Times that the claim's request was raised.",
             CAUSE_NAMES[cause], (double)growth->count[cause]);
-    for (enum hold hold = HOLD_LIMIT; hold < HOLD_COUNT; hold++)
+    for (enum obstacle obstacle = OBSTACLE_LIMIT; obstacle < OBSTACLE_COUNT; obstacle++)
         put(series, "orlop_autogrow_blocked", "1 while the volume needs to grow and cannot.",
-            HOLD_NAMES[hold], growth->hold == hold);
+            OBSTACLE_NAMES[obstacle], growth->obstacle == obstacle);
     if (growth->duration)
         put(series, "orlop_autogrow_last_growth_seconds",
             "Time from the last raised request to the grown filesystem.", NULL,
@@ -173,6 +189,8 @@ static void put_volume(const struct series *series, const struct volume *volume)
         NULL, (double)series->claim->policy.limit);
     put(series, "orlop_autogrow_fill_bytes_per_second", "Net fill rate over the last few seconds.",
         NULL, (double)(int64_t)volume->history.space.trend);
+    if (series->claim->policy.hold)
+        put_holding(series, &volume->holding);
 }
 
 static void collect_metrics(void *data, struct orlop_metrics *metrics)
@@ -201,27 +219,38 @@ static void collect_metrics(void *data, struct orlop_metrics *metrics)
         "Idle volumes whose next write the kernel will report.", NULL, (double)armed);
 }
 
+static void warn_of(struct orlop_call *call, const char *what, const char *advice)
+{
+    if (what)
+        call->host->finding(call, ORLOP_FINDING_WARNING, what, advice);
+}
+
 static void examine(void *data, struct orlop_call *call)
 {
     const struct autogrow *autogrow = data;
     size_t watched = 0;
     size_t polled = 0;
+    size_t held = 0;
     const struct volume *volume;
     map_foreach (&autogrow->volumes, volume) {
         bool is_watched = volume_is_watched(volume, volume_claim(autogrow, volume));
         watched += is_watched;
         polled += is_watched && (volume->wire == WIRE_UNAVAILABLE || autogrow->notify_error);
-        if (!is_watched || volume->growth.hold == HOLD_NONE)
-            continue;
-        const char *what = orlop_format(call, "claim %s needs to grow and cannot (%s)",
-                                        volume->claim_key, HOLD_NAMES[volume->growth.hold]);
-        if (what)
-            call->host->finding(call, ORLOP_FINDING_WARNING, what,
-                                "`orlop events` gives the cause and the fix");
+        held += volume->holding.gate != NULL;
+        if (is_watched && volume->growth.obstacle != OBSTACLE_NONE)
+            warn_of(call, orlop_format(call, "claim %s needs to grow and cannot (%s)",
+                                       volume->claim_key, OBSTACLE_NAMES[volume->growth.obstacle]),
+                    "`orlop events` gives the cause and the fix");
+        if (volume->holding.problem)
+            warn_of(call, orlop_format(call, "the writers of claim %s are not held: %s",
+                                       volume->claim_key, volume->holding.problem), NULL);
     }
     const char *what =
         orlop_format(call, "volumes that grow by themselves: %zu%s", watched,
                      polled ? "; fanotify is refused, so idle ones are polled more often" : "");
+    if (what)
+        call->host->finding(call, ORLOP_FINDING_OK, what, NULL);
+    what = held > 0 ? orlop_format(call, "volumes that hold their writers: %zu", held) : NULL;
     if (what)
         call->host->finding(call, ORLOP_FINDING_OK, what, NULL);
 }

@@ -40,6 +40,24 @@ static void check_limit(json_t *claim, bool is_new, struct buffer *errors,
         buffer_printf(errors, "%s\n", warning->text);
 }
 
+/* Growth would enlarge the storage, and the writer would still run out. */
+static void check_filesystem(const struct autogrow *autogrow, json_t *claim, json_t *class,
+                             struct policy_problem *warning)
+{
+    const struct volume *volume = map_get(&autogrow->volumes_by_claim, text_or(object_uid(claim), ""));
+    json_t *parameters = json_at(class, "parameters");
+    const char *type = text_or(json_text_of(parameters, "fsType"),
+                               json_text_of(parameters, "csi.storage.k8s.io/fstype"));
+    const char *obstacle =
+        autogrow->api->growth_obstacle(autogrow->client, volume ? volume->fs_type : type);
+    if (!obstacle || warning->severity != POLICY_FINE ||
+        text_equal(json_text_at(claim, "spec.volumeMode"), "Block"))
+        return;
+    warning->severity = POLICY_WARNING;
+    snprintf(warning->text, sizeof(warning->text), "it will not grow by itself while in use: %s",
+             obstacle);
+}
+
 /* Appends a line for each error in the settings at `path` of the claim, or else of the class.
  * policy_read() tells only one, which begins with its key. So that key is taken out, and the rest
  * is read again. */
@@ -82,7 +100,11 @@ static void review_claim(void *data, const struct orlop_review *review)
     json_auto_t *class = class_for(autogrow, claim, review);
     AUTO_BUFFER struct buffer errors = {0};
     struct policy_problem warning;
-    policy_read(claim, class, &warning);
+    struct policy_problem ignored;
+    struct policy before = old ? policy_read(old, class, &ignored) : (struct policy){0};
+    struct policy policy = policy_read(claim, class, &warning);
+    if (policy.limit && (policy.limit != before.limit || policy.hold != before.hold))
+        check_filesystem(autogrow, claim, class, &warning);
     if (!text_equal(object_annotation(claim, ANNOTATION_GROW_LIMIT),
                     object_annotation(old, ANNOTATION_GROW_LIMIT)))
         check_limit(claim, !old, &errors, &warning);

@@ -5,7 +5,7 @@
 
 /* After this long, the volumes of a batch stop waiting for one of them that hangs. */
 #define BATCH_TIMEOUT (500 * ORLOP_MILLISECOND)
-#define HELD_INTERVAL ORLOP_SECOND
+#define BLOCKED_INTERVAL ORLOP_SECOND
 
 /* One request for samples. The volumes that are in it point to it. */
 struct batch {
@@ -44,16 +44,19 @@ void sampler_take(struct autogrow *autogrow, const struct orlop_sample *sample)
     history_add(history, sample->usage, size, now, grower_horizon(autogrow, volume));
     autogrow->samples++;
     volume->used_bytes = sample->usage->used_bytes;
+    if (!(volume->flags & ORLOP_INFO_GROWTH_PENDING))
+        volume->sampled_bytes = size;
     volume->batch = NULL;
     volume->missed_samples = 0;
     if (!volume_is_watched(volume, claim))
         return;
 
     grower_consider(autogrow, volume, claim, now);
+    holder_note_sample(volume);
     int64_t next = decide_next_sample(history, size, volume->wire == WIRE_ARMED, now);
-    /* Sample a volume that cannot grow less often. Whatever lifts the hold wakes it. */
-    if (volume->growth.hold != HOLD_NONE)
-        next = MAX(next, (now / HELD_INTERVAL + 1) * HELD_INTERVAL);
+    /* Sample a volume that cannot grow less often. Whatever lifts the obstacle wakes it. */
+    if (volume->growth.obstacle != OBSTACLE_NONE)
+        next = MAX(next, (now / BLOCKED_INTERVAL + 1) * BLOCKED_INTERVAL);
     else if (!history_is_active(history, now))
         tripwire_arm(autogrow, volume);
     schedule(autogrow, volume, next);

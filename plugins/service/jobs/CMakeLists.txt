@@ -7,7 +7,7 @@ target_link_libraries(orlop_jobs PUBLIC orlop_support)
 
 orlop_add_plugin(jobs DECLARES
   SOURCES chores.c claims.c command_logs.c jobs.c pods.c problems.c routes.c runs.c view.c
-  LIBRARIES orlop_jobs orlop_cli_support ${CMAKE_DL_LIBS})
+  LIBRARIES orlop_jobs orlop_cli_support)
 
 # The plugin looks for it in its own folder.
 file(GLOB sources CONFIGURE_DEPENDS supervisor/*.c)

@@ -2,13 +2,11 @@
 #include "jobs.h"
 
 #include "support/base/file.h"
+#include "support/base/helper.h"
 
-#include <signal.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
-#include <sys/wait.h>
 
 /* A burst of Jobs must leave workers for the volumes. */
 #define MOST_CHORES 4
@@ -53,27 +51,7 @@ static int listen_in(int folder_fd)
     if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) != 0 ||
         listen(fd, 16) != 0)
         return -1;
-    return fcntl(fd, F_DUPFD_CLOEXEC, SUPERVISOR_SOCKET_FD + 1);
-}
-
-/* Returns an errno value. */
-static int spawn_with(posix_spawn_file_actions_t *actions, posix_spawnattr_t *attributes,
-                      char *const *arguments, int listener_fd)
-{
-    sigset_t all;
-    sigfillset(&all);
-    int error = posix_spawn_file_actions_adddup2(actions, listener_fd, SUPERVISOR_SOCKET_FD);
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && !error; fd++)
-        error = posix_spawn_file_actions_addopen(actions, fd, "/dev/null", O_RDWR, 0);
-    posix_spawnattr_setsigdefault(attributes, &all);
-    posix_spawnattr_setflags(attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSID);
-    pid_t child = 0;
-    if (!error)
-        error = posix_spawn(&child, arguments[0], actions, attributes, arguments, environ);
-    /* The child forks the real supervisor and exits at once, so this wait is short. */
-    if (!error)
-        TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
-    return error;
+    return TAKE_FD(fd);
 }
 
 /* The socket listens before the supervisor starts, so a later agent cannot take it for dead. */
@@ -83,17 +61,9 @@ static orlop_status start_supervisor(struct task *task, struct orlop_call *call,
                          orlop_format(call, "%s/%s", task->jobs->pods_folder, task->id.text), NULL};
     AUTO_CLOSE int listener_fd = arguments[1] ? listen_in(folder_fd) : -1;
     AUTO_CLOSE int fd = listener_fd >= 0 ? connect_in(folder_fd) : -1;
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
     if (fd < 0)
         return orlop_fail(call, ORLOP_FINAL, "cannot make its socket: %m");
-    posix_spawn_file_actions_init(&actions);
-    posix_spawnattr_init(&attributes);
-    int error = spawn_with(&actions, &attributes, arguments, listener_fd);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    errno = error;
-    if (error)
+    if (!helper_start(arguments, (const int[]){listener_fd, -1}))
         return orlop_fail(call, ORLOP_FINAL, "cannot run %s: %m", arguments[0]);
     task->socket_fd = TAKE_FD(fd);
     return ORLOP_OK;

@@ -6,9 +6,8 @@
 #include "template.h"
 
 #include "support/base/file.h"
+#include "support/base/helper.h"
 
-#include <dlfcn.h>
-#include <libgen.h>
 #include <orlop/service.h>
 
 #define SUPERVISOR "orlop-pod"
@@ -130,19 +129,11 @@ static void jobs_close(void *instance)
     jobs->closed = true;
 }
 
-static char *find_supervisor(void)
-{
-    static const char anchor = 0;
-    Dl_info self;
-    AUTO_FREE char *file = dladdr(&anchor, &self) ? realpath(self.dli_fname, NULL) : NULL;
-    return file ? text_format("%s/" SUPERVISOR, dirname(file)) : NULL;
-}
-
 static orlop_status jobs_start(void *instance, struct orlop_call *call)
 {
     struct jobs *jobs = instance;
     AUTO_FREE char *own = realpath(call->context->state_dir, NULL);
-    if (!own || !(jobs->supervisor = find_supervisor()) ||
+    if (!own || !(jobs->supervisor = helper_find(SUPERVISOR)) ||
         !(jobs->pods_folder = text_format("%s/pods", own)) ||
         !(jobs->mounts_folder = text_format("%s/mounts", own)) ||
         !(jobs->staging_folder = path_resolve(call->context->staging_dir)) ||

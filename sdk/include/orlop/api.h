@@ -608,6 +608,10 @@ struct orlop_api {
                                  void *data);
     void (*recovery_finish)(const struct orlop_recovery *recovery, const char *json,
                             const char *problem);
+
+    /* Why a filesystem of this type cannot grow here while it is mounted; or NULL if it can, or no
+     * plugin serves it. A NULL type is the default one. */
+    const char *(*growth_obstacle)(const struct orlop_client *client, const char *fs_type);
 };
 
 #endif

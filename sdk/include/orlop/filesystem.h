@@ -138,6 +138,14 @@ struct orlop_filesystem_ops {
      *   Again:   changes it again. */
     orlop_status (*separate)(void *instance, struct orlop_call *call,
                              const struct orlop_filesystem *filesystem);
+
+    /* Optional, and since level 2. Why no filesystem of this type can grow here while it is
+     * mounted, and the way out. Users are told when they set a limit.
+     *   Thread:  any, beside any other call. It must not block.
+     *   Memory:  the text is in static storage.
+     *   Returns: NULL if it can.
+     *   Again:   the same answer. It changes nothing. */
+    const char *(*growth_obstacle)(void *instance, const char *type);
 };
 
 #endif

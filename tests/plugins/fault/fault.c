@@ -6,6 +6,7 @@
  *
  *   kill   remove the file, and SIGKILL the agent
  *   hang   wait until the file is removed
+ *   slow   wait two seconds
  *   ok     report success; before the call, that is a lie
  *   final, transient, uncertain, infeasible, in_use, no_space: fail with that status
  *
@@ -56,6 +57,8 @@ static bool inject(struct orlop_call *call, const char *slot, const char *moment
         return false;
     if (text_equal(action, "kill") && unlink(path) == 0)
         kill(getpid(), SIGKILL);
+    if (text_equal(action, "slow"))
+        sleep(2);
     while (text_equal(action, "hang") && access(path, F_OK) == 0)
         usleep(10000);
     for (size_t i = 0; i < ARRAY_SIZE(outcomes); i++) {

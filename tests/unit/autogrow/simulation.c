@@ -126,7 +126,7 @@ START_TEST(three_gibibytes_at_200_a_second)
                                           .longest_growth = 700 * ORLOP_MILLISECOND,
                                           .preallocates = variant & 1,
                                           .guarded = variant & 2},
-                        7680 * MIB, 10);
+                        5120 * MIB, 12);
 }
 END_TEST
 
@@ -138,7 +138,18 @@ START_TEST(three_gibibytes_at_1500_a_second)
                                           .longest_growth = 130 * ORLOP_MILLISECOND,
                                           .preallocates = variant,
                                           .guarded = true},
-                        7680 * MIB, 10);
+                        5120 * MIB, 12);
+}
+END_TEST
+
+START_TEST(a_quick_copy_leaves_little_to_spare)
+{
+    expect_survival((struct scenario){.bytes_per_second = 1500.0 * MIB,
+                                      .seconds = 0.6,
+                                      .longest_growth = 30 * ORLOP_MILLISECOND,
+                                      .preallocates = true,
+                                      .guarded = true},
+                    2304 * MIB, 6);
 }
 END_TEST
 
@@ -148,7 +159,7 @@ START_TEST(a_flood_of_files)
                                       .seconds = 4,
                                       .longest_growth = 300 * ORLOP_MILLISECOND,
                                       .guarded = true},
-                    6 * GIB, 10);
+                    5 * GIB, 12);
 }
 END_TEST
 
@@ -188,5 +199,5 @@ START_TEST(a_writer_can_outrun_a_slow_backend)
 END_TEST
 
 TEST_SUITE("autogrow simulation", three_gibibytes_at_200_a_second, three_gibibytes_at_1500_a_second,
-           a_flood_of_files, a_slow_writer_on_a_slow_backend, writing_and_deleting_does_not_creep,
+           a_quick_copy_leaves_little_to_spare, a_flood_of_files, a_slow_writer_on_a_slow_backend, writing_and_deleting_does_not_creep,
            an_idle_volume_stays_as_it_is, a_writer_can_outrun_a_slow_backend)
