@@ -21,6 +21,16 @@ groups:
             {{ $labels.namespace }}/{{ $labels.persistentvolumeclaim }} needs to grow and cannot
             ({{ $labels.reason }}). Its events give the fix.
 
+      - alert: OrlopWritersNotHeld
+        expr: orlop_autogrow_holding == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.namespace }}/{{ $labels.persistentvolumeclaim }} should hold its writers while
+            it grows, and cannot. orlop doctor gives the cause.
+
       - alert: OrlopVolumeNearlyFull
         expr: |
           kubelet_volume_stats_available_bytes / kubelet_volume_stats_capacity_bytes < 0.05

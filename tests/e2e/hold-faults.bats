@@ -70,10 +70,14 @@ writer_was_let_go() {
   fallocate -l 1G "$SANDBOX/data/file"
 }
 
-@test "a growth that fails lets the writer go at once" {
+@test "a growth that fails is tried again while the writer waits" {
   begin 1h
-  fault expand.before final
-  run -1 timeout 60 fallocate -l 1G "$SANDBOX/data/file"
+  fault expand.before transient
+  timeout 60 fallocate -l 1G "$SANDBOX/data/file" 3>&- &
+  writer=$!
+  await called expand 2
+  mend
+  wait "$writer"
 }
 
 @test "a stopped agent holds writers only until the deadline" {

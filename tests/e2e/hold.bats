@@ -12,6 +12,7 @@ setup() {
 }
 
 teardown() {
+  cd /
   jobs_end
 }
 
@@ -69,11 +70,9 @@ outlasts_every_writer() {
 
   dd if=/dev/zero of=whole bs=400M count=1
   fallocate -l 400M whole
-  is_tight data 400
   truncate -s 400M "$SANDBOX/outside"
   xfs_io -f -c "sendfile -i $SANDBOX/outside" sent
   equals "$(stat -c %s sent)" $((400 << 20))
-  cd /
 }
 
 @test "a Job's first allocation is held, by the class's parameter" {

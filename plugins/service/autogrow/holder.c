@@ -22,7 +22,7 @@ struct gate {
     struct gate_report report;
     /* What it was last told. */
     struct gate_room room;
-    /* The first measured space since it last let a call through, or 0. */
+    /* The most space that was measured since it last let a call through, or 0. */
     uint64_t quiet_space;
     /* It has sent no report since it was told to ask; and since the watchdog asked for one. */
     bool is_awaited;
@@ -105,8 +105,7 @@ static void on_sampled(void *data, const struct orlop_sample *sample)
     volume->holding.need = gate_can_reach(&gate->room, gate->report.largest) ? gate->report.need : 0;
     sampler_take(gate->autogrow, sample);
     gate->room.inodes = decide_inode_room(&volume->history, volume->bytes);
-    if (!gate->quiet_space)
-        gate->quiet_space = gate->room.space;
+    gate->quiet_space = MAX(gate->quiet_space, gate->room.space);
 }
 
 /* With no sample, as during a growth, the gate gets the old figures and asks again. */
@@ -314,7 +313,7 @@ struct policy holder_policy(const struct volume *volume, const struct policy *po
     if (!holding->gate)
         return *policy;
     struct policy held = now < holding->bypassed_until ? *policy : policy_tighten(policy);
-    held.reserve = GATE_SHORT + GATE_FLOOR;
+    held.reserve = GATE_RESERVE;
     held.need = holding->need;
     return held;
 }

@@ -55,9 +55,9 @@ struct policy policy_tighten(const struct policy *policy)
     struct policy tight = *policy;
     tight.is_tight = true;
     if (!policy->has_threshold && !policy->autoresizer)
-        tight.free_space = tight.free_inodes = (struct amount){.share = 0.05};
+        tight.free_space = tight.free_inodes = (struct amount){.share = 0.03};
     if (!policy->has_step && !policy->autoresizer)
-        tight.step = (struct amount){.share = 0.06, .bytes = 64 * MIB};
+        tight.step = (struct amount){.share = 0.04, .bytes = 32 * MIB};
     return tight;
 }
 

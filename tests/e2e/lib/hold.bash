@@ -24,8 +24,13 @@ claim_metric() {
 # volume_mib CLAIM: its size, once it has stopped growing.
 volume_mib() {
   looked_again
-  await claim_is_settled "$1"
-  api /orlop/v1/usage | jq --arg name "$1" '.items[] | select(.claim == $name) | .bytes / 1048576 | ceil'
+  await usage_of "$1" '.growth != "growing"'
+  usage_of "$1" '.bytes / 1048576 | ceil'
+}
+
+# usage_of CLAIM JQ-FILTER
+usage_of() {
+  api /orlop/v1/usage | jq -e --arg name "$1" '.items[] | select(.claim == $name) | '"$2"
 }
 
 # is_tight CLAIM DATA-MIB

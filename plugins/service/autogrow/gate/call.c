@@ -4,13 +4,17 @@
 #include "support/base/text.h"
 
 #include <linux/falloc.h>
+#include <linux/magic.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 
 /* The event is queued a moment before its thread goes to sleep. */
 #define MOST_LOOKS 40
 #define LOOK_MICROSECONDS 50
 /* The most that a pipe holds by default. */
 #define PIPE_BYTES MIB
+/* xfs wants room for a range of up to this length, even where that is allocated already. */
+#define XFS_LONGEST_EXTENT (8 * GIB)
 
 struct system_call {
     long number;
@@ -50,6 +54,9 @@ static uint64_t bytes_to_allocate(const struct call *call, unsigned long mode)
         return 0;
     uint64_t end = MAX(call->offset + call->bytes, (uint64_t)call->file.st_size);
     uint64_t holes = end - MIN(allocated_bytes(&call->file), end);
+    struct statfs filesystem;
+    if (fstatfs(call->fd, &filesystem) == 0 && filesystem.f_type == XFS_SUPER_MAGIC)
+        holes = MAX(holes, XFS_LONGEST_EXTENT);
     return mode & FALLOC_FL_UNSHARE_RANGE ? call->bytes : MIN(call->bytes, holes);
 }
 

@@ -23,8 +23,10 @@ enum {
 /* The gate keeps this much free, for the calls that it has let through and those that it cannot
  * see. */
 #define GATE_FLOOR (64 * MIB)
-/* With less room than this, it also holds the making of files. */
-#define GATE_SHORT (2 * GATE_FLOOR)
+/* With less room than this, it sees every call, and also holds the making of files. */
+#define GATE_SHORT (96 * MIB)
+/* The volume grows when it has less than this free, so that a slow writer is never held. */
+#define GATE_RESERVE (144 * MIB)
 
 /* The calls that had to wait for a growth. */
 struct hold_counts {
