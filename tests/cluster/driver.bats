@@ -152,6 +152,17 @@ offers_less() {
   discard auto
 }
 
+@test "a pod's write that would not fit waits for the growth" {
+  printf '%s\n' 6.14 "$(uname -r)" | sort --check=quiet --version-sort || skip "needs Linux 6.14"
+  claim held orlop-autogrow 300Mi '.metadata.annotations["orlop.io/grow-hold"] = "on"'
+  pod held held
+  pods_ready held
+  kubectl exec held -- dd if=/dev/zero of=/data/file bs=400M count=1
+  equals "$(kubectl exec held -- stat -c %s /data/file)" $((400 << 20))
+  await explains held "writers are waiting for 400Mi"
+  discard held
+}
+
 @test "raw devices and shared claims work, a tenant chooses no host path, and stalls are explained" {
   class eager Immediate '{"fsType": "ext4"}'
   class mistyped WaitForFirstConsumer '{"fstyp": "ext4"}'

@@ -59,6 +59,21 @@ setup() {
   fill check "$DATA/1" 45Mi
 }
 
+@test "a guess leaves most of a short pool to a volume that needs it" {
+  agent_start --set plugins.autogrow.horizon=1h
+  make_class quick type=loop fsType=btrfs growLimit=100Gi growThreshold=99%
+  orlop create other --size 1500Mi --limit 100Gi --step 200Mi --mount "$SANDBOX/other"
+  orlop create data --class quick --size 512Mi --mount "$DATA"
+  for file in {1..4}; do
+    fill bytes "$DATA/$file" 45Mi
+    looked_again
+  done
+  await has_event AutoGrow "to leave room in the pool for others"
+  await claim_is_settled data
+  leave_free "$SANDBOX/other" 15
+  await has_event AutoGrow "from 1500Mi to 1700Mi"
+}
+
 @test "low inodes grow a volume whose bytes are free" {
   agent_start
   make_class few type=loop fsType=xfs "mkfsOptions=-i maxpct=1" growLimit=1Gi

@@ -29,6 +29,10 @@ outlasts_every_writer() {
   is_tight two 800
   fill check "$SANDBOX/two/file8" 100Mi
 
+  make_held many "$1" 100Gi
+  small_files "$SANDBOX/many" 100
+  is_tight many 200
+
   make_held three "$1" 100Gi
   seq 8 | xargs -P 8 -I {} fallocate -l 200M "$SANDBOX/three/file{}"
   is_tight three 1600

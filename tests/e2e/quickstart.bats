@@ -22,6 +22,7 @@ place_is_clean() {
   TMPDIR=$PLACE run -0 "$ORLOP_SOURCE/etc/quickstart" --built
   says 'created: 512Mi'
   says $'cat data/thesis\na year of work'
+  [[ $output == *'writers are waiting for 3Gi'* || $output == *'needs Linux 6.14'* ]]
   says 'All 2 GiB read back as they were written.'
   place_is_clean
 }

@@ -3,7 +3,8 @@ add_library(orlop_autogrow_rules STATIC decide.c history.c policy.c)
 target_link_libraries(orlop_autogrow_rules PUBLIC orlop_support)
 
 orlop_add_plugin(autogrow DECLARES
-  SOURCES autogrow.c command_top.c grower.c holder.c report.c review.c sampler.c tripwire.c view.c
+  SOURCES autogrow.c command_top.c flusher.c grower.c holder.c report.c review.c sampler.c
+          tripwire.c view.c
   LIBRARIES orlop_autogrow_rules orlop_cli_support)
 
 # The plugin looks for it in its own folder.

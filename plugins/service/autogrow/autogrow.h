@@ -4,6 +4,7 @@
  *   sampler.c   measures volumes when they are due       review.c    checks users' writes
  *   tripwire.c  notices the first write to an idle one   report.c    the route and the metrics
  *   holder.c    runs the gates that hold writers         gate/       the program of a gate
+ *   flusher.c   flushes a held volume before it grows
  */
 #ifndef AUTOGROW_AUTOGROW_H
 #define AUTOGROW_AUTOGROW_H
@@ -62,6 +63,9 @@ struct growth {
     unsigned failures;
     int64_t retry_at;
     int64_t follow_at;
+    /* When the running flush began, or 0; and how many files the volume had at the last one. */
+    int64_t flush_began;
+    uint64_t flushed_files;
     /* Until then, the pool has no room for a guess. */
     int64_t guess_at;
     /* What the pool had left when that was last too little, and when; or zeros. */
@@ -160,6 +164,9 @@ void grower_consider(struct autogrow *autogrow, struct volume *volume, const str
                      int64_t now);
 void grower_follow_disk(struct autogrow *autogrow, struct volume *volume,
                         const struct claim *claim);
+
+/* Whether a growth should wait for a flush, which this starts if one is worth it. */
+bool flusher_goes_first(struct autogrow *autogrow, struct volume *volume, int64_t now);
 
 orlop_status review_open(struct autogrow *autogrow);
 orlop_status report_open(struct autogrow *autogrow);

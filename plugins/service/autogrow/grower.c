@@ -329,6 +329,9 @@ void grower_consider(struct autogrow *autogrow, struct volume *volume, const str
                  exact(claim->request).text, why);
         block(autogrow, volume, claim, OBSTACLE_REFUSED, detail);
     } else if (now >= growth->retry_at && (decision.needed || now >= growth->guess_at)) {
+        if (policy.is_tight && decision.cause != CAUSE_LOW_INODES &&
+            flusher_goes_first(autogrow, volume, now))
+            return;
         if (growing) {
             /* Another volume took the room between the question and the growth. The request would
              * wait for all of it, so it is fitted again to what is left. */

@@ -1,10 +1,10 @@
 #include "autogrow.h"
 
+#include "support/base/file.h"
 #include "support/base/helper.h"
 #include "support/base/text.h"
 #include "support/time/clock.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/socket.h>
 
@@ -222,17 +222,14 @@ static bool gate_start(struct autogrow *autogrow, struct volume *volume, int eve
 /* It runs on the loop thread, since the top folder of a mount is found without any I/O. */
 static void hold(struct autogrow *autogrow, struct volume *volume)
 {
-    AUTO_CLOSE int root_fd = open(volume->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    struct stat root;
-    struct stat parent;
-    /* The volume is on its way out. The mark must never land on the host's own filesystem. */
-    if (root_fd < 0 || fstat(root_fd, &root) < 0 || fstatat(root_fd, "..", &parent, 0) < 0 ||
-        root.st_dev == parent.st_dev)
+    dev_t device = 0;
+    AUTO_CLOSE int root_fd = mount_open_root(volume->path, O_PATH, &device);
+    if (root_fd < 0)
         return;
     AUTO_CLOSE int events_fd = fanotify_init(FAN_CLASS_PRE_CONTENT | FAN_REPORT_TID |
                                                  FAN_UNLIMITED_MARKS | FAN_NONBLOCK | FAN_CLOEXEC,
                                              O_RDONLY | O_LARGEFILE | O_NOATIME | O_CLOEXEC);
-    if (events_fd >= 0 && gate_start(autogrow, volume, events_fd, root.st_dev) &&
+    if (events_fd >= 0 && gate_start(autogrow, volume, events_fd, device) &&
         fanotify_mark(events_fd, FAN_MARK_ADD | FAN_MARK_FILESYSTEM, FAN_PRE_ACCESS, root_fd,
                       ".") == 0) {
         free(TAKE(volume->holding.problem));
@@ -289,8 +286,10 @@ static void check_gates(void *data)
     autogrow->watchdog_is_set = false;
     struct volume *volume = NULL;
     map_foreach (&autogrow->volumes, volume) {
+        if (!wants_gate(autogrow, volume))
+            holder_reset(volume);
         struct gate *gate = volume->holding.gate;
-        if (!wants_gate(autogrow, volume) || volume->holding.is_hopeless)
+        if (!gate && (!volume->holding.problem || volume->holding.is_hopeless))
             continue;
         if (!gate) {
             hold(autogrow, volume);

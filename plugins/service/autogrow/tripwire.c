@@ -11,7 +11,6 @@
 #include "support/time/clock.h"
 
 #include <sys/fanotify.h>
-#include <sys/stat.h>
 #include <sys/vfs.h>
 
 #define WRITE_EVENTS (FAN_MODIFY | FAN_CREATE | FAN_ONDIR)
@@ -36,15 +35,11 @@ static void marking_free(struct marking *marking)
 static orlop_status mark(void *data, struct orlop_call *call)
 {
     struct marking *marking = data;
-    AUTO_CLOSE int fd = open(marking->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    struct stat root;
-    struct stat parent;
+    dev_t device = 0;
+    AUTO_CLOSE int fd = mount_open_root(marking->path, O_RDONLY, &device);
     struct statfs filesystem;
-    if (fd < 0 || fstat(fd, &root) < 0 || fstatat(fd, "..", &parent, 0) < 0 ||
-        fstatfs(fd, &filesystem) < 0)
+    if (fd < 0 || fstatfs(fd, &filesystem) < 0)
         return orlop_fail(call, ORLOP_FINAL, "%m");
-    if (root.st_dev == parent.st_dev)
-        return orlop_fail(call, ORLOP_FINAL, "it is not mounted");
     memcpy(&marking->filesystem_id, &filesystem.f_fsid, sizeof(marking->filesystem_id));
     unsigned action = marking->add ? FAN_MARK_ADD : FAN_MARK_REMOVE;
     if (fanotify_mark(marking->notify_fd, action | FAN_MARK_FILESYSTEM, WRITE_EVENTS, fd, NULL) <

@@ -108,6 +108,18 @@ struct dirent *folder_next(DIR *folder)
     return entry;
 }
 
+int mount_open_root(const char *path, int flags, dev_t *device)
+{
+    AUTO_CLOSE int fd = open(path, flags | O_DIRECTORY | O_CLOEXEC);
+    struct stat root;
+    struct stat parent;
+    if (fd < 0 || fstat(fd, &root) < 0 || fstatat(fd, "..", &parent, 0) < 0)
+        return -1;
+    *device = root.st_dev;
+    errno = ENOENT;
+    return root.st_dev == parent.st_dev ? -1 : TAKE_FD(fd);
+}
+
 bool path_within(const char *path, const char *folder)
 {
     size_t length = strlen(folder);

@@ -24,6 +24,10 @@ DIR *folder_open(int dir_fd, const char *path);
 /* The next entry but "." and "..", or NULL. */
 struct dirent *folder_next(DIR *folder);
 
+/* Opens a folder only if a filesystem other than its parent's is mounted there, since after an
+ * unmount the path leads to the host's own. ENOENT if not. */
+int mount_open_root(const char *path, int flags, dev_t *device);
+
 /* Whether `path` is `folder` or lies below it, judged by the text alone. */
 bool path_within(const char *path, const char *folder);
 /* Absolute, with no empty, "." or ".." part. */

@@ -163,7 +163,31 @@ START_TEST(a_slow_backend_lengthens_the_horizon)
 }
 END_TEST
 
-TEST_SUITE("autogrow decisions", the_threshold_the_step_and_the_limit,
+START_TEST(a_held_volume_grows_by_need_and_never_by_guess)
+{
+    struct policy policy = policy_tighten(&POLICY);
+    policy.reserve = 144 * MIB;
+    ck_assert_int_eq(at_rest(policy, 10 * GIB, 9 * GIB).cause, CAUSE_NONE);
+    ck_assert_int_eq(at_rest(policy, GIB, GIB - 143 * MIB).cause, CAUSE_LOW_SPACE);
+
+    struct history history = {0};
+    for (uint64_t i = 0; i < 6; i++)
+        sample(&history, (int64_t)i * 100 * MS, GIB, i * 100 * MIB, 0, 0);
+    ck_assert_int_eq(decide_growth(&policy, &history, GIB, HORIZON).cause, CAUSE_NONE);
+    struct decision guess = decide_growth(&POLICY, &history, GIB, HORIZON);
+    ck_assert_int_eq(guess.cause, CAUSE_SPACE_RATE);
+    ck_assert_uint_eq(guess.needed, 0);
+
+    policy.need = 3 * GIB;
+    struct decision decision = decide_growth(&policy, &history, GIB, HORIZON);
+    ck_assert_int_eq(decision.cause, CAUSE_HELD);
+    ck_assert_uint_eq(decision.needed, decision.target);
+    ck_assert_uint_ge(decision.target, 500 * MIB + policy.need + policy.reserve);
+    ck_assert_uint_le(decision.target, 4 * GIB);
+}
+END_TEST
+
+TEST_SUITE("autogrow decisions", a_held_volume_grows_by_need_and_never_by_guess, the_threshold_the_step_and_the_limit,
            autoresizer_rounds_up_to_whole_gibibytes, low_inodes_grow_it_while_that_helps,
            a_steady_writer_is_a_rate_and_one_allocation_is_not, growth_and_deletion_are_no_filling,
            capacity_that_metadata_takes_is_filling, sampling_quickens_as_the_danger_nears,

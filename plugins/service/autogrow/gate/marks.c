@@ -1,8 +1,7 @@
 #include "marks.h"
 
 #include "protocol.h"
-
-#include <fcntl.h>
+#include "support/base/file.h"
 
 /* Until then a file's calls are all seen, such as the allocation that follows a header. */
 #define CALLS_FOR_A_PASS 8
@@ -38,11 +37,10 @@ void marks_watch_opens(struct marks *marks, bool wanted)
 {
     if (wanted == marks->watches_opens)
         return;
-    /* After an unmount, the path leads to the host's own filesystem. */
-    AUTO_CLOSE int fd = open(marks->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    struct stat root;
+    dev_t device = 0;
+    AUTO_CLOSE int fd = mount_open_root(marks->path, O_PATH, &device);
     unsigned flags = (wanted ? FAN_MARK_ADD : FAN_MARK_REMOVE) | FAN_MARK_FILESYSTEM;
-    if (fd >= 0 && fstat(fd, &root) == 0 && root.st_dev == marks->device &&
+    if (fd >= 0 && device == marks->device &&
         fanotify_mark(GATE_EVENTS_FD, flags, FAN_OPEN_PERM, fd, ".") == 0)
         marks->watches_opens = wanted;
 }
