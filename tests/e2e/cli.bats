@@ -79,7 +79,7 @@ on_terminal() {
   refused 1 '<stdin>:16: ' apply -f - < <(claim good 320Mi && class bad 'fsTyp: xfs')
   says fsType
   refused 1 'dataSource' apply -f - < <(claim good 320Mi && claim bad 1Gi \
-    'dataSource: {kind: PersistentVolumeClaim, name: data}')
+    'dataSource: {apiGroup: example.com, kind: Backup, name: data}')
   refused 1 'ReadWriteMany' apply -f - < <(ACCESS=ReadWriteMany claim bad 320Mi)
   says '<stdin>:7: '
   refused 1 '<stdin>:14: spec.resources.requests.storage' apply -f - < <(claim good 1Gi && claim bad 1GB)

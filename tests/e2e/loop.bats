@@ -177,13 +177,13 @@ fill_pool() {
   equals "$(volume_field data .attributes.thin)" false
   btrfs subvolume snapshot "$SANDBOX/disk" "$SANDBOX/disk/snapshot"
   run orlop doctor
-  says "a snapshot or a copy shares its blocks"
+  says "600Mi of $POOL is held back"
   run -1 orlop create more --size 400Mi
   says "free, and the volume needs 400Mi"
   btrfs subvolume delete "$SANDBOX/disk/snapshot"
-  not_thin() { [[ $(orlop doctor) != *"is thin"* ]]; }
+  is_unshared() { [[ $(orlop doctor) != *"is held back"* ]]; }
   btrfs filesystem sync "$SANDBOX/disk"
-  await not_thin
+  await is_unshared
   orlop create more --size 400Mi
 }
 

@@ -29,6 +29,7 @@ code_of() {
   orlop create data --size 320Mi --limit 400Mi --mount "$SANDBOX/data"
   leave_free "$SANDBOX/data" 15
   await field_is pvc data .status.capacity.storage 368Mi
+  orlop create full --size 320Mi --limit 1Gi --hold on --snapshots @yearly --mount "$SANDBOX/full"
   orlop create resting --size 320Mi --mount "$SANDBOX/resting"
   orlop unmount resting
   orlop grow resting 400Mi --no-wait

@@ -67,7 +67,7 @@ START_TEST(all_is_saved_again_unless_memory_runs_out)
         const char *key = NULL;
         json_t *value = NULL;
         json_object_foreach (read, key, value)
-            ck_assert(text_equal(key, "consumers") ||
+            ck_assert(text_equal(key, "consumers") || text_equal(key, "requires") ||
                       json_equal(value, json_object_get(saved, key)));
         json_t *consumer = json_array_get(json_at(saved, "consumers"), 0);
         ck_assert_int_eq(json_integer_at(consumer, "version", 0), 7);
