@@ -23,6 +23,8 @@ static const struct orlop_setting core_settings[] = {
     {"client_timeout", ORLOP_SETTING_DURATION, 0, "1m"},
     {"resync_interval", ORLOP_SETTING_DURATION, 0, "10m"},
     {"health_interval", ORLOP_SETTING_DURATION, 0, "5s"},
+    {"pool_interval", ORLOP_SETTING_DURATION, 0, "1m"},
+    {"trim", ORLOP_SETTING_BOOLEAN, 0, "true"},
     {0},
 };
 
@@ -104,7 +106,7 @@ static orlop_status check_values(struct orlop_agent *agent)
     if (listen && !listen_parse_address(listen, &address, &length))
         return refuse(agent, "listen", "\"PORT\" for loopback, or \"ADDRESS:PORT\" in numbers");
     static const char *const durations[] = {"call_timeout", "client_timeout", "resync_interval",
-                                            "health_interval"};
+                                            "health_interval", "pool_interval"};
     for (size_t i = 0; i < ARRAY_SIZE(durations); i++) {
         int64_t duration = agent_setting_number(agent, durations[i]);
         if (duration < ORLOP_SECOND || duration > 8760 * (3600 * ORLOP_SECOND))
@@ -143,6 +145,8 @@ orlop_status agent_read_settings(struct orlop_agent *agent)
     runtime->direct_children = agent_setting_number(agent, "direct_children");
     runtime->call_timeout = agent_setting_number(agent, "call_timeout");
     runtime->health_interval = agent_setting_number(agent, "health_interval");
+    runtime->pool_interval = agent_setting_number(agent, "pool_interval");
+    runtime->trims = agent_setting_number(agent, "trim");
     runtime->resync_interval = agent_setting_number(agent, "resync_interval");
     return check_values(agent);
 }

@@ -21,6 +21,8 @@ struct runtime {
     _Atomic int64_t call_timeout;
     int64_t resync_interval;
     int64_t health_interval;
+    int64_t pool_interval;
+    bool trims;
 };
 
 #endif

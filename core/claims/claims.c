@@ -192,7 +192,8 @@ static void on_node_volume(void *data, const struct volume *volume, bool gone)
         tasks_hurry(&claims->claim_tasks);
     if (!gone)
         tell_health(claims, volume);
-    bool in_passing = volume->running != STEP_NONE && volume->running != STEP_GROW;
+    bool in_passing = volume->running != STEP_NONE && volume->running != STEP_GROW &&
+                      volume->running != STEP_TRIM;
     if (!claims_synced(claims) || in_passing || gone)
         return;
     claims_wake_claim(claims, record->claim_namespace, record->claim_name);

@@ -287,7 +287,7 @@ orlop_status api_volume_room(const struct orlop_client *public, const char *id,
     struct callback *callback = NULL;
     orlop_status status = begin(client, done, data, &callback);
     if (status == ORLOP_OK)
-        status = id ? query_volume_room(node, id, on_room, callback, &client->error)
+        status = id ? query_safe_room(node, id, on_room, callback, &client->error)
                     : query_pool_room(node, written, on_room, callback, &client->error);
     return callback_started(callback, status);
 }

@@ -242,6 +242,8 @@ orlop_status routes_add(struct orlop_agent *agent)
         {"/metrics", route_metrics, ORLOP_ROUTE_PUBLIC},
         {"/api/", route_objects},
         {"/apis/", route_objects},
+        {POOLS_PATH, route_pools},
+        {POOLS_PATH "/", route_pools},
         {"/orlop/v1/apply", route_apply},
         {"/orlop/v1/doctor", route_doctor},
         {"/orlop/v1/health", route_unhealthy},

@@ -5,12 +5,15 @@
 #include "agent/agent.h"
 #include "http/http.h"
 
+#define POOLS_PATH "/apis/" API_POOL "/" POOL_PLURAL
+
 orlop_status routes_add(struct orlop_agent *agent);
 
 orlop_route_fn route_objects;
 orlop_route_fn route_progress;
 orlop_route_fn route_doctor;
 orlop_route_fn route_metrics;
+orlop_route_fn route_pools;
 
 /* The requests that wait for progress. */
 struct progress_board *progress_new(struct orlop_agent *agent);

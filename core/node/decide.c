@@ -285,8 +285,11 @@ struct action volume_decide(const struct volume *volume, int64_t now)
                     now) &&
              !offer_work(&action, volume, now) &&
              !offer(&action, labels ? STEP_LABEL : STEP_NONE, &volume->labeling, now) &&
-             !offer_snapshots(&action, volume))
-        offer(&action, volume->stale && recorded ? STEP_SAVE : STEP_NONE, &volume->saving, now);
+             !offer_snapshots(&action, volume) &&
+             !offer(&action, volume->stale && recorded ? STEP_SAVE : STEP_NONE, &volume->saving,
+                    now) &&
+             volume->trim.wanted && volume_can_be_trimmed(volume))
+        action = (struct action){.step = STEP_TRIM, .bytes = volume->trim.offset};
     return action;
 }
 

@@ -8,7 +8,7 @@ struct action {
     enum step step;
     /* The consumer to publish, verify or unpublish; for a stage, the one whose options it uses. */
     struct consumer *consumer;
-    /* What an expansion is to reach. */
+    /* What an expansion is to reach, or where a trim goes on. */
     uint64_t bytes;
     /* The save is of a dirty record, so every other step waits for it. */
     bool saves_intent;

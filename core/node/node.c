@@ -4,6 +4,7 @@
 #include "node/health.h"
 #include "node/monitor.h"
 #include "node/outcome.h"
+#include "node/pools.h"
 #include "node/reconciler.h"
 #include "support/base/file.h"
 #include "support/base/spare.h"
@@ -113,7 +114,8 @@ static orlop_status load(struct node *node, struct error *error)
     node->damaged = json_array();
     node->withheld = json_object();
     node->checker = checker_new(node);
-    if (!node->damaged || !node->withheld || !node->checker)
+    node->pools = pools_new(node);
+    if (!node->damaged || !node->withheld || !node->checker || !node->pools)
         return fail_memory(error);
     node->monitor = monitor_new(node);
     if (!node->monitor && errno == ENOMEM)
@@ -173,6 +175,7 @@ void node_free(struct node *node)
     map_clear(&node->tallies, free);
     monitor_free(node->monitor);
     checker_free(node->checker);
+    pools_free(node->pools);
     json_decref(node->damaged);
     json_decref(node->withheld);
     free(node);

@@ -51,6 +51,7 @@ struct node {
     char boot_id[40];
     struct monitor *monitor;
     struct checker *checker;
+    struct pools *pools;
     TAILQ_HEAD(, node_observer) observers;
 };
 

@@ -1,6 +1,7 @@
 #include "node/query.h"
 
 #include "node/spec.h"
+#include "node/survey.h"
 #include "support/kube/quantity.h"
 
 struct query {
@@ -13,6 +14,8 @@ struct query {
     struct instance *pool;
     struct record record;
     json_t *secrets;
+    /* For the safe room: see grown_beside(). */
+    json_t *grown;
     struct orlop_volume_list list;
     struct call call;
     struct answer answer;
@@ -23,6 +26,7 @@ static void query_free(struct query *query)
     record_clear(&query->record);
     call_clear(&query->call);
     json_decref(query->secrets);
+    json_decref(query->grown);
     json_decref(query->answer.items);
     free(query);
 }
@@ -42,9 +46,9 @@ static void finish(struct work *work)
 }
 
 /* Takes over the record, whatever the outcome. `status` is that of filling it. */
-static orlop_status submit(struct node *node, struct record *record, orlop_status status,
-                           orlop_status (*ask)(struct query *query), query_done_fn *done,
-                           void *data, struct error *error)
+static orlop_status submit_with(struct node *node, struct record *record, json_t *grown,
+                                orlop_status status, orlop_status (*ask)(struct query *query),
+                                query_done_fn *done, void *data, struct error *error)
 {
     struct instance *pool = NULL;
     if (status == ORLOP_OK)
@@ -63,12 +67,20 @@ static orlop_status submit(struct node *node, struct record *record, orlop_statu
                             .pool = pool,
                             .record = *record,
                             .secrets = volume ? json_incref(volume->secrets) : NULL,
+                            .grown = json_incref(grown),
                             .answer = {.pool = pool->context.name,
                                        .capacity.size = sizeof(struct orlop_capacity),
                                        .bytes = record->bytes}};
     call_init(&query->call, node->runtime);
     workers_submit(node->runtime->workers, &query->work);
     return ORLOP_OK;
+}
+
+static orlop_status submit(struct node *node, struct record *record, orlop_status status,
+                           orlop_status (*ask)(struct query *query), query_done_fn *done,
+                           void *data, struct error *error)
+{
+    return submit_with(node, record, NULL, status, ask, done, data, error);
 }
 
 static orlop_status ask_capacity(struct query *query)
@@ -107,6 +119,48 @@ orlop_status query_volume_room(struct node *node, const char *id, query_done_fn 
     struct record record;
     orlop_status status = record_copy(&record, &volume->record) ? ORLOP_OK : fail_memory(error);
     return submit(node, &record, status, ask_room, done, data, error);
+}
+
+/* A pool that cannot be surveyed just now has no safe room. That is not a failure, which callers
+ * would take to mean that the pool sets no bound. */
+static orlop_status ask_safe_room(struct query *query)
+{
+    orlop_status status = ask_room(query);
+    if (status != ORLOP_OK)
+        return status;
+    AUTO_SURVEY struct survey survey = {.pool = query->pool, .call = &query->call};
+    bool surveyed = survey_spaces(&survey, NULL) == ORLOP_OK && survey_volumes(&survey) == ORLOP_OK;
+    uint64_t room = surveyed ? survey_safe_room(&survey, query->record.handle, query->grown) : 0;
+    query->answer.capacity.available_bytes = MIN(query->answer.capacity.available_bytes, room);
+    return ORLOP_OK;
+}
+
+/* A new object: how much each volume of the same pool has grown, by its handle. */
+static json_t *grown_beside(const struct volume *volume)
+{
+    json_auto_t *grown = json_object();
+    const struct volume *other = NULL;
+    map_foreach (&volume->node->volumes, other) {
+        const struct record *record = &other->record;
+        if (record->grown_bytes && text_equal(record->pool, volume->record.pool) &&
+            json_object_set_new_nocheck(grown, record->handle,
+                                        json_integer((json_int_t)record->grown_bytes)) != 0)
+            return NULL;
+    }
+    return TAKE(grown);
+}
+
+orlop_status query_safe_room(struct node *node, const char *id, query_done_fn *done, void *data,
+                             struct error *error)
+{
+    const struct volume *volume = node_volume(node, id);
+    if (!volume || !volume_is_thin(volume))
+        return query_volume_room(node, id, done, data, error);
+    json_auto_t *grown = grown_beside(volume);
+    struct record record;
+    orlop_status status =
+        record_copy(&record, &volume->record) && grown ? ORLOP_OK : fail_memory(error);
+    return submit_with(node, &record, grown, status, ask_safe_room, done, data, error);
 }
 
 orlop_status query_pool_room(struct node *node, json_t *parameters, query_done_fn *done, void *data,

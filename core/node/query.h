@@ -27,6 +27,9 @@ typedef void query_done_fn(void *data, const struct answer *answer);
 /* How much the volume could gain. ORLOP_UNSUPPORTED if its plugin cannot tell. */
 orlop_status query_volume_room(struct node *node, const char *id, query_done_fn *done, void *data,
                                struct error *error);
+/* The same, but a thin volume gets no more than its pool could really hold: survey_safe_room(). */
+orlop_status query_safe_room(struct node *node, const char *id, query_done_fn *done, void *data,
+                             struct error *error);
 orlop_status query_pool_room(struct node *node, json_t *parameters, query_done_fn *done, void *data,
                              struct error *error);
 /* Whether the volume could be created now: its tools are there, and its pool has the room. */

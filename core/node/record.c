@@ -52,6 +52,7 @@ static const struct field record_fields[] = {
     {RECORD(bytes), FIELD_NUMBER},
     {RECORD(limit_bytes), FIELD_NUMBER},
     {RECORD(filesystem_bytes), FIELD_NUMBER},
+    {RECORD(grown_bytes), FIELD_NUMBER},
     {RECORD(adopted), FIELD_FLAG},
     {RECORD(unenforced), FIELD_FLAG},
     {RECORD(delivered), FIELD_FLAG},

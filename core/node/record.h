@@ -57,6 +57,8 @@ struct record {
     uint64_t limit_bytes;
     /* The size that the storage had when its filesystem was last measured to fill it. */
     uint64_t filesystem_bytes;
+    /* How much it has gained since it was made. */
+    uint64_t grown_bytes;
     bool adopted;
     bool unenforced;
     /* `delivered`: its creator has handed it over. `used`: a consumer has been admitted. Until one

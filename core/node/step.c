@@ -13,7 +13,7 @@ static const struct step_type *const steps[] = {
     [STEP_UNSTAGE] = &unstage_step,   [STEP_DETACH] = &detach_step,
     [STEP_DESTROY] = &destroy_step,   [STEP_FORGET] = &forget_step,
     [STEP_SNAPSHOT] = &snapshot_step, [STEP_ABANDON] = &abandon_step,
-    [STEP_REVERT] = &revert_step,
+    [STEP_REVERT] = &revert_step,     [STEP_TRIM] = &trim_step,
 };
 _Static_assert(ARRAY_SIZE(steps) == STEP_COUNT, "every step has a row");
 

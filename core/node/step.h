@@ -73,6 +73,8 @@ extern const struct step_type probe_step, format_step, stage_step, grow_step, un
 extern const struct step_type publish_step, verify_step, unpublish_step;
 /* step_snapshot.c */
 extern const struct step_type snapshot_step, abandon_step, revert_step;
+/* step_trim.c */
+extern const struct step_type trim_step;
 
 /* Values for `fails_waiter` that several steps share. */
 bool waiter_needs_setup(const struct waiter *waiter, const struct action *action);

@@ -268,6 +268,7 @@ static orlop_status step_expand(struct operation *operation)
 static bool expanded(struct volume *volume, UNUSED const struct action *action,
                      const struct outcome *outcome)
 {
+    volume->record.grown_bytes += outcome->bytes - MIN(outcome->bytes, volume->record.bytes);
     volume->record.bytes = outcome->bytes;
     volume->stale = true;
     volume->generation++;

@@ -162,6 +162,18 @@ bool volume_growth_pending(const struct volume *volume)
     return volume_has_node_phase(volume) && volume->record.filesystem_bytes < volume->record.bytes;
 }
 
+bool volume_is_thin(const struct volume *volume)
+{
+    return volume->attached == PRESENT && (volume->source_flags & ORLOP_ATTACHED_THIN);
+}
+
+bool volume_can_be_trimmed(const struct volume *volume)
+{
+    return volume_is_thin(volume) && volume->staged == PRESENT && !volume->plugin_stages &&
+           volume->record.form == FORM_FILESYSTEM && !volume->health.broken &&
+           volume_is_wanted(volume);
+}
+
 bool volume_is_wanted(const struct volume *volume)
 {
     const struct consumer *consumer = NULL;

@@ -4,6 +4,7 @@
 #define NODE_VOLUME_H
 
 #include "node/record.h"
+#include "node/trim.h"
 #include "support/base/map.h"
 
 #include <orlop/api.h>
@@ -41,6 +42,7 @@ enum step {
     STEP_SNAPSHOT,
     STEP_ABANDON,
     STEP_REVERT,
+    STEP_TRIM,
     STEP_COUNT
 };
 
@@ -201,6 +203,7 @@ struct volume {
     struct retry growing;
     struct retry labeling;
     struct retry abandoning;
+    struct trim trim;
     struct health health;
     /* The value of `health.changes` when the last health event was written. */
     unsigned health_told;
@@ -245,6 +248,10 @@ void retry_clear(struct retry *retry);
 /* Whether growth has a second phase, on the mounted volume, after the storage has grown. */
 bool volume_has_node_phase(const struct volume *volume);
 bool volume_growth_pending(const struct volume *volume);
+/* Whether it is attached as a device that takes blocks from its pool as they are written. */
+bool volume_is_thin(const struct volume *volume);
+/* Whether it is thin, and has a sound filesystem that the core itself has mounted. */
+bool volume_can_be_trimmed(const struct volume *volume);
 /* Whether any consumer needs it attached. */
 bool volume_is_wanted(const struct volume *volume);
 /* The label that is about to be written, or else the present one. May be NULL. */

@@ -71,6 +71,35 @@ teardown() {
   says "does not zero"
 }
 
+@test "a thin pool is shown beside its group, gets freed space back, and bounds automatic growth" {
+  lvcreate -qq --thinpool pool --size 96M vg0
+  start --set plugins.lvm.overcommit=10 --set pool_interval=5s
+  make_class thin type=lvm thin=true fsType=ext4
+  orlop create data --class thin --size 64Mi --mount "$SANDBOX/data" --no-wait
+  AWAIT_SECONDS=180 await progress_is data .state Ready
+  write_data "$SANDBOX/data" 1
+  head -c 40M /dev/zero >"$SANDBOX/data/file"
+  sync "$SANDBOX/data/file"
+  orlop snapshot data first
+  # On a busy machine, the guest's lvm can take longer than the agent waits for a pool.
+  thin_pool_has() { field_is pool lvm.pool ".status | .problem == null and $1" true; }
+  await thin_pool_has ".sizeBytes == 96 * $MIB and .promisedBytes == 64 * $MIB and
+    .usedBytes > 40 * $MIB and .freeBytes < 47 * $MIB and (.snapshots | length) == 1"
+  await field_is pool lvm '.status | "\(.location) \(.volumes) \(.snapshots)"' "volume group vg0 [] []"
+  orlop delete snapshot first
+
+  # Overcommit would allow 960Mi. The pool can hold 90% of 96Mi.
+  orlop set data --limit 900Mi
+  fallocate -l 8M "$SANDBOX/data/more"
+  AWAIT_SECONDS=180 await progress_is data ".volume.bytes > 64 * $MIB and .state == \"Ready\"" true
+  progress_is data ".volume.bytes <= 88 * $MIB" true
+
+  rm "$SANDBOX/data/file"
+  sync -f "$SANDBOX/data"
+  AWAIT_SECONDS=180 await thin_pool_has ".usedBytes < 20 * $MIB"
+  data_intact "$SANDBOX/data"
+}
+
 # survive COMMAND...: repeats it for as long as the agent dies of it.
 survive() {
   until "$@" && api /healthz; do

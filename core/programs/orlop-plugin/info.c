@@ -74,7 +74,7 @@ static void print_volume(const struct orlop_volume_ops *ops)
                          SLOT(usage), SLOT(stage), SLOT(unstage), SLOT(grow), SLOT(relabel),
                          SLOT(health), SLOT(snapshot_cut), SLOT(snapshot_finish),
                          SLOT(snapshot_find), SLOT(snapshot_list), SLOT(snapshot_destroy),
-                         SLOT(restore), SLOT(revert)));
+                         SLOT(restore), SLOT(revert), SLOT(spaces)));
     printf("  %-11s %s\n", "hands over",
            ops->form == ORLOP_FORM_DEVICE ? "devices" : "directories");
 }

@@ -66,7 +66,8 @@ static bool is_identifier(const char *word)
 
 static bool is_applied(const struct orlop_kind *kind)
 {
-    return kind->fields && !text_equal(kind->name, KIND_EVENT);
+    return kind->fields && !text_equal(kind->name, KIND_EVENT) &&
+           !text_equal(kind->name, KIND_POOL);
 }
 
 /* The kind that a word is, or is a slip for; or NULL. */

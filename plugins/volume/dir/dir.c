@@ -11,8 +11,10 @@
 #include "support/base/text.h"
 #include "support/block/volume.h"
 #include "support/kube/quantity.h"
+#include "support/time/clock.h"
 
 #define SUFFIX ".dir"
+#define MEASURING_TIME (300 * ORLOP_MILLISECOND)
 #define SIZE_UNIT (4 * KIB)
 
 struct dir {
@@ -152,11 +154,62 @@ static orlop_status dir_expand(void *instance, struct orlop_call *call,
     return status == ORLOP_OK ? folder_apply_limit(call, &entry) : status;
 }
 
+static bool read_quota(const struct orlop_pair *attributes, const char *path, struct quota_use *use)
+{
+    int64_t project = 0;
+    const char *attribute = orlop_pair_get(attributes, "project");
+    if (!attribute || !text_to_integer(attribute, &project))
+        return false;
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return fd >= 0 && quota_is_assigned(fd, (uint32_t)project) &&
+           quota_read(fd, (uint32_t)project, use) && use->limit_bytes > 0;
+}
+
+/* Stands between pool_list() and the core's list, and adds what each volume takes. */
+struct measuring {
+    struct orlop_volume_list list;
+    struct orlop_volume_list *next;
+    struct dir *dir;
+    int64_t deadline;
+};
+
+/* A folder that cannot be counted by the deadline is left to the scanner. */
+static orlop_status add_measured(struct orlop_volume_list *list,
+                                 const struct orlop_volume_result *volume)
+{
+    struct measuring *measuring = CONTAINER_OF(list, struct measuring, list);
+    struct orlop_volume_result entry = *volume;
+    struct quota_use use = {0};
+    struct tree_count count = {.deadline = measuring->deadline};
+    char path[PATH_MAX];
+    snprintf(path, sizeof(path), "%s/%s" SUFFIX, measuring->dir->pool.path, volume->handle);
+    entry.flags |= ORLOP_VOLUME_MEASURED;
+    if (read_quota(volume->attributes, path, &use))
+        entry.used_bytes = use.bytes;
+    else if (clock_monotonic() < count.deadline && tree_count(path, &count) && !count.partial)
+        entry.used_bytes = count.bytes;
+    else if (!scanner_read(&measuring->dir->scanner, path, &entry.used_bytes))
+        entry.flags = volume->flags;
+    return measuring->next->add(measuring->next, &entry);
+}
+
 static orlop_status dir_list(void *instance, struct orlop_call *call,
                              struct orlop_volume_list *list)
 {
     struct dir *dir = instance;
-    return pool_list(&dir->pool, call, folder_describe, list);
+    struct measuring measuring = {{.size = sizeof(measuring.list), .add = add_measured},
+                                  list,
+                                  dir,
+                                  clock_monotonic() + MEASURING_TIME};
+    bool measure = ORLOP_HAS(list, measure) && list->measure;
+    return pool_list(&dir->pool, call, folder_describe, measure ? &measuring.list : list);
+}
+
+static orlop_status dir_spaces(void *instance, struct orlop_call *call,
+                               struct orlop_space_list *list)
+{
+    struct dir *dir = instance;
+    return pool_spaces(&dir->pool, call, list);
 }
 
 static orlop_status dir_capacity(void *instance, struct orlop_call *call,
@@ -256,17 +309,6 @@ static orlop_status dir_revert(void *instance, struct orlop_call *call,
     return status;
 }
 
-static bool read_quota(const struct orlop_volume *volume, const char *path, struct quota_use *use)
-{
-    int64_t project = 0;
-    const char *attribute = orlop_pair_get(volume->attributes, "project");
-    if (!attribute || !text_to_integer(attribute, &project))
-        return false;
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    return fd >= 0 && quota_is_assigned(fd, (uint32_t)project) &&
-           quota_read(fd, (uint32_t)project, use) && use->limit_bytes > 0;
-}
-
 static orlop_status dir_usage(void *instance, struct orlop_call *call,
                               const struct orlop_volume *volume, struct orlop_usage *usage)
 {
@@ -277,7 +319,7 @@ static orlop_status dir_usage(void *instance, struct orlop_call *call,
     struct quota_use use = {0};
     /* The inodes are the pool's, and growing the volume would add none. */
     usage->known &= ~(uint32_t)ORLOP_USAGE_INODES;
-    if (!read_quota(volume, path, &use)) {
+    if (!read_quota(volume->attributes, path, &use)) {
         use.limit_bytes = volume->bytes;
         if (!scanner_read(&dir->scanner, path, &use.bytes)) {
             usage->known = 0;
@@ -381,6 +423,7 @@ static const struct orlop_volume_ops volume_ops = {
     .snapshot_destroy = dir_snapshot_destroy,
     .restore = dir_restore,
     .revert = dir_revert,
+    .spaces = dir_spaces,
 };
 
 ORLOP_PLUGIN(.name = "dir", .summary = "volumes that are folders", .version = ORLOP_VERSION,

@@ -28,6 +28,10 @@ orlop_status loop_describe(struct orlop_call *call, const struct pool_entry *ent
         return status;
     result->bytes = image_bytes(&image);
     result->flags = image_is_unused(entry, &image) ? ORLOP_VOLUME_MAY_FORMAT : 0;
+    if (ORLOP_HAS(result, used_bytes)) {
+        result->flags |= ORLOP_VOLUME_MEASURED;
+        result->used_bytes = result->bytes - image_shortfall(&image.status, result->bytes);
+    }
     bool thin = image.thin || json_true_at(entry->record, "unreserved");
     return volume_add_attribute(call, result, "thin", thin ? "true" : "false");
 }
@@ -181,7 +185,7 @@ static orlop_status loop_attach(void *instance, struct orlop_call *call,
         status = strays_note(&loop->strays, call, &entry, &image, number);
     if (status != ORLOP_OK)
         return status;
-    result->flags = image.thin ? 0 : ORLOP_ATTACHED_PREALLOCATED;
+    result->flags = image.thin ? ORLOP_ATTACHED_THIN : ORLOP_ATTACHED_PREALLOCATED;
     result->source = orlop_format(call, "%s", slot_node(number).text);
     return result->source ? ORLOP_OK : ORLOP_UNCERTAIN;
 }
@@ -279,6 +283,13 @@ static orlop_status loop_capacity(void *instance, struct orlop_call *call,
         result->available_bytes *= loop->overcommit;
     }
     return status;
+}
+
+static orlop_status loop_spaces(void *instance, struct orlop_call *call,
+                                struct orlop_space_list *list)
+{
+    struct loop *loop = instance;
+    return pool_spaces(&loop->pool, call, list);
 }
 
 static orlop_status loop_adopt(void *instance, struct orlop_call *call,
@@ -508,6 +519,7 @@ static const struct orlop_volume_ops volume_ops = {
     .snapshot_destroy = loop_snapshot_destroy,
     .restore = loop_restore,
     .revert = loop_revert,
+    .spaces = loop_spaces,
 };
 
 ORLOP_PLUGIN(.name = "loop", .summary = "volumes in files, attached as loop devices",

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 
 static const char logical_fields[] = "lv_name,lv_size,lv_tags,lv_layout,pool_lv,origin,lv_dm_path,"
-                                     "lv_active_locally,lv_device_open,lv_suspended";
+                                     "lv_active_locally,lv_device_open,lv_suspended,data_percent";
 
 pthread_mutex_t *group_lock(struct group *group)
 {
@@ -339,4 +339,65 @@ orlop_status group_admit(const struct group *group, struct orlop_call *call, con
                       thin_pool ? "thin pool" : "volume group", text_or(thin_pool, group->name),
                       quantity_approximate(room.available_bytes).text,
                       quantity_approximate(*bytes - present).text, room.advice);
+}
+
+static bool uses_thin_pool(const struct group *group, json_t *rows, const char *name)
+{
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        if (text_equal(thin_pool_of(row), name) && tags_have(row_text(row, "lv_tags"), group->tag))
+            return true;
+    }
+    return text_equal(group->thin_pool, name);
+}
+
+/* What lies beyond `full_percent` is its reserve. */
+static orlop_status add_thin_space(const struct group *group, struct orlop_call *call, json_t *row,
+                                   struct orlop_space_list *list)
+{
+    const char *name = row_text(row, "lv_name");
+    uint64_t bytes = row_number(row, "lv_size");
+    uint64_t usable = bytes * group->full_percent / 100;
+    uint64_t used = 0;
+    bool active = percent_of(row_text(row, "data_percent"), bytes, &used);
+    if (row_number(row, "metadata_percent") >= group->full_percent)
+        used = bytes;
+    const struct orlop_space space = {
+        .size = sizeof(space),
+        .known = ORLOP_SPACE_TOTAL | ORLOP_SPACE_RESERVE | (active ? ORLOP_SPACE_FREE : 0U),
+        .name = name,
+        .location = orlop_format(call, "thin pool %s/%s", group->name, name),
+        .total_bytes = bytes,
+        .reserve_bytes = bytes - usable,
+        .free_bytes = usable - MIN(usable, used)};
+    return list->add(list, &space);
+}
+
+orlop_status group_spaces(const struct group *group, struct orlop_call *call,
+                          struct orlop_space_list *list)
+{
+    static const char fields[] =
+        "lv_name,lv_size,lv_tags,lv_layout,pool_lv,data_percent,metadata_percent";
+    struct extents extents;
+    json_auto_t *rows = NULL;
+    orlop_status status = read_extents(group, call, &extents);
+    if (status == ORLOP_OK)
+        status = lvm_report(call, WORDS("lvs", "-o", fields, group->name), &rows);
+    if (status != ORLOP_OK)
+        return status;
+    const struct orlop_space space = {
+        .size = sizeof(space),
+        .known = ORLOP_SPACE_TOTAL | ORLOP_SPACE_RESERVE | ORLOP_SPACE_FREE,
+        .location = orlop_format(call, "volume group %s", group->name),
+        .total_bytes = extents.total_bytes,
+        .reserve_bytes = group->reserve,
+        .free_bytes = usable_bytes(group, extents.free_bytes)};
+    status = list->add(list, &space);
+    for (size_t i = 0; status == ORLOP_OK && i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        if (text_equal(row_text(row, "lv_layout"), "thin,pool") &&
+            uses_thin_pool(group, rows, row_text(row, "lv_name")))
+            status = add_thin_space(group, call, row, list);
+    }
+    return status;
 }

@@ -8,6 +8,7 @@
 
 #include "support/block/pool_hold.h"
 
+#include <orlop/volume.h>
 #include <pthread.h>
 
 /* Where lvm keeps its locks, which all who use it on one host must share. */
@@ -81,6 +82,10 @@ orlop_status group_require_metadata_room(const struct group *group, struct orlop
 /* Counts what enlarged physical volumes could add, but does not resize them. */
 orlop_status group_room(const struct group *group, struct orlop_call *call, const char *thin_pool,
                         struct room *room);
+/* The slot `spaces`: the group, the configured thin pool, and any other that has a volume of ours.
+ */
+orlop_status group_spaces(const struct group *group, struct orlop_call *call,
+                          struct orlop_space_list *list);
 /* Rounds `bytes` up to extents, and refuses unless the gain over `present` fits. Resizes the
  * physical volumes if that makes it fit. */
 orlop_status group_admit(const struct group *group, struct orlop_call *call, const char *thin_pool,

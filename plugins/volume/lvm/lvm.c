@@ -101,6 +101,7 @@ static orlop_status lvm_attach(void *instance, struct orlop_call *call,
     if (status == ORLOP_OK)
         status = logical_activate(call, &logical);
     result->source = logical.device;
+    result->flags = logical.thin_pool ? ORLOP_ATTACHED_THIN : 0;
     return status;
 }
 
@@ -187,6 +188,11 @@ static orlop_status lvm_list(void *instance, struct orlop_call *call,
         if (status != ORLOP_OK || !lookup_is_volume(rows, logical.name))
             continue;
         status = request_describe(instance, call, &logical, &entry);
+        entry.space = logical.thin_pool;
+        entry.used_bytes = logical.bytes;
+        if (!logical.thin_pool || percent_of(row_text(json_array_get(rows, i), "data_percent"),
+                                             logical.bytes, &entry.used_bytes))
+            entry.flags |= ORLOP_VOLUME_MEASURED;
         if (status == ORLOP_OK)
             status = list->add(list, &entry);
     }
@@ -205,6 +211,12 @@ static orlop_status lvm_capacity(void *instance, struct orlop_call *call,
     result->total_bytes = room.total_bytes;
     result->available_bytes = room.available_bytes;
     return status;
+}
+
+static orlop_status lvm_spaces(void *instance, struct orlop_call *call,
+                               struct orlop_space_list *list)
+{
+    return group_spaces(instance, call, list);
 }
 
 static orlop_status lvm_adopt(void *instance, struct orlop_call *call,
@@ -356,6 +368,7 @@ static const struct orlop_volume_ops volume_ops = {
     .snapshot_destroy = lvm_snapshot_destroy,
     .restore = lvm_restore,
     .revert = lvm_revert,
+    .spaces = lvm_spaces,
 };
 
 ORLOP_PLUGIN(.name = "lvm", .summary = "logical volumes in a volume group",

@@ -21,6 +21,19 @@ struct room thin_pool_room(const struct thin_pool *pool, uint64_t overcommit, ui
     return room;
 }
 
+bool percent_of(const char *percent, uint64_t bytes, uint64_t *part)
+{
+    char *rest = NULL;
+    uint64_t hundredths = strtoull(percent, &rest, 10) * 100;
+    if (rest == percent || strlen(rest) != strlen(".00"))
+        return false;
+    hundredths += strtoull(rest + 1, NULL, 10);
+    if (hundredths > 10000)
+        return false;
+    *part = bytes / 10000 * hundredths + bytes % 10000 * hundredths / 10000;
+    return true;
+}
+
 uint64_t physical_volume_gain(const struct physical_volume *volume, uint64_t extent_bytes)
 {
     uint64_t taken = volume->start + volume->bytes + volume->trailer_bytes;

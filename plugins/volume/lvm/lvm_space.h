@@ -25,6 +25,10 @@ struct room {
 struct room thin_pool_room(const struct thin_pool *pool, uint64_t overcommit,
                            uint64_t full_percent);
 
+/* The part of `bytes` that a percentage of lvs stands for, such as "12.34". False if it is none, as
+ * for a volume that is not active. */
+bool percent_of(const char *percent, uint64_t bytes, uint64_t *part);
+
 struct physical_volume {
     uint64_t device_bytes;
     /* Where its extents start, and their sum. */

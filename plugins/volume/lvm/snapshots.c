@@ -123,6 +123,7 @@ orlop_status lvm_snapshot_list(void *instance, struct orlop_call *call,
         status = logical_from_row(instance, call, row, &logical);
         if (status == ORLOP_OK)
             status = describe(call, name, &logical, &entry);
+        entry.space = logical.thin_pool;
         if (status == ORLOP_OK)
             status = list->add(list, &entry);
     }

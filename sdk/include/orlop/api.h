@@ -468,7 +468,9 @@ struct orlop_api {
     orlop_status (*volume_watch)(const struct orlop_client *client, orlop_volume_fn *changed,
                                  void *data);
     /* How much a volume could gain; or, if `id` is NULL, how large a new one of a class with these
-     * parameters could be. The reply carries `capacity`, or is ORLOP_UNSUPPORTED. */
+     * parameters could be. The reply carries `capacity`, or is ORLOP_UNSUPPORTED. For a thin
+     * volume that is attached, it is no more than the pool could really hold, though `volume_grow`
+     * may overcommit the pool further. */
     orlop_status (*volume_room)(const struct orlop_client *client, const char *id,
                                 const struct orlop_pair *parameters, orlop_done_fn *done,
                                 void *data);

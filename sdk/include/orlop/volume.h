@@ -58,7 +58,9 @@ enum {
     /* It holds nobody's data, so the core may format it. The core still probes it first. */
     ORLOP_VOLUME_MAY_FORMAT = 1U << 0,
     /* Nothing stops a writer at the volume's size. */
-    ORLOP_VOLUME_UNENFORCED = 1U << 1
+    ORLOP_VOLUME_UNENFORCED = 1U << 1,
+    /* Since level 2: `used_bytes` is set. */
+    ORLOP_VOLUME_MEASURED = 1U << 2
 };
 
 /* A volume as the plugin describes it. Allocate its text with orlop_format(). */
@@ -76,6 +78,10 @@ struct orlop_volume_result {
     const struct orlop_pair *attributes;
     /* For `list` and `adopt`: the label from `create` or `relabel`, or NULL. */
     const char *label;
+    /* Since level 2, for `list`: how much of the pool it really takes; and the name of the
+     * struct orlop_space that it lies in. */
+    uint64_t used_bytes;
+    const char *space;
 };
 
 enum {
@@ -102,7 +108,11 @@ struct orlop_volume {
 
 enum {
     /* All the device's blocks are set aside, and a discard would give some of that up. */
-    ORLOP_ATTACHED_PREALLOCATED = 1U << 0
+    ORLOP_ATTACHED_PREALLOCATED = 1U << 0,
+    /* Since level 2: the device takes blocks from the pool as they are written, and a discard gives
+     * them back. The core trims its filesystem. If the plugin has `spaces`, and `list` measures,
+     * the volume grows by itself only as far as the pool can hold all that it could write. */
+    ORLOP_ATTACHED_THIN = 1U << 1
 };
 
 struct orlop_volume_attached {
@@ -145,6 +155,39 @@ struct orlop_volume_list {
     uint32_t reserved;
     /* Copies the entry. If it fails, return its status. */
     orlop_status (*add)(struct orlop_volume_list *list, const struct orlop_volume_result *entry);
+    /* Since level 2: non-zero if `used_bytes` is wanted, and worth a second's work in all. */
+    uint64_t measure;
+};
+
+enum {
+    /* Each says that the figure of that name is set. */
+    ORLOP_SPACE_TOTAL = 1U << 0,
+    ORLOP_SPACE_RESERVE = 1U << 1,
+    ORLOP_SPACE_FREE = 1U << 2
+};
+
+/* Real storage that a pool's volumes draw on, with no overcommit counted in. Most pools have one;
+ * a volume group has another for each thin pool in it. Since level 2. */
+struct orlop_space {
+    uint32_t size;
+    /* ORLOP_SPACE_* */
+    uint32_t known;
+    /* NULL for the pool's first or only one. Users see any other as POOL.NAME. */
+    const char *name;
+    /* For people: where it is, such as a folder; or NULL. */
+    const char *location;
+    uint64_t total_bytes;
+    /* What volumes are to leave unused. */
+    uint64_t reserve_bytes;
+    /* What is neither written nor set aside, beyond the reserve. */
+    uint64_t free_bytes;
+};
+
+struct orlop_space_list {
+    uint32_t size;
+    uint32_t reserved;
+    /* Copies the entry. If it fails, return its status. */
+    orlop_status (*add)(struct orlop_space_list *list, const struct orlop_space *entry);
 };
 
 struct orlop_volume_mount {
@@ -204,6 +247,8 @@ struct orlop_snapshot {
     /* The pool's space that it alone takes, and that it shares with volumes or other snapshots. */
     uint64_t own_bytes;
     uint64_t shared_bytes;
+    /* For `snapshot_list`: the name of the struct orlop_space that it lies in. */
+    const char *space;
 };
 
 struct orlop_snapshot_list {
@@ -459,6 +504,14 @@ struct orlop_volume_ops {
      *            old content or all of the new, and `attach` and `destroy` remove what was left. */
     orlop_status (*revert)(void *instance, struct orlop_call *call,
                            const struct orlop_volume *volume, const char *snapshot);
+
+    /* Optional. Adds the pool's real storage, for `orlop get pools`. Without it, that shows what
+     * `capacity` says of a class with no parameters. Called about once a minute.
+     *   Thread:  a worker, beside other calls.
+     *   Memory:  `add` copies each entry.
+     *   Returns: the status of a failed `add`.
+     *   Again:   the pool as it is then. */
+    orlop_status (*spaces)(void *instance, struct orlop_call *call, struct orlop_space_list *list);
 };
 
 #endif

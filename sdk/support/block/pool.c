@@ -275,6 +275,26 @@ orlop_status pool_capacity(const struct pool *pool, struct orlop_call *call, int
     return ORLOP_OK;
 }
 
+orlop_status pool_spaces(const struct pool *pool, struct orlop_call *call,
+                         struct orlop_space_list *list)
+{
+    AUTO_CLOSE int fd = -1;
+    struct orlop_capacity capacity = {0};
+    orlop_status status = pool_open(pool, call, POOL_EXISTING, &fd);
+    if (status == ORLOP_OK)
+        status = pool_capacity(pool, call, fd, &capacity);
+    if (status != ORLOP_OK)
+        return status;
+    const struct orlop_space space = {.size = sizeof(space),
+                                      .known = ORLOP_SPACE_TOTAL | ORLOP_SPACE_RESERVE |
+                                               ORLOP_SPACE_FREE,
+                                      .location = pool->path,
+                                      .total_bytes = capacity.total_bytes,
+                                      .reserve_bytes = reserve_of(pool, fd, capacity.total_bytes),
+                                      .free_bytes = capacity.available_bytes};
+    return list->add(list, &space);
+}
+
 orlop_status pool_check_room(const struct pool *pool, struct orlop_call *call, int fd,
                              uint64_t bytes, uint64_t overcommit)
 {

@@ -55,6 +55,9 @@ uint64_t pool_unused_bytes(const struct pool *pool, int fd);
 /* The same, less what the pool owes. */
 orlop_status pool_capacity(const struct pool *pool, struct orlop_call *call, int fd,
                            struct orlop_capacity *capacity);
+/* The slot `spaces`. */
+orlop_status pool_spaces(const struct pool *pool, struct orlop_call *call,
+                         struct orlop_space_list *list);
 /* ORLOP_NO_SPACE unless `bytes` is at most `overcommit` times what is available. */
 orlop_status pool_check_room(const struct pool *pool, struct orlop_call *call, int fd,
                              uint64_t bytes, uint64_t overcommit);

@@ -18,6 +18,11 @@
 #define API_STORAGE "storage.k8s.io/v1"
 #define API_COORDINATION "coordination.k8s.io/v1"
 
+/* No store has this kind. The agent measures its pools, and serves them as objects of it. */
+#define KIND_POOL "StoragePool"
+#define API_POOL "orlop.io/v1"
+#define POOL_PLURAL "storagepools"
+
 static inline bool kind_is_namespaced(const struct orlop_kind *kind)
 {
     return kind->flags & ORLOP_KIND_NAMESPACED;

@@ -117,6 +117,12 @@ static orlop_status wrap_health(void *instance, struct orlop_call *call,
     WRAPPED_CALL(volume, health, volume->handle, volume, result);
 }
 
+static orlop_status wrap_spaces(void *instance, struct orlop_call *call,
+                                struct orlop_space_list *list)
+{
+    WRAPPED_CALL(volume, spaces, call->context->name, list);
+}
+
 struct wrapped_cut {
     struct orlop_cut public;
     struct orlop_cut *real;
@@ -218,6 +224,7 @@ __attribute__((constructor)) static void take_the_real_shape(void)
         WRAP(volume_ops, snapshot_destroy);
         WRAP(volume_ops, restore);
         WRAP(volume_ops, revert);
+        WRAP(volume_ops, spaces);
         orlop_plugin_entry.volume = &volume_ops;
     }
     if (real->filesystem) {

@@ -150,6 +150,13 @@ START_TEST(a_thin_pool_is_never_overrun)
     ck_assert_uint_eq(thin_pool_room(&other, 2, 90).available_bytes, 10 * GIB);
     ck_assert_contains(thin_pool_room(&other, 2, 90).advice, "poolmetadatasize");
 
+    uint64_t part = 0;
+    ck_assert(percent_of("12.05", 10000 * GIB, &part));
+    ck_assert_uint_eq(part, 1205 * GIB);
+    ck_assert(percent_of("100,00", 7, &part));
+    ck_assert_uint_eq(part, 7);
+    ck_assert(!percent_of("", GIB, &part));
+
     struct physical_volume disk = {.device_bytes = GIB, .start = MIB, .bytes = 1020 * MIB};
     ck_assert_uint_eq(physical_volume_gain(&disk, 4 * MIB), 0);
     disk.device_bytes += MIB;

@@ -326,7 +326,8 @@ static int32_t run(const struct orlop_invocation *given)
         return EXIT_SUCCESS;
     }
     json_auto_t *details = details_fetch(call, selection.kind, objects);
-    bool has_events = !text_equal(selection.kind->name, KIND_EVENT);
+    bool has_events = !text_equal(selection.kind->name, KIND_EVENT) &&
+                      !text_equal(selection.kind->name, KIND_POOL);
     json_auto_t *events = has_events ? fetch_events(call, selection.kind) : NULL;
     for (size_t i = 0; i < json_array_size(objects); i++) {
         if (i > 0)
@@ -348,7 +349,8 @@ const struct orlop_command command_describe = {
     .group = GROUP_OBJECTS,
     .usage = "KIND [NAME...]",
     .summary = "Say in plain words how an object stands, and what it is waiting for",
-    .example = "orlop describe pvc data",
+    .example = "orlop describe pvc data\n"
+               "orlop describe pool NAME",
     .least_operands = 1,
     .most_operands = ORLOP_ANY_NUMBER,
     .run = run,

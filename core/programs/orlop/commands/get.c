@@ -35,8 +35,9 @@ const struct orlop_command command_get = {
     .name = "get",
     .group = GROUP_OBJECTS,
     .usage = "KIND[,KIND...] [NAME...] [-o FORMAT] [-w] [-A]",
-    .summary = "List objects, such as pvc, pv, storageclass or event",
+    .summary = "List objects, such as pvc, pv, storageclass, pool or event",
     .example = "orlop get pvc -o wide\n"
+               "orlop get pools\n"
                "orlop get pvc data -o yaml",
     .options = listing_format_options,
     .least_operands = 1,

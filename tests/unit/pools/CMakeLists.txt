@@ -1,0 +1,1 @@
+orlop_add_test(pools SOURCES pools.c LIBRARIES orlop_core)
