@@ -25,6 +25,9 @@ cause. *orlop help* _COMMAND_ shows its options and examples.
 	Work with Kubernetes objects. *describe* says what a claim is waiting for, and *undelete*
 	calls off a deletion that has not yet destroyed the data.
 
+*get pools*, *describe pool*
+	Show each pool's space, the volumes and snapshots that take it, and when it runs out.
+
 *top*, *stats*
 	Show how full the volumes are, and what the node and its pods use.
 
