@@ -2,7 +2,7 @@
 
 #include <orlop/base.h>
 
-#define LONGEST_SPAN (7 * 24 * (3600 * ORLOP_SECOND))
+#define LONGEST_SPAN (ORLOP_SECOND * 3600 * 24 * 7)
 
 /* The reading that leaves the smallest gap for its age. */
 static size_t least_needed(const struct readings *readings, int64_t now)

@@ -53,10 +53,11 @@ static void measure_data(json_t *mount)
     struct statvfs space;
     struct error ignored;
     const char *path = json_text_of(mount, "path");
-    if (statvfs(path, &space) == 0 && path_inspect(path, &info, &ignored) == ORLOP_OK &&
-        info.device == (uint64_t)json_integer_at(mount, "device", 0))
-        json_put_at(mount, "dataBytes",
-                    json_integer((json_int_t)((space.f_blocks - space.f_bfree) * space.f_frsize)));
+    if (statvfs(path, &space) < 0 || path_inspect(path, &info, &ignored) != ORLOP_OK ||
+        info.device != (uint64_t)json_integer_at(mount, "device", 0))
+        return;
+    uint64_t bytes = (uint64_t)(space.f_blocks - space.f_bfree) * space.f_frsize;
+    json_put_at(mount, "dataBytes", json_integer((json_int_t)bytes));
 }
 
 static void run(struct work *work)

@@ -5,7 +5,7 @@
 #include "support/kube/quantity.h"
 
 #define UNKNOWN "unknown"
-#define YEAR_SECONDS (365 * 24 * 3600)
+#define YEAR_SECONDS (INT64_C(365) * 24 * 3600)
 
 const struct orlop_kind pool_kind = {
     .size = sizeof(pool_kind),

@@ -6,7 +6,7 @@
 #include <orlop/base.h>
 
 #define MINUTE (60 * ORLOP_SECOND)
-#define DAY_MINUTES (24 * 60)
+#define DAY_MINUTES 1440
 
 struct pool {
     struct readings readings;
