@@ -94,7 +94,7 @@ static void on_reported(void *data, const char *pool, json_t *items)
     struct inquiry *inquiry = data;
     if (inquiry->name)
         inquiry->snapshots =
-            json_incref(json_at(named_item(items, inquiry->name), "status.snapshots"));
+            json_incref(json_at(named_item(items, inquiry->name), "status.volumeSnapshots"));
     json_object_set_new_nocheck(inquiry->reports, pool, items);
     measure_next(inquiry, ORLOP_OK, "");
 }

@@ -124,7 +124,7 @@ static json_t *report_space(const struct node *node, const char *pool, const str
         "reserveBytes", member(figures, "reserveBytes"), "freeBytes", member(figures, "freeBytes"),
         "promisedBytes", sum(volumes, "bytes"), "usedBytes",
         survey->volumes ? sum(volumes, "usedBytes") : json_null(), "forecast",
-        forecast_of(readings, figures), "volumes", volumes, "snapshots",
+        forecast_of(readings, figures), "volumes", volumes, "volumeSnapshots",
         snapshots_of(node, survey, space), "problem", json_from_text(problem));
 }
 

@@ -64,7 +64,7 @@ trim_steps() {
   pool_has loop "(.usedBytes | mib) - $(du -sm "$POOL" | cut -f 1) | fabs <= 2"
   pool_has loop '[.volumes[].claimName] | sort == [null, "thin", "whole"]'
   pool_has dir '(.usedBytes | mib) == 5 and (.promisedBytes | mib) == 64'
-  pool_has dir '.snapshots | map([.claimName, (.usedBytes | mib)]) == [["folder", 5]]'
+  pool_has dir '.volumeSnapshots | map([.claimName, (.usedBytes | mib)]) == [["folder", 5]]'
 
   run -0 orlop get pools
   equals "$(xargs <<<"${lines[0]}")" "NAME SIZE RESERVE FREE PROMISED USED VOLUMES SNAPSHOTS FULL IN"

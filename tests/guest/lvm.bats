@@ -80,12 +80,13 @@ teardown() {
   write_data "$SANDBOX/data" 1
   head -c 40M /dev/zero >"$SANDBOX/data/file"
   sync "$SANDBOX/data/file"
+  modprobe dm-snapshot
   orlop snapshot data first
   # On a busy machine, the guest's lvm can take longer than the agent waits for a pool.
   thin_pool_has() { field_is pool lvm.pool ".status | .problem == null and $1" true; }
   await thin_pool_has ".sizeBytes == 96 * $MIB and .promisedBytes == 64 * $MIB and
-    .usedBytes > 40 * $MIB and .freeBytes < 47 * $MIB and (.snapshots | length) == 1"
-  await field_is pool lvm '.status | "\(.location) \(.volumes) \(.snapshots)"' "volume group vg0 [] []"
+    .usedBytes > 40 * $MIB and .freeBytes < 47 * $MIB and (.volumeSnapshots | length) == 1"
+  await field_is pool lvm '.status | "\(.location) \(.volumes) \(.volumeSnapshots)"' "volume group vg0 [] []"
   orlop delete snapshot first
 
   # Overcommit would allow 960Mi. The pool can hold 90% of 96Mi.

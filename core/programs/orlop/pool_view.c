@@ -99,10 +99,10 @@ static json_t *details_of(json_t *status)
 {
     static const char *const sizes[] = {"sizeBytes", "reserveBytes", "freeBytes", "promisedBytes",
                                         "usedBytes"};
-    json_t *snapshots = json_at(status, "snapshots");
+    json_t *snapshots = json_at(status, "volumeSnapshots");
     json_t *details = json_pack(
         "{s:s, s:o, s:I, s:o, s:[]}", "fullIn", full_in(status).text, "outlook", outlook(status),
-        "volumes", (json_int_t)json_array_size(json_at(status, "volumes")), "snapshots",
+        "volumes", (json_int_t)json_array_size(json_at(status, "volumes")), "volumeSnapshots",
         json_is_array(snapshots) ? json_integer((json_int_t)json_array_size(snapshots))
                                  : json_null(),
         "takers");
@@ -131,7 +131,7 @@ static const struct orlop_column columns[] = {
     {"PROMISED", "promisedBytes", .flags = ORLOP_COLUMN_DETAIL},
     {"USED", "usedBytes", .flags = ORLOP_COLUMN_DETAIL},
     {"VOLUMES", "volumes", .flags = ORLOP_COLUMN_DETAIL},
-    {"SNAPSHOTS", "snapshots", UNKNOWN, ORLOP_COLUMN_DETAIL},
+    {"SNAPSHOTS", "volumeSnapshots", UNKNOWN, ORLOP_COLUMN_DETAIL},
     {"FULL IN", "fullIn", .flags = ORLOP_COLUMN_DETAIL},
     {"PLUGIN", "status.plugin", UNKNOWN, ORLOP_COLUMN_WIDE},
     {"LOCATION", "status.location", UNKNOWN, ORLOP_COLUMN_WIDE},
