@@ -95,11 +95,16 @@ static json_t *sum(json_t *volumes, const char *key)
     return json_integer(total);
 }
 
-static json_t *forecast_of(const struct readings *readings, json_t *figures)
+static json_t *forecast_of(const struct node *node, const struct readings *readings,
+                           json_t *figures)
 {
     struct forecast forecast;
     int64_t free_bytes = json_integer_at(figures, "freeBytes", -1);
     if (free_bytes < 0 || !readings || !readings_forecast(readings, &forecast))
+        return json_null();
+    /* The readings end when the pool's last volume goes, and pause while it has a problem. */
+    if (clock_monotonic() - readings->all[readings->count - 1].time >
+        3 * node->runtime->pool_interval)
         return json_null();
     bool fills = forecast.rate >= 1;
     return json_pack("{s:I, s:I, s:o}", "bytesPerSecond", (json_int_t)forecast.rate, "basisSeconds",
@@ -124,7 +129,7 @@ static json_t *report_space(const struct node *node, const char *pool, const str
         "reserveBytes", member(figures, "reserveBytes"), "freeBytes", member(figures, "freeBytes"),
         "promisedBytes", sum(volumes, "bytes"), "usedBytes",
         survey->volumes ? sum(volumes, "usedBytes") : json_null(), "forecast",
-        forecast_of(readings, figures), "volumes", volumes, "volumeSnapshots",
+        forecast_of(node, readings, figures), "volumes", volumes, "volumeSnapshots",
         snapshots_of(node, survey, space), "problem", json_from_text(problem));
 }
 

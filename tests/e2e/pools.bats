@@ -100,6 +100,8 @@ trim_steps() {
   await fills
   run -0 orlop describe pool loop
   grep -E '^Runs out: +in [0-9].*, at the .*/s of the last ' <<<"$output"
+  orlop delete pvc data
+  await pool_has loop '.forecast == null'
 }
 
 @test "a pool that hangs, is missing or is no longer configured says so, and hides no other" {
