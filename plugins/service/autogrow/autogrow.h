@@ -52,8 +52,9 @@ enum wire {
 struct growth {
     /* A call for room, or a patch, is on its way. */
     bool asking;
-    /* When this service last raised the request; zero once that is met. */
+    /* When this service last raised the request, or zero once that is met; and to what. */
     int64_t asked_at;
+    uint64_t asked_for;
     /* How long the last growth took; and the shorter of the last two, to discount one stall. */
     int64_t duration;
     int64_t usual_duration;

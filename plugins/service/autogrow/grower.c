@@ -14,6 +14,7 @@
 #define GUESS_PARTS 4
 /* For how long a pool is thought to stay as short as it was found. */
 #define SCARCITY_MEMORY ORLOP_SECOND
+#define TURN_WAIT (32 * ORLOP_MILLISECOND)
 
 struct attempt {
     struct autogrow *autogrow;
@@ -181,6 +182,18 @@ static void patched(void *data, const struct orlop_reply *reply)
         claim_update(autogrow, reply->json);
 }
 
+/* What the other volumes of its pool have asked for, and the pool may not count yet. */
+static uint64_t asked_by_others(const struct autogrow *autogrow, const struct volume *volume)
+{
+    uint64_t bytes = 0;
+    const struct volume *other = NULL;
+    map_foreach (&autogrow->volumes, other) {
+        if (other != volume && other->growth.asked_at && text_equal(other->pool, volume->pool))
+            bytes += other->growth.asked_for - MIN(other->bytes, other->growth.asked_for);
+    }
+    return bytes;
+}
+
 /* Fits the target to the room, if that is known. False if there is nothing to ask for. */
 static bool fit(struct attempt *attempt, struct volume *volume, const struct claim *claim,
                 const struct orlop_capacity *room)
@@ -206,6 +219,12 @@ static bool fit(struct attempt *attempt, struct volume *volume, const struct cla
     }
     if (attempt->target == attempt->size) {
         volume->growth.guess_at = clock_monotonic() + SCARCITY_MEMORY;
+        return false;
+    }
+    /* A thin pool would grant the same room twice, so they go first. */
+    uint64_t others = room ? asked_by_others(attempt->autogrow, volume) : 0;
+    if (others > 0 && room->available_bytes < others + attempt->target - volume->bytes) {
+        sampler_wake(attempt->autogrow, volume, clock_monotonic() + TURN_WAIT);
         return false;
     }
     if (!room || room->available_bytes >= attempt->target - volume->bytes)
@@ -248,6 +267,7 @@ static void room_known(void *data, const struct orlop_reply *reply)
         return;
     }
     volume->growth.asked_at = clock_monotonic();
+    volume->growth.asked_for = attempt->target;
 }
 
 static void begin(struct autogrow *autogrow, struct volume *volume, const struct claim *claim,
