@@ -38,8 +38,8 @@ void claims_fill_finish(const struct orlop_fill *fill, orlop_status status, cons
 /* As its add_origin, lookup_finish, add_recovery and recovery_finish. */
 orlop_status claims_add_origin(struct claims *claims, const struct orlop_kind *kind,
                                orlop_lookup_fn *look_up, void *data, struct error *error);
-void claims_lookup_finish(const struct orlop_lookup *lookup, orlop_status status,
-                          const char *message, const struct orlop_origin *origin);
+void claims_lookup_finish(const struct orlop_lookup *public, orlop_status status,
+                          const char *message, const struct orlop_origin *given);
 orlop_status claims_add_recovery(struct claims *claims, orlop_recovery_fn *recover, void *data,
                                  struct error *error);
 void claims_recovery_finish(const struct orlop_recovery *recovery, const char *json,

@@ -141,11 +141,12 @@ static bool read_chunks(int allocation, const char *kind, const char *const *tak
 
 static bool read_space(int allocation, struct btrfs_space *space)
 {
+    /* In the order in which bytes move, so that none are missed between two readings. */
     const char *const *data =
-        WORDS("bytes_used", "bytes_may_use", "bytes_reserved", "bytes_pinned", "bytes_readonly");
+        WORDS("bytes_may_use", "bytes_reserved", "bytes_used", "bytes_pinned", "bytes_readonly");
     /* bytes_may_use is a worst case, many times the real need, so for metadata only the global
      * reserve is counted. */
-    const char *const *metadata = WORDS("bytes_used", "bytes_reserved", "../global_rsv_size");
+    const char *const *metadata = WORDS("bytes_reserved", "bytes_used", "../global_rsv_size");
     if (read_chunks(allocation, "data", data, &space->data))
         return read_chunks(allocation, "metadata", metadata, &space->metadata);
     return errno == ENOENT && read_chunks(allocation, "mixed", data, &space->data);

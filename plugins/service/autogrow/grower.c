@@ -235,10 +235,8 @@ static bool fit(struct attempt *attempt, struct volume *volume, const struct cla
     bool is_news = !is_scarce(&volume->growth);
     volume->growth.scarce_room = room->available_bytes;
     volume->growth.scarce_at = clock_monotonic();
-    if (attempt->cause == CAUSE_HELD && is_news) {
-        volume->holding.need = 0;
+    if (attempt->cause == CAUSE_HELD && is_news)
         return false;
-    }
     attempt->target = volume->bytes + room->available_bytes / ROOM_UNIT * ROOM_UNIT;
     attempt->bound = ", all that the pool has left";
     if (attempt->target > attempt->size)

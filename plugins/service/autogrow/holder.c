@@ -40,7 +40,6 @@ struct measuring {
 static void gate_end(struct volume *volume)
 {
     AUTO_FREE struct gate *gate = TAKE(volume->holding.gate);
-    volume->holding.need = 0;
     if (!gate)
         return;
     if (gate->measuring)
@@ -104,6 +103,7 @@ static void on_sampled(void *data, const struct orlop_sample *sample)
     /* A call that can never fit is about to be let through, and must cause no growth. */
     volume->holding.need = gate_can_reach(&gate->room, gate->report.largest) ? gate->report.need : 0;
     sampler_take(gate->autogrow, sample);
+    volume->holding.need = 0;
     gate->room.inodes = decide_inode_room(&volume->history, volume->bytes);
     gate->quiet_space = MAX(gate->quiet_space, gate->room.space);
 }
@@ -165,8 +165,6 @@ static void on_report(void *data, int32_t fd, UNUSED uint32_t events)
     gate->is_awaited = false;
     gate->is_suspect = false;
     count_holds(gate);
-    if (gate->report.need == 0)
-        holding->need = 0;
     if (gate->report.ticket != last_ticket || gate->report.is_owed || gate->room.gain == 0) {
         gate->quiet_space = 0;
     } else if (gate->quiet_space > gate->room.space + UNSEEN_BYTES) {

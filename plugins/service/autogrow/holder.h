@@ -19,7 +19,8 @@ struct holding {
     char *problem;
     /* Whether that lasts until the volume is mounted anew. */
     bool is_hopeless;
-    /* What the waiting calls need. */
+    /* What the waiting calls need, while the gate's own sample is judged. Any other sample may be
+     * from after they were let through, and show that space as taken already. */
     uint64_t need;
     /* Until then some writer is thought to get past the gate. */
     int64_t bypassed_until;

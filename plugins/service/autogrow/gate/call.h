@@ -15,6 +15,7 @@ struct call {
     /* It opens the file, and has no range. */
     bool opens;
     uint64_t offset;
+    uint64_t range_bytes;
     /* The most that it can take: at first, its whole range. */
     uint64_t bytes;
     /* After call_examine(): the thread's own descriptor of the file, or -1 if that is unknown. */

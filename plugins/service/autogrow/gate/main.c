@@ -15,10 +15,15 @@
 
 /* Files with a pass are assumed to take this many bytes a nanosecond, which is 8 GB a second. */
 #define FEARED_RATE 8
+/* Longer calls can be faster than that, so their passes need far more room. */
+#define SHORT_CALL (32 * KIB)
+#define FAST_PASS_FLOOR (512 * MIB)
 /* Passes end after this long, so that an idle gate sleeps. */
 #define PASS_TIME (5 * ORLOP_SECOND)
 /* The least time between two questions to the agent. */
 #define ASKING_PAUSE (2 * ORLOP_MILLISECOND)
+/* On a busy machine, examining a batch of calls can keep the gate from its timer for this long. */
+#define EXAMINING_TIME (200 * ORLOP_MILLISECOND)
 /* What a new file is assumed to take, with its share of folders and of inode chunks. */
 #define NEW_FILE_BYTES (16 * KIB)
 #define MOST_WAITING 4096
@@ -45,6 +50,8 @@ struct gate {
     int64_t now;
     struct ledger ledger;
     struct marks marks;
+    /* The passes end when no more space than this is left. */
+    uint64_t pass_floor;
     /* In the order in which they came. */
     struct waiter waiters[MOST_WAITING];
     size_t waiting;
@@ -88,6 +95,22 @@ static void let_through(int fd)
         exit(EXIT_FAILURE);
 }
 
+static void offer_pass(struct gate *gate, const struct call *call)
+{
+    uint64_t floor = call->range_bytes <= SHORT_CALL ? GATE_FLOOR : FAST_PASS_FLOOR;
+    if (call->opens || call->range_bytes >= LARGE_CALL ||
+        (!stands_aside(gate) && ledger_space(&gate->ledger) < floor + floor / 2))
+        return;
+    if (marks_offer_pass(&gate->marks, call, gate->now))
+        gate->pass_floor = MAX(gate->pass_floor, floor);
+}
+
+static void revoke_passes(struct gate *gate)
+{
+    marks_revoke_passes(&gate->marks);
+    gate->pass_floor = GATE_FLOOR;
+}
+
 /* Lets the call through, unless it must wait. */
 static bool admit(struct gate *gate, const struct call *call)
 {
@@ -97,11 +120,18 @@ static bool admit(struct gate *gate, const struct call *call)
         return false;
     if (fits)
         ledger_spend(&gate->ledger, call, gate->now);
-    if (!call->opens && call->bytes < LARGE_CALL &&
-        (stands_aside(gate) || ledger_space(&gate->ledger) >= GATE_SHORT))
-        marks_offer_pass(&gate->marks, call, gate->now);
+    offer_pass(gate, call);
     let_through(call->fd);
     return true;
+}
+
+/* When the space that is left will have fallen to this level, if the passes are used in full. */
+static int64_t time_of_level(const struct gate *gate, uint64_t level)
+{
+    uint64_t space = ledger_space(&gate->ledger);
+    if (space <= level)
+        return gate->now;
+    return gate->marks.passes_since ? gate->now + (int64_t)((space - level) / FEARED_RATE) : NEVER;
 }
 
 static void take_call(struct gate *gate, struct call *call)
@@ -111,8 +141,11 @@ static void take_call(struct gate *gate, struct call *call)
         let_through(call->fd);
         return;
     }
-    if (!stands_aside(gate) && (call->bytes >= LARGE_CALL || !ledger_covers(&gate->ledger, call)))
+    if (!stands_aside(gate) && (call->bytes >= LARGE_CALL || !ledger_covers(&gate->ledger, call))) {
+        if (gate->marks.passes_since && time_of_level(gate, gate->pass_floor) < gate->now + EXAMINING_TIME)
+            revoke_passes(gate);
         call_examine(call);
+    }
     if (!admit(gate, call))
         gate->waiters[gate->waiting++] = (struct waiter){*call, gate->now};
 }
@@ -127,12 +160,14 @@ static void read_events(struct gate *gate)
         memcpy(&event, buffer + at, sizeof(event));
         if (event.event_len >= event.metadata_len + sizeof(range))
             memcpy(&range, buffer + at + event.metadata_len, sizeof(range));
+        range.count = MIN(range.count, INT64_MAX / MOST_WAITING);
         if (event.fd >= 0)
             take_call(gate, &(struct call){.fd = event.fd,
                                            .thread = event.pid,
                                            .opens = event.mask & FAN_OPEN_PERM,
                                            .offset = range.offset,
-                                           .bytes = MIN(range.count, INT64_MAX / MOST_WAITING),
+                                           .range_bytes = range.count,
+.bytes = range.count,
                                            .thread_fd = -1});
     }
 }
@@ -175,15 +210,6 @@ static void read_order(struct gate *gate)
     marks_watch_opens(&gate->marks, is_short && !stands_aside(gate));
 }
 
-/* When the space that is left will have fallen to this level, if the passes are used in full. */
-static int64_t time_of_level(const struct gate *gate, uint64_t level)
-{
-    uint64_t space = ledger_space(&gate->ledger);
-    if (space <= level)
-        return gate->now;
-    return gate->marks.passes_since ? gate->now + (int64_t)((space - level) / FEARED_RATE) : NEVER;
-}
-
 /* Each of these two does what is due, and returns when it is next due. */
 
 static int64_t tend_passes(struct gate *gate)
@@ -192,10 +218,10 @@ static int64_t tend_passes(struct gate *gate)
         return NEVER;
     int64_t end = gate->marks.passes_since + PASS_TIME;
     if (!stands_aside(gate))
-        end = MIN(end, time_of_level(gate, GATE_FLOOR));
+        end = MIN(end, time_of_level(gate, gate->pass_floor));
     if (end > gate->now)
         return end;
-    marks_revoke_passes(&gate->marks);
+    revoke_passes(gate);
     return NEVER;
 }
 
@@ -206,7 +232,7 @@ static int64_t tend_question(struct gate *gate)
     if (gate->waiting > 0 || gate->counts.holds > 0)
         due = gate->now;
     else if (!stands_aside(gate) && (ledger->spent != ledger->room.ticket))
-        due = time_of_level(gate, (ledger->room.space + GATE_FLOOR) / 2);
+        due = time_of_level(gate, (ledger->room.space + gate->pass_floor) / 2);
     if (gate->is_asking)
         return NEVER;
     due = MAX(due, gate->answered_at + ASKING_PAUSE);
@@ -266,6 +292,7 @@ int main(int count, char **words)
         fputs(GATE_PROGRAM " is started by orlopd, and is of no use by itself\n", stderr);
         return 2;
     }
+    gate.pass_floor = GATE_FLOOR;
     gate.marks.path = words[1];
     gate.marks.device = (dev_t)device;
     gate.most_waiting = take_descriptors();

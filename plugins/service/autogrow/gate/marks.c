@@ -10,7 +10,7 @@
 #define FAN_MARK_EVICTABLE 0x00000200
 #endif
 
-void marks_offer_pass(struct marks *marks, const struct call *call, int64_t now)
+bool marks_offer_pass(struct marks *marks, const struct call *call, int64_t now)
 {
     /* Inode numbers come in runs with wide gaps, which a plain remainder would fold together. */
     uint64_t place = call->file.st_ino * UINT64_C(0x9e3779b97f4a7c15) >> 32;
@@ -18,13 +18,15 @@ void marks_offer_pass(struct marks *marks, const struct call *call, int64_t now)
     if (count->inode != call->file.st_ino)
         *count = (struct file_count){call->file.st_ino};
     if (++count->calls < CALLS_FOR_A_PASS)
-        return;
+        return false;
     count->calls = 0;
     unsigned flags =
         FAN_MARK_ADD | FAN_MARK_IGNORED_MASK | FAN_MARK_IGNORED_SURV_MODIFY | FAN_MARK_EVICTABLE;
-    if (fanotify_mark(GATE_EVENTS_FD, flags, FAN_PRE_ACCESS, call->fd, NULL) == 0 &&
-        !marks->passes_since)
+    if (fanotify_mark(GATE_EVENTS_FD, flags, FAN_PRE_ACCESS, call->fd, NULL) < 0)
+        return false;
+    if (!marks->passes_since)
         marks->passes_since = now;
+    return true;
 }
 
 void marks_revoke_passes(struct marks *marks)

@@ -21,8 +21,8 @@ struct marks {
     } counts[COUNTED_FILES];
 };
 
-/* Counts the call, and gives its file a pass if it has had enough of them. */
-void marks_offer_pass(struct marks *marks, const struct call *call, int64_t now);
+/* Counts the call, and gives its file a pass if it has had enough of them. True if so. */
+bool marks_offer_pass(struct marks *marks, const struct call *call, int64_t now);
 void marks_revoke_passes(struct marks *marks);
 void marks_watch_opens(struct marks *marks, bool wanted);
 
