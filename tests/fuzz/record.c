@@ -12,7 +12,8 @@ static void require_kept(json_t *read, json_t *saved)
     json_t *value = NULL;
     REQUIRE(saved);
     json_object_foreach (read, key, value)
-        REQUIRE(text_equal(key, "consumers") || text_equal(key, "requires") || json_equal(json_object_get(saved, key), value));
+        REQUIRE(text_equal(key, "consumers") || text_equal(key, "requires") ||
+                json_equal(json_object_get(saved, key), value));
 }
 
 static bool is_safe_to_mount_on(const char *path)

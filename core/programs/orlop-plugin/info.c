@@ -83,7 +83,8 @@ static void print_filesystem(const struct orlop_filesystem_ops *ops)
 {
     print_slots("Filesystem interface:",
                 FEATURES(SLOT(claims), SLOT(plan), SLOT(format), SLOT(check), SLOT(needs_resize),
-                         SLOT(resize), SLOT(usage), SLOT(health), SLOT(separate), SLOT(growth_obstacle)));
+                         SLOT(resize), SLOT(usage), SLOT(health), SLOT(separate),
+                         SLOT(growth_obstacle)));
     printf("  %-11s %s\n", "grows",
            ops->flags & ORLOP_FILESYSTEM_GROWS_OFFLINE ? "unmounted too" : "only while mounted");
 }

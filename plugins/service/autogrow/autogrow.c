@@ -267,13 +267,12 @@ static orlop_status autogrow_open(void *instance, struct orlop_call *call,
 
 static orlop_status autogrow_create(struct orlop_call *call, void **instance)
 {
-    struct autogrow settings = {.context = call->context,
-                                .horizon = call->host->setting_number(call->context, "horizon"),
-                                .follow_interval =
-                                    call->host->setting_number(call->context, "follow_interval"),
-                                .hold_deadline =
-                                    call->host->setting_number(call->context, "hold_deadline"),
-                                .notify_fd = -1};
+    struct autogrow settings = {
+        .context = call->context,
+        .horizon = call->host->setting_number(call->context, "horizon"),
+        .follow_interval = call->host->setting_number(call->context, "follow_interval"),
+        .hold_deadline = call->host->setting_number(call->context, "hold_deadline"),
+        .notify_fd = -1};
     if (settings.horizon < ORLOP_SECOND || settings.horizon > 3600 * ORLOP_SECOND)
         return orlop_fail(call, ORLOP_INVALID, "horizon must be from 1s to 1h");
     if (settings.follow_interval < 100 * ORLOP_MILLISECOND)

@@ -62,12 +62,12 @@ static struct quantity_text exact(uint64_t bytes)
 
 /* Warns once for each obstacle at each size, however often usage crosses the threshold. */
 static void block(struct autogrow *autogrow, struct volume *volume, const struct claim *claim,
-                 enum obstacle kind, const char *detail)
+                  enum obstacle kind, const char *detail)
 {
     static const char *const reasons[OBSTACLE_COUNT] = {[OBSTACLE_LIMIT] = "GrowthLimitReached",
-                                                    [OBSTACLE_POOL] = "GrowthPoolExhausted",
-                                                    [OBSTACLE_REFUSED] = "GrowthRefused",
-                                                    [OBSTACLE_FUTILE] = "GrowthIneffective"};
+                                                        [OBSTACLE_POOL] = "GrowthPoolExhausted",
+                                                        [OBSTACLE_REFUSED] = "GrowthRefused",
+                                                        [OBSTACLE_FUTILE] = "GrowthIneffective"};
     uint64_t size = volume_size(volume, claim);
     uint64_t hash = text_hash(reasons[kind]) ^ size;
     volume->growth.obstacle = kind;

@@ -101,7 +101,8 @@ static void on_sampled(void *data, const struct orlop_sample *sample)
     gate->room.space = sample->usage->available_bytes;
     gate->room.gain = possible_gain(gate);
     /* A call that can never fit is about to be let through, and must cause no growth. */
-    volume->holding.need = gate_can_reach(&gate->room, gate->report.largest) ? gate->report.need : 0;
+    volume->holding.need =
+        gate_can_reach(&gate->room, gate->report.largest) ? gate->report.need : 0;
     sampler_take(gate->autogrow, sample);
     volume->holding.need = 0;
     gate->room.inodes = decide_inode_room(&volume->history, volume->bytes);

@@ -5,15 +5,12 @@
 #include "support/time/clock.h"
 
 static const char *const OBSTACLE_NAMES[OBSTACLE_COUNT] = {[OBSTACLE_LIMIT] = "limit",
-                                                   [OBSTACLE_POOL] = "pool",
-                                                   [OBSTACLE_REFUSED] = "refused",
-                                                   [OBSTACLE_FUTILE] = "ineffective"};
-static const char *const CAUSE_NAMES[CAUSE_COUNT] = {[CAUSE_LOW_SPACE] = "low_space",
-                                                     [CAUSE_LOW_INODES] = "low_inodes",
-                                                     [CAUSE_HELD] = "held",
-[CAUSE_SPACE_RATE] = "space_rate",
-                                                     [CAUSE_INODE_RATE] = "inode_rate",
-                                                     [CAUSE_DISK] = "disk"};
+                                                           [OBSTACLE_POOL] = "pool",
+                                                           [OBSTACLE_REFUSED] = "refused",
+                                                           [OBSTACLE_FUTILE] = "ineffective"};
+static const char *const CAUSE_NAMES[CAUSE_COUNT] = {
+    [CAUSE_LOW_SPACE] = "low_space",   [CAUSE_LOW_INODES] = "low_inodes", [CAUSE_HELD] = "held",
+    [CAUSE_SPACE_RATE] = "space_rate", [CAUSE_INODE_RATE] = "inode_rate", [CAUSE_DISK] = "disk"};
 
 struct inquiry {
     struct autogrow *autogrow;
@@ -238,12 +235,15 @@ static void examine(void *data, struct orlop_call *call)
         polled += is_watched && (volume->wire == WIRE_UNAVAILABLE || autogrow->notify_error);
         held += volume->holding.gate != NULL;
         if (is_watched && volume->growth.obstacle != OBSTACLE_NONE)
-            warn_of(call, orlop_format(call, "claim %s needs to grow and cannot (%s)",
-                                       volume->claim_key, OBSTACLE_NAMES[volume->growth.obstacle]),
+            warn_of(call,
+                    orlop_format(call, "claim %s needs to grow and cannot (%s)", volume->claim_key,
+                                 OBSTACLE_NAMES[volume->growth.obstacle]),
                     "`orlop events` gives the cause and the fix");
         if (volume->holding.problem)
-            warn_of(call, orlop_format(call, "the writers of claim %s are not held: %s",
-                                       volume->claim_key, volume->holding.problem), NULL);
+            warn_of(call,
+                    orlop_format(call, "the writers of claim %s are not held: %s",
+                                 volume->claim_key, volume->holding.problem),
+                    NULL);
     }
     const char *what =
         orlop_format(call, "volumes that grow by themselves: %zu%s", watched,

@@ -44,7 +44,8 @@ static void check_limit(json_t *claim, bool is_new, struct buffer *errors,
 static void check_filesystem(const struct autogrow *autogrow, json_t *claim, json_t *class,
                              struct policy_problem *warning)
 {
-    const struct volume *volume = map_get(&autogrow->volumes_by_claim, text_or(object_uid(claim), ""));
+    const struct volume *volume =
+        map_get(&autogrow->volumes_by_claim, text_or(object_uid(claim), ""));
     json_t *parameters = json_at(class, "parameters");
     const char *type = text_or(json_text_of(parameters, "fsType"),
                                json_text_of(parameters, "csi.storage.k8s.io/fstype"));

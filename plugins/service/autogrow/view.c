@@ -149,12 +149,13 @@ static const struct orlop_view claim_view = {
                                               ORLOP_COLUMN_ANNOTATION | ORLOP_COLUMN_WIDE},
                                              {0}},
     .lines =
-        (const struct orlop_column[]){{"Grows up to", ANNOTATION_GROW_LIMIT,
-                                       .flags = ORLOP_COLUMN_ANNOTATION | ORLOP_COLUMN_HEADLINE},
-{"Holds writers", ANNOTATION_GROW_HOLD, .flags = ORLOP_COLUMN_ANNOTATION},
-{"Threshold", ANNOTATION_GROW_THRESHOLD, .flags = ORLOP_COLUMN_ANNOTATION},
-{"Step", ANNOTATION_GROW_STEP, .flags = ORLOP_COLUMN_ANNOTATION},
-                                      {0}},
+        (const struct orlop_column[]){
+            {"Grows up to", ANNOTATION_GROW_LIMIT,
+             .flags = ORLOP_COLUMN_ANNOTATION | ORLOP_COLUMN_HEADLINE},
+            {"Holds writers", ANNOTATION_GROW_HOLD, .flags = ORLOP_COLUMN_ANNOTATION},
+            {"Threshold", ANNOTATION_GROW_THRESHOLD, .flags = ORLOP_COLUMN_ANNOTATION},
+            {"Step", ANNOTATION_GROW_STEP, .flags = ORLOP_COLUMN_ANNOTATION},
+            {0}},
 };
 
 const struct orlop_view *const autogrow_views[] = {&claim_view, NULL};

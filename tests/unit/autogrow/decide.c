@@ -187,8 +187,9 @@ START_TEST(a_held_volume_grows_by_need_and_never_by_guess)
 }
 END_TEST
 
-TEST_SUITE("autogrow decisions", a_held_volume_grows_by_need_and_never_by_guess, the_threshold_the_step_and_the_limit,
-           autoresizer_rounds_up_to_whole_gibibytes, low_inodes_grow_it_while_that_helps,
-           a_steady_writer_is_a_rate_and_one_allocation_is_not, growth_and_deletion_are_no_filling,
-           capacity_that_metadata_takes_is_filling, sampling_quickens_as_the_danger_nears,
-           a_new_writer_is_watched_closely_at_first, a_slow_backend_lengthens_the_horizon)
+TEST_SUITE("autogrow decisions", a_held_volume_grows_by_need_and_never_by_guess,
+           the_threshold_the_step_and_the_limit, autoresizer_rounds_up_to_whole_gibibytes,
+           low_inodes_grow_it_while_that_helps, a_steady_writer_is_a_rate_and_one_allocation_is_not,
+           growth_and_deletion_are_no_filling, capacity_that_metadata_takes_is_filling,
+           sampling_quickens_as_the_danger_nears, a_new_writer_is_watched_closely_at_first,
+           a_slow_backend_lengthens_the_horizon)

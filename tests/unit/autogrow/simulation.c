@@ -199,5 +199,6 @@ START_TEST(a_writer_can_outrun_a_slow_backend)
 END_TEST
 
 TEST_SUITE("autogrow simulation", three_gibibytes_at_200_a_second, three_gibibytes_at_1500_a_second,
-           a_quick_copy_leaves_little_to_spare, a_flood_of_files, a_slow_writer_on_a_slow_backend, writing_and_deleting_does_not_creep,
-           an_idle_volume_stays_as_it_is, a_writer_can_outrun_a_slow_backend)
+           a_quick_copy_leaves_little_to_spare, a_flood_of_files, a_slow_writer_on_a_slow_backend,
+           writing_and_deleting_does_not_creep, an_idle_volume_stays_as_it_is,
+           a_writer_can_outrun_a_slow_backend)

@@ -142,7 +142,8 @@ static void take_call(struct gate *gate, struct call *call)
         return;
     }
     if (!stands_aside(gate) && (call->bytes >= LARGE_CALL || !ledger_covers(&gate->ledger, call))) {
-        if (gate->marks.passes_since && time_of_level(gate, gate->pass_floor) < gate->now + EXAMINING_TIME)
+        if (gate->marks.passes_since &&
+            time_of_level(gate, gate->pass_floor) < gate->now + EXAMINING_TIME)
             revoke_passes(gate);
         call_examine(call);
     }
@@ -167,7 +168,7 @@ static void read_events(struct gate *gate)
                                            .opens = event.mask & FAN_OPEN_PERM,
                                            .offset = range.offset,
                                            .range_bytes = range.count,
-.bytes = range.count,
+                                           .bytes = range.count,
                                            .thread_fd = -1});
     }
 }
