@@ -57,6 +57,19 @@ writer_was_let_go() {
   wait "$writer"
 }
 
+@test "a held writer can be killed, and then keeps no mount busy" {
+  begin 1h
+  hold_a_writer
+  not is_free
+  kill "$writer"
+  not wait "$writer"
+  await is_free
+}
+
+is_free() {
+  equals "$(find "/proc/$(gate_of data)/fd" -lname "$SANDBOX/*")" ""
+}
+
 @test "a hung growth holds writers once, until the deadline" {
   begin 3s
   fault expand.before hang

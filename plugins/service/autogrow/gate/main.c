@@ -10,6 +10,7 @@
 #include "support/time/clock.h"
 
 #include <poll.h>
+#include <signal.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
@@ -68,6 +69,11 @@ static bool stands_aside(const struct gate *gate)
     return gate->gave_up || (gate->answered_at && gate->ledger.room.gain == 0);
 }
 
+static bool has_news(const struct gate *gate)
+{
+    return gate->answered_at == gate->now;
+}
+
 static void report(struct gate *gate, pid_t pid, bool asks)
 {
     struct gate_report report = {.pid = pid,
@@ -115,8 +121,9 @@ static void revoke_passes(struct gate *gate)
 static bool admit(struct gate *gate, const struct call *call)
 {
     bool fits = ledger_covers(&gate->ledger, call);
-    if (!fits && !stands_aside(gate) &&
-        (!gate->answered_at || gate_can_reach(&gate->ledger.room, call->bytes)))
+    /* Only new figures can show that no growth would help. */
+    bool is_hopeless = has_news(gate) && !gate_can_reach(&gate->ledger.room, call->bytes);
+    if (!fits && !is_hopeless && !stands_aside(gate))
         return false;
     if (fits)
         ledger_spend(&gate->ledger, call, gate->now);
@@ -182,8 +189,11 @@ static void review_waiters(struct gate *gate)
     size_t kept = 0;
     for (size_t i = 0; i < gate->waiting; i++) {
         struct waiter waiter = gate->waiters[i];
+        /* The kernel does not tell of a caller that was killed, whose file would stay open here. */
+        if (kill(waiter.call.thread, 0) < 0 && errno == ESRCH)
+            waiter.call.bytes = 0;
         if (!admit(gate, &waiter.call)) {
-            waiter.needs_growth |= gate->answered_at == gate->now;
+            waiter.needs_growth |= has_news(gate);
             gate->waiters[kept++] = waiter;
         } else if (waiter.needs_growth || gate->gave_up) {
             gate->counts.holds++;
