@@ -261,6 +261,16 @@ at_least_own() {
   at_least "$(snapshot_detail "$1" '.ownBytes / 1048576 | floor')" "$2"
 }
 
+@test "a copy takes only the blocks that were written" {
+  pool_on ext4 2G
+  agent_start "$POOL_OPTION"
+  orlop create db --size 512Mi --mount "$SANDBOX/db"
+  write_data "$SANDBOX/db" 20
+  orlop snapshot db s
+  # xfs has written its log of 64 MiB.
+  not at_least_own s 100
+}
+
 @test "a copy that would pause too long is refused with the ways out, and works unmounted" {
   pool_on ext4 1G
   faulty_start "$POOL_OPTION" --set plugins.loop.max_pause=1ms

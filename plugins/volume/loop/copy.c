@@ -1,5 +1,6 @@
 #include "copy.h"
 
+#include "support/base/text.h"
 #include "support/kube/quantity.h"
 #include "support/time/clock.h"
 
@@ -99,7 +100,17 @@ static orlop_status copy_at_pace(const struct transfer *transfer, const struct p
     if (fdatasync(transfer->source->fd) < 0)
         return transfer_fail(transfer);
     drop_cache(transfer->source);
-    for (struct range range = {0}; next_data(transfer->source, &range, PIECE_BYTES);) {
+    /* All are found first, since an unwritten block that was read ahead counts as data. */
+    AUTO_BUFFER struct buffer pieces = {0};
+    struct range range = {0};
+    while (next_data(transfer->source, &range, PIECE_BYTES))
+        buffer_append(&pieces, (const char *)&range, sizeof(range));
+    if (errno != ENXIO || pieces.failed) {
+        errno = pieces.failed ? ENOMEM : errno;
+        return transfer_fail(transfer);
+    }
+    for (size_t at = 0; at < pieces.length; at += sizeof(range)) {
+        memcpy(&range, pieces.text + at, sizeof(range));
         orlop_status status = copy_range(transfer, range.from, range.to)
                                   ? transfer_check_cancelled(transfer)
                                   : transfer_fail(transfer);
@@ -111,7 +122,7 @@ static orlop_status copy_at_pace(const struct transfer *transfer, const struct p
         if (status != ORLOP_OK || ends_trial)
             return status;
     }
-    return errno == ENXIO ? ORLOP_OK : transfer_fail(transfer);
+    return ORLOP_OK;
 }
 
 orlop_status copy_image(const struct transfer *transfer)
