@@ -9,6 +9,7 @@ orlop_add_plugin(autogrow DECLARES
 
 # The plugin looks for it in its own folder.
 add_executable(orlop-gate gate/call.c gate/ledger.c gate/main.c gate/marks.c)
+target_include_directories(orlop-gate PRIVATE .)
 target_link_libraries(orlop-gate PRIVATE orlop_support)
 set_target_properties(orlop-gate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${ORLOP_PLUGIN_BUILD_DIR})
 add_dependencies(orlop_plugin_autogrow orlop-gate)

@@ -3,7 +3,7 @@
 #ifndef AUTOGROW_HOLDER_H
 #define AUTOGROW_HOLDER_H
 
-#include "gate/protocol.h"
+#include "gate_protocol.h"
 #include "policy.h"
 
 #include <orlop/api.h>

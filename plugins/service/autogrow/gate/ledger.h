@@ -3,7 +3,7 @@
 #define AUTOGROW_GATE_LEDGER_H
 
 #include "call.h"
-#include "protocol.h"
+#include "gate_protocol.h"
 
 /* A call of this size may still be running when the next sample is taken. */
 #define LARGE_CALL (4 * MIB)

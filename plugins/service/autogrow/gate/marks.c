@@ -1,6 +1,6 @@
 #include "marks.h"
 
-#include "protocol.h"
+#include "gate_protocol.h"
 #include "support/base/file.h"
 
 /* Until then a file's calls are all seen, such as the allocation that follows a header. */
