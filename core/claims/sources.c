@@ -48,15 +48,9 @@ orlop_status claims_add_origin(struct claims *claims, const struct orlop_kind *k
     return add(claims, (struct source){kind, .look_up = look_up, .data = data}, error);
 }
 
-static json_t *reference_of(json_t *claim)
-{
-    json_t *reference = json_at(claim, "spec.dataSourceRef");
-    return reference ? reference : json_at(claim, "spec.dataSource");
-}
-
 bool claim_has_source(json_t *claim)
 {
-    return reference_of(claim);
+    return object_data_source(claim);
 }
 
 bool source_is_due(json_t *claim, const struct volume *volume)
@@ -88,7 +82,7 @@ static const struct source *find(const struct claims *claims, json_t *reference)
 
 orlop_status source_check(const struct claims *claims, json_t *object, struct error *error)
 {
-    json_t *reference = reference_of(object);
+    json_t *reference = object_data_source(object);
     if (!reference)
         return ORLOP_OK;
     if (!find(claims, reference))
@@ -110,7 +104,7 @@ orlop_status source_check(const struct claims *claims, json_t *object, struct er
 
 bool claim_has_origin(const struct claims *claims, json_t *claim)
 {
-    const struct source *source = find(claims, reference_of(claim));
+    const struct source *source = find(claims, object_data_source(claim));
     return source && source->look_up;
 }
 
@@ -126,7 +120,7 @@ void lookup_clear(struct source_lookup *lookup)
 void source_look_up(struct task *task, json_t *claim,
                     void (*done)(struct task *task, orlop_status status, const char *message))
 {
-    const struct source *source = find(task->claims, reference_of(claim));
+    const struct source *source = find(task->claims, object_data_source(claim));
     struct source_lookup *lookup = &task->lookup;
     lookup_clear(lookup);
     *lookup = (struct source_lookup){
@@ -134,7 +128,7 @@ void source_look_up(struct task *task, json_t *claim,
     lookup->public = (struct orlop_lookup){.size = sizeof(lookup->public),
                                            .claim_json = lookup->claim_json,
                                            .namespace_name = object_namespace(claim),
-                                           .name = json_text_of(reference_of(claim), "name")};
+                                           .name = json_text_of(object_data_source(claim), "name")};
     task->busy = true;
     task->waiting = true;
     if (lookup->claim_json)
@@ -170,7 +164,7 @@ static void filling_free(void *data)
 void source_fill(struct task *task, json_t *claim, const char *volume, node_done_fn *done)
 {
     struct claims *claims = task->claims;
-    const struct source *source = find(claims, reference_of(claim));
+    const struct source *source = find(claims, object_data_source(claim));
     struct filling *filling =
         source && source->fill ? calloc(1, sizeof(*filling) + strlen(volume) + 1) : NULL;
     if (!filling || !(filling->claim_json = json_print(claim)) ||
@@ -187,7 +181,7 @@ void source_fill(struct task *task, json_t *claim, const char *volume, node_done
                             .volume = memcpy(filling->volume, volume, strlen(volume) + 1),
                             .claim_json = filling->claim_json,
                             .namespace_name = object_namespace(claim),
-                            .name = json_text_of(reference_of(claim), "name")};
+                            .name = json_text_of(object_data_source(claim), "name")};
     source->fill(source->data, &filling->public);
 }
 

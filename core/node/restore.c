@@ -56,8 +56,6 @@ static orlop_status separate(struct operation *operation, const struct orlop_vol
     record->bytes = made->bytes;
     if (!record->attributes || !text_replace(&record->handle, made->handle))
         return fail_memory(&operation->call.error);
-    /* The volume is not on its way out, even if that is what it is being finished for. */
-    operation->destroying = false;
     orlop_status status = step_attach(operation);
     if (status == ORLOP_OK)
         status = separate_attached(operation, plugin, type, source_uuid);

@@ -131,13 +131,13 @@ static const char *consistency_of(const struct cut *cut, uint32_t flags)
     return flags & ORLOP_SNAPSHOT_BY_FILE ? "per-file" : "instant";
 }
 
-static const char *build_label(const struct cut *cut, uint32_t flags, bool blank)
+static const char *build_label(const struct cut *cut, uint32_t flags, bool blank, int64_t time)
 {
     struct operation *operation = cut->operation;
     const struct record *record = &operation->record;
     json_auto_t *label =
         json_pack("{s:i, s:s, s:I, s:I, s:s, s:s, s:s?, s:s?, s:b, s:O?}", "version",
-                  SNAPSHOT_FORMAT, "volume", record->id, "time", (json_int_t)cut->time, "pause",
+                  SNAPSHOT_FORMAT, "volume", record->id, "time", (json_int_t)time, "pause",
                   (json_int_t)cut->freeze.length, "consistency", consistency_of(cut, flags), "form",
                   volume_form_names[record->form], "fsType", record->fs_type, "fsUuid",
                   record->fs_uuid, "blank", blank, "notes", operation->notes);
@@ -173,10 +173,7 @@ static orlop_status cut_and_finish(struct operation *operation)
         return operation_fail(operation, status, "%s", refusal.text);
     if (pause != ORLOP_OK)
         return pause;
-    if (!cut.time && can_freeze(&cut) && !(result.flags & ORLOP_SNAPSHOT_FROZEN))
-        cut.public.flags = 0;
-    cut.time = cut.time ? cut.time : began;
-    const char *label = build_label(&cut, result.flags, blank);
+    const char *label = build_label(&cut, result.flags, blank, cut.time ? cut.time : began);
     return label ? POOL_COPY(operation, snapshot_finish, cut.public.name, label) : ORLOP_TRANSIENT;
 }
 
@@ -208,19 +205,17 @@ static orlop_status step_snapshot(struct operation *operation)
     return operation_fail(operation, status, "%s", cause.text);
 }
 
-static bool is_for(const struct waiter *waiter, enum goal goal, const char *name)
-{
-    return waiter->goal == goal && !waiter->answered && text_equal(waiter->snapshot, name);
-}
-
-static void answer_waiters(struct volume *volume, enum goal goal, const char *name,
-                           const struct outcome *outcome)
+/* Answers those who wait for the snapshot that the record names. */
+static void answer_waiters(struct volume *volume, const struct outcome *outcome)
 {
     struct waiter *waiter = NULL;
     TAILQ_FOREACH (waiter, &volume->waiters, link) {
-        if (is_for(waiter, goal, name) && outcome->status == ORLOP_OK)
+        if (waiter->goal != GOAL_SNAPSHOT || waiter->answered ||
+            !text_equal(waiter->snapshot, volume->record.cutting))
+            continue;
+        if (outcome->status == ORLOP_OK)
             waiter->answered = true;
-        else if (is_for(waiter, goal, name))
+        else
             waiter_fail(volume, waiter, outcome->status, outcome->message);
     }
 }
@@ -240,7 +235,7 @@ static void begin_snapshot(struct volume *volume, UNUSED const struct action *ac
 static bool snapshot_made(struct volume *volume, UNUSED const struct action *action,
                           const struct outcome *outcome)
 {
-    answer_waiters(volume, GOAL_SNAPSHOT, volume->record.cutting, outcome);
+    answer_waiters(volume, outcome);
     return true;
 }
 
@@ -251,7 +246,7 @@ static void snapshot_failed(struct volume *volume, UNUSED const struct action *a
     volume->maybe_frozen = outcome->maybe_frozen;
     volume->cut_left = outcome->cut_left || outcome->maybe_frozen;
     if (outcome->status != ORLOP_CANCELLED || !volume->growth_waits)
-        answer_waiters(volume, GOAL_SNAPSHOT, volume->record.cutting, outcome);
+        answer_waiters(volume, outcome);
 }
 
 const struct step_type snapshot_step = {

@@ -267,8 +267,7 @@ void binder_note_claim(struct snapshots *service, const struct orlop_object_chan
     if (!service->binds || change->type != ORLOP_OBJECT_PUT || !strstr(change->json, KIND_SNAPSHOT))
         return;
     json_auto_t *claim = json_parse(change->json);
-    json_t *source = json_at(claim, "spec.dataSourceRef");
-    source = source ? source : json_at(claim, "spec.dataSource");
+    json_t *source = object_data_source(claim);
     if (text_equal(json_text_of(source, "kind"), KIND_SNAPSHOT) && !object_is_deleting(claim) &&
         text_empty(json_text_at(claim, "spec.volumeName")))
         json_object_set_new(service->restoring, key.text,

@@ -166,18 +166,21 @@ static bool is_let_go(json_t *content)
            object_annotation(content, ANNOTATION_BEING_DELETED);
 }
 
-bool content_may_go(struct job *job, json_t *content, bool *goes)
+bool content_may_go(struct job *job, json_t *content)
 {
     json_t *reference = json_at(content, CONTENT_REFERENCE);
     json_t *snapshot = NULL;
-    *goes = is_let_go(content);
-    if (*goes || !job->service->binds)
+    bool goes = is_let_go(content);
+    if (!goes && job->service->binds) {
+        if (!job_get(job, KIND_SNAPSHOT, json_text_of(reference, "namespace"),
+                     json_text_of(reference, "name"), &snapshot))
+            return false;
+        goes = !content_names(content, snapshot);
+    }
+    if (goes && object_has_finalizer(content, FINALIZER_CONTENT))
         return true;
-    if (!job_get(job, KIND_SNAPSHOT, json_text_of(reference, "namespace"),
-                 json_text_of(reference, "name"), &snapshot))
-        return false;
-    *goes = !content_names(content, snapshot);
-    return true;
+    job_done(job);
+    return false;
 }
 
 static void release(struct content_job *own, json_t *content)
@@ -185,13 +188,8 @@ static void release(struct content_job *own, json_t *content)
     struct job *job = &own->job;
     struct snapshots *service = job->service;
     const char *handle = content_handle(content);
-    bool goes = false;
-    if (!content_may_go(job, content, &goes))
+    if (!content_may_go(job, content))
         return;
-    if (!goes || !object_has_finalizer(content, FINALIZER_CONTENT)) {
-        job_done(job);
-        return;
-    }
     bool destroys = handle && content_deletes_storage(content) && !own->destroyed;
     const char *other = destroys ? other_holder(service, content) : NULL;
     if (other)

@@ -43,13 +43,8 @@ bool foreign_node_is_gone(struct job *job, json_t *content)
 
 static void release(struct job *job, json_t *content)
 {
-    bool goes = false;
-    if (!content_may_go(job, content, &goes))
+    if (!content_may_go(job, content))
         return;
-    if (!goes || !object_has_finalizer(content, FINALIZER_CONTENT)) {
-        job_done(job);
-        return;
-    }
     snapshots_event(job->service, content, ORLOP_EVENT_WARNING, "NodeDeleted",
                     "The node %s no longer exists, so the content is released with its storage "
                     "left there; if the node returns, orlop recover finds that",

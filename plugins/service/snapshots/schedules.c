@@ -313,8 +313,7 @@ bool schedule_state(const struct snapshots *service, const char *namespace_name,
     const struct schedule_job *own = find(service, namespace_name, name);
     if (!own || !own->expression)
         return false;
-    *state = (struct schedule_state){own->since, own->next ? own->next : AGENDA_NEVER,
-                                     own->expression, own->keep};
+    *state = (struct schedule_state){own->since, own->expression};
     return true;
 }
 

@@ -76,8 +76,9 @@ struct local_volume local_volume(const struct snapshots *service, const char *id
 /* contents.c: cuts and destroys the storage of this node's contents. */
 orlop_status contents_open(struct snapshots *service);
 void held_free(void *data);
-/* As job_get(). A deleted content stays, with its data, for as long as its snapshot lives. */
-bool content_may_go(struct job *job, json_t *content, bool *goes);
+/* Whether a deleted content is to be released now. It stays, with its data, for as long as its
+ * snapshot lives. False has ended the run. */
+bool content_may_go(struct job *job, json_t *content);
 
 /* foreign.c: contents whose storage is another node's. */
 /* Gives the node that has the storage a head start, so that the others usually ask the API server
@@ -119,11 +120,9 @@ const char *schedule_check(const struct snapshots *service, const char *expressi
                            const char *keep, struct buffer *problem);
 /* A claim's schedule as it stands. False if it has none. */
 struct schedule_state {
-    /* When it was set, or 0 if that was before this run; and the next slot, or AGENDA_NEVER. */
+    /* When it was set, or 0 if that was before this run. */
     int64_t since;
-    int64_t next;
     const char *expression;
-    const char *keep;
 };
 bool schedule_state(const struct snapshots *service, const char *namespace_name, const char *name,
                     struct schedule_state *state);

@@ -170,8 +170,7 @@ static const struct job_type inquiry_type = {"source", sizeof(struct inquiry), r
 static struct inquiry *inquiry_new(struct snapshots *service, const char *json)
 {
     json_auto_t *claim = json_parse(json);
-    json_t *source = json_at(claim, "spec.dataSourceRef");
-    source = source ? source : json_at(claim, "spec.dataSource");
+    json_t *source = object_data_source(claim);
     bool is_clone = text_equal(json_text_of(source, "kind"), KIND_CLAIM);
     if (!is_clone && !text_equal(json_text_of(source, "kind"), KIND_SNAPSHOT))
         return NULL;

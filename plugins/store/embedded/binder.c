@@ -60,8 +60,7 @@ static bool may_choose(json_t *volume, json_t *claim)
 {
     return is_kind(volume, KIND_VOLUME) && !json_at(volume, "spec.claimRef") &&
            is_kind(claim, KIND_CLAIM) && !json_at(claim, "spec.volumeName") &&
-           !json_at(claim, "spec.dataSource") && !json_at(claim, "spec.dataSourceRef") &&
-           may_take(volume, claim) &&
+           !object_data_source(claim) && may_take(volume, claim) &&
            selector_object_matches(json_at(claim, "spec.selector"),
                                    json_at(volume, "metadata.labels"));
 }

@@ -1,9 +1,9 @@
 #include "tree.h"
 
 #include "support/base/file.h"
+#include "support/block/extents.h"
 #include "support/time/clock.h"
 
-#include <linux/fiemap.h>
 #include <linux/fs.h>
 #include <linux/mount.h>
 #include <linux/openat2.h>
@@ -13,7 +13,6 @@
 
 /* Each level holds a descriptor and a buffer. */
 #define MOST_DEPTH 64
-#define EXTENTS_AT_ONCE 256
 
 static int open_within(int parent_fd, const char *name, unsigned flags)
 {
@@ -136,23 +135,10 @@ static void count_file(struct tree_count *count, const struct stat *file)
 static uint64_t shared_bytes(int parent_fd, const char *name)
 {
     AUTO_CLOSE int fd = open_within(parent_fd, name, O_RDONLY | O_NOATIME | O_NONBLOCK);
-    AUTO_FREE struct fiemap *map =
-        calloc(1, sizeof(*map) + EXTENTS_AT_ONCE * sizeof(*map->fm_extents));
-    uint64_t bytes = 0;
-    for (uint64_t at = 0; fd >= 0 && map;) {
-        *map = (struct fiemap){
-            .fm_start = at, .fm_length = FIEMAP_MAX_OFFSET, .fm_extent_count = EXTENTS_AT_ONCE};
-        if (ioctl(fd, FS_IOC_FIEMAP, map) < 0)
-            break;
-        for (uint32_t i = 0; i < map->fm_mapped_extents; i++) {
-            const struct fiemap_extent *extent = &map->fm_extents[i];
-            bytes += extent->fe_flags & FIEMAP_EXTENT_SHARED ? extent->fe_length : 0;
-            at = extent->fe_logical + extent->fe_length;
-        }
-        if (map->fm_mapped_extents < EXTENTS_AT_ONCE)
-            break;
-    }
-    return bytes;
+    struct extent_sums sums = {0};
+    if (fd >= 0)
+        extents_sum(fd, FIEMAP_MAX_OFFSET, &sums);
+    return sums.shared_bytes;
 }
 
 /* Closes `fd`. */

@@ -1,2 +1,2 @@
-orlop_add_plugin(loop SOURCES loop.c copy.c devices.c extents.c image.c refiller.c reflink.c
+orlop_add_plugin(loop SOURCES loop.c copy.c devices.c image.c refiller.c reflink.c
                  shortfalls.c slot.c snapshots.c strays.c LIBRARIES orlop_support)

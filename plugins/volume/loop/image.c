@@ -1,9 +1,9 @@
 #include "image.h"
 
-#include "extents.h"
 #include "support/base/file.h"
 #include "support/base/text.h"
 #include "support/block/device.h"
+#include "support/block/extents.h"
 #include "support/block/volume.h"
 #include "support/kube/quantity.h"
 

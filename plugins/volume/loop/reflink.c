@@ -3,7 +3,7 @@
  * two files then differ exactly where their addresses do, and only that is left for the pause. */
 #include "reflink.h"
 
-#include "extents.h"
+#include "support/block/extents.h"
 
 #include <fcntl.h>
 #include <linux/fs.h>

@@ -1,7 +1,7 @@
 /* Snapshots, which are images too, and the volumes that are made from them. */
-#include "extents.h"
 #include "loop.h"
 #include "reflink.h"
+#include "support/block/extents.h"
 
 #include "support/base/text.h"
 #include "support/block/pool_snapshot.h"

@@ -28,6 +28,12 @@ const char *object_annotation(json_t *object, const char *key)
     return json_text_of(json_at(object, "metadata.annotations"), key);
 }
 
+json_t *object_data_source(json_t *claim)
+{
+    json_t *reference = json_at(claim, "spec.dataSourceRef");
+    return reference ? reference : json_at(claim, "spec.dataSource");
+}
+
 const char *object_class(json_t *object)
 {
     const char *annotated = object_annotation(object, ANNOTATION_BETA_CLASS);

@@ -42,6 +42,8 @@ const char *object_annotation(json_t *object, const char *key);
 /* The class of a claim or a PersistentVolume, or NULL for none. As in Kubernetes, the old
  * annotation comes before the field. */
 const char *object_class(json_t *object);
+/* A claim's dataSourceRef, or else its dataSource; or NULL. */
+json_t *object_data_source(json_t *claim);
 bool object_is_deleting(json_t *object);
 bool object_has_finalizer(json_t *object, const char *finalizer);
 bool object_in_phase(json_t *object, const char *phase);

@@ -1,4 +1,4 @@
-#include "extents.h"
+#include "support/block/extents.h"
 
 #include <linux/fs.h>
 #include <sys/ioctl.h>

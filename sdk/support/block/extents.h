@@ -1,6 +1,6 @@
 /* Where a file's blocks lie on its disk. */
-#ifndef LOOP_EXTENTS_H
-#define LOOP_EXTENTS_H
+#ifndef SUPPORT_BLOCK_EXTENTS_H
+#define SUPPORT_BLOCK_EXTENTS_H
 
 #include "support/base/util.h"
 
