@@ -26,7 +26,8 @@ outlasts_every_writer() {
 
   make_held two "$1" 100Gi
   eight_writers "$SANDBOX/two" 800
-  # Its size is left to the benchmark: what xfs reserves ahead of eight files varies.
+  # What xfs reserves ahead of eight files varies, unless allocsize bounds it.
+  [[ $1 == xfs ]] || is_tight two 800
   fill check "$SANDBOX/two/file8" 100Mi
 
   make_held many "$1" 100Gi
@@ -42,7 +43,16 @@ outlasts_every_writer() {
   outlasts_every_writer xfs
 }
 
-@test "so they do on btrfs" {
+@test "with allocsize, eight writers leave xfs tight too" {
+  orlop apply -f - <<<'{"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass",
+    "metadata": {"name": "steady"}, "provisioner": "csi.orlop.io", "allowVolumeExpansion": true,
+    "mountOptions": ["allocsize=1m"]}'
+  orlop create data --class steady --size 1Mi --limit 100Gi --hold on --mount "$SANDBOX/data"
+  eight_writers "$SANDBOX/data" 800
+  is_tight data 800
+}
+
+@test "on btrfs, a large allocation and many writers all fit, and the volume ends tight" {
   outlasts_every_writer btrfs
 }
 
