@@ -45,6 +45,13 @@ orlop_status claims_add_recovery(struct claims *claims, orlop_recovery_fn *recov
 void claims_recovery_finish(const struct orlop_recovery *recovery, const char *json,
                             const char *problem);
 
+/* As its volume_create_for and volume_hand_over, for the client `creator`. */
+orlop_status claims_create_ahead(struct claims *claims, const char *creator, const char *id,
+                                 json_t *claim, node_done_fn *done, void *data,
+                                 struct error *error);
+orlop_status claims_take_over(struct claims *claims, const char *creator, const char *id,
+                              json_t *claim, node_done_fn *done, void *data, struct error *error);
+
 /* New values, as docs/api.md has them under "Progress", but with no token. */
 json_t *claims_progress(const struct claims *claims, const char *namespace_name, const char *name);
 json_t *claims_volume_progress(const struct claims *claims, const char *name);

@@ -275,3 +275,28 @@ json_t *pv_build(const struct claims *claims, const char *name, const struct rec
     return json_pack("{s:s, s:s, s:o, s:o}", "apiVersion", "v1", "kind", KIND_VOLUME, "metadata",
                      metadata, "spec", spec);
 }
+
+json_t *pv_build_for(const struct claims *claims, json_t *claim, json_t *class,
+                        const struct record *record)
+{
+    const char *policy = text_or(json_text_at(class, "reclaimPolicy"), "Delete");
+    json_auto_t *pv = pv_build(claims, record->id, record);
+    json_t *reference =
+        json_pack("{s:s, s:s, s:s, s:s, s:s*}", "apiVersion", "v1", "kind", KIND_CLAIM, "namespace",
+                  object_namespace(claim), "name", object_name(claim), "uid", object_uid(claim));
+    json_t *binding =
+        json_pack("{s:O, s:s, s:s, s:O*, s:o}", "accessModes", json_at(claim, "spec.accessModes"),
+                  "storageClassName", object_name(class), "persistentVolumeReclaimPolicy", policy,
+                  "mountOptions", json_at(class, "mountOptions"), "claimRef", reference);
+    if (json_object_update_new(json_at(pv, "spec"), binding) != 0 ||
+        (text_equal(policy, "Delete") &&
+         !json_put_at(pv, "metadata.finalizers", json_pack("[s]", FINALIZER_PROVISIONER))))
+        return NULL;
+    return json_incref(pv);
+}
+
+void mount_options_join(json_t *given, struct buffer *options)
+{
+    for (size_t i = 0; i < json_array_size(given); i++)
+        buffer_join(options, ",", text_or(json_string_value(json_array_get(given, i)), "defaults"));
+}

@@ -42,5 +42,11 @@ struct volume_request pv_adoption(json_t *pv);
 void adoption_clear(struct volume_request *request);
 /* A new PersistentVolume for a volume on this node, with no claim, class or policy yet. */
 json_t *pv_build(const struct claims *claims, const char *name, const struct record *record);
+/* The same, of the class and reserved for the claim. */
+json_t *pv_build_for(const struct claims *claims, json_t *claim, json_t *class,
+                     const struct record *record);
+
+/* Appends the mountOptions of a class or a PersistentVolume, separated by commas. */
+void mount_options_join(json_t *given, struct buffer *options);
 
 #endif

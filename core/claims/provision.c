@@ -33,25 +33,6 @@ static void select_node(struct task *task, json_t *claim, const char *node, obje
         done);
 }
 
-static json_t *build_pv(const struct claims *claims, json_t *claim, json_t *class,
-                        const struct record *record)
-{
-    const char *policy = text_or(json_text_at(class, "reclaimPolicy"), "Delete");
-    json_auto_t *pv = pv_build(claims, record->id, record);
-    json_t *reference =
-        json_pack("{s:s, s:s, s:s, s:s, s:s}", "apiVersion", "v1", "kind", KIND_CLAIM, "namespace",
-                  object_namespace(claim), "name", object_name(claim), "uid", object_uid(claim));
-    json_t *binding =
-        json_pack("{s:O, s:s, s:s, s:O*, s:o}", "accessModes", json_at(claim, "spec.accessModes"),
-                  "storageClassName", object_name(class), "persistentVolumeReclaimPolicy", policy,
-                  "mountOptions", json_at(class, "mountOptions"), "claimRef", reference);
-    if (json_object_update_new(json_at(pv, "spec"), binding) != 0 ||
-        (text_equal(policy, "Delete") &&
-         !json_put_at(pv, "metadata.finalizers", json_pack("[s]", FINALIZER_PROVISIONER))))
-        return NULL;
-    return json_incref(pv);
-}
-
 static void on_pv_created(void *data, const struct reply *reply)
 {
     struct task *task = data;
@@ -105,7 +86,7 @@ static void on_volume_ready(void *data, orlop_status status, const char *message
     } else if (status != ORLOP_OK || !class) {
         task_finish_warning(task, status, FAILED, message);
     } else {
-        json_auto_t *pv = build_pv(claims, claim, class, &volume->record);
+        json_auto_t *pv = pv_build_for(claims, claim, class, &volume->record);
         task_request(
             task,
             &(struct store_request){.verb = ORLOP_VERB_CREATE, .kind = KIND_VOLUME, .body = pv},
@@ -140,7 +121,7 @@ static void create_volume(struct task *task, json_t *claim, json_t *class)
                            .id = name,
                            .handle = name,
                            .pool = name};
-    json_auto_t *pv = name ? build_pv(claims, claim, class, &draft) : NULL;
+    json_auto_t *pv = name ? pv_build_for(claims, claim, class, &draft) : NULL;
     AUTO_FREE char *label = pv ? label_first(claims, claim, class, pv) : NULL;
     struct volume_request request = claim_request(task->claims, claim, class);
     request.id = name;
@@ -179,16 +160,6 @@ static void volunteer(struct task *task, json_t *claim, json_t *class)
         task_finish_warning(task, status, FAILED, error.text);
 }
 
-static orlop_status check(const struct claims *claims, json_t *claim, json_t *class,
-                          struct error *error)
-{
-    if (!text_equal(json_text_at(class, "provisioner"), claims->runtime->driver_name))
-        return fail(error, ORLOP_INVALID,
-                    "there is no storage class \"%s\" with the provisioner %s: create it",
-                    text_or(object_class(claim), ""), claims->runtime->driver_name);
-    return unsupported_refuse(claims, claim, class, error);
-}
-
 static bool is_unplaced(const struct claims *claims, json_t *claim)
 {
     return claims->shared && text_empty(object_annotation(claim, ANNOTATION_SELECTED_NODE));
@@ -225,7 +196,7 @@ static void on_node_read(void *data, const struct reply *reply)
     json_auto_t *claim = waiting_claim(task);
     json_auto_t *class = class_of(claims, claim);
     struct error why;
-    if (!claim || check(claims, claim, class, &why) != ORLOP_OK) {
+    if (!claim || unsupported_refuse(claims, claim, class, &why) != ORLOP_OK) {
         task_finish(task, ORLOP_OK, "");
         return;
     }
@@ -319,7 +290,7 @@ void claim_provision(struct task *task, json_t *claim)
         return;
 
     struct error error;
-    orlop_status status = check(claims, claim, class, &error);
+    orlop_status status = unsupported_refuse(claims, claim, class, &error);
     if (status != ORLOP_OK) {
         task->waiting = true;
         refuse(task, claim, status, error.text);

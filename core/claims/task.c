@@ -72,7 +72,7 @@ static void protection_sync(struct task *task, json_t *claim)
     json_auto_t *pv = claim_bound_volume(task->claims, claim);
     const struct volume *volume = pv_volume(task->claims, pv);
     if (object_is_deleting(claim) && object_has_finalizer(claim, FINALIZER_CLAIM_PROTECTION) &&
-        (!volume || TAILQ_EMPTY(&volume->consumers)) && !task_is_held(task))
+        (!volume || !volume_has_users(volume)) && !task_is_held(task))
         task_set_finalizer(task, claim, FINALIZER_CLAIM_PROTECTION, false);
 }
 

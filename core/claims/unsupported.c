@@ -24,6 +24,10 @@ static bool is_reserved(const char *key)
 orlop_status unsupported_refuse(const struct claims *claims, json_t *claim, json_t *class,
                                 struct error *error)
 {
+    if (!text_equal(json_text_at(class, "provisioner"), claims->runtime->driver_name))
+        return fail(error, ORLOP_INVALID,
+                    "there is no storage class \"%s\" with the provisioner %s: create it",
+                    text_or(object_class(claim), ""), claims->runtime->driver_name);
     if (json_at(claim, "spec.selector"))
         return fail(error, ORLOP_INVALID,
                     "a claim with a selector binds only to a volume that exists: create one that "

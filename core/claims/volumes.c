@@ -124,11 +124,8 @@ static void tell_node(struct claims *claims, json_t *pv, struct volume *volume)
     if (!bound && pv_named_by_handle(claims, pv_handle(pv), object_name(pv)))
         return;
     json_t *reference = bound ? json_at(pv, "spec.claimRef") : NULL;
-    json_t *given = json_at(pv, "spec.mountOptions");
     AUTO_BUFFER struct buffer options = {0};
-    for (size_t i = 0; i < json_array_size(given); i++)
-        buffer_join(&options, ",",
-                    text_or(json_string_value(json_array_get(given, i)), "defaults"));
+    mount_options_join(json_at(pv, "spec.mountOptions"), &options);
     if (json_true_at(pv, "spec.csi.readOnly"))
         buffer_join(&options, ",", "ro");
     json_auto_t *label = label_parse(volume_label(volume));

@@ -199,6 +199,8 @@ static const struct orlop_api api = {
     .add_recovery = api_add_recovery,
     .recovery_finish = claims_recovery_finish,
     .growth_obstacle = api_growth_obstacle,
+    .volume_create_for = api_volume_create_for,
+    .volume_hand_over = api_volume_hand_over,
 };
 
 static struct client *client_new(struct orlop_agent *agent, const char *name,

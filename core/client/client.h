@@ -98,6 +98,8 @@ API_SLOT(volume_copy);
 API_SLOT(volume_suspend);
 API_SLOT(volume_resume);
 API_SLOT(volume_revert);
+API_SLOT(volume_create_for);
+API_SLOT(volume_hand_over);
 
 API_SLOT(snapshot_create);
 API_SLOT(snapshot_destroy);

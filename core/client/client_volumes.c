@@ -16,7 +16,8 @@ static struct orlop_volume_info info_of(const struct volume *volume, struct orlo
                      (record->unenforced ? ORLOP_INFO_UNENFORCED : 0U) |
                      (volume_growth_pending(volume) ? ORLOP_INFO_GROWTH_PENDING : 0U) |
                      (volume->plugin_snapshots ? ORLOP_INFO_SNAPSHOTS : 0U) |
-                     (volume->plugin_reverts ? ORLOP_INFO_REVERTS : 0U);
+                     (volume->plugin_reverts ? ORLOP_INFO_REVERTS : 0U) |
+                     (record->label ? ORLOP_INFO_LABELED : 0U);
     return (struct orlop_volume_info){.size = sizeof(struct orlop_volume_info),
                                       .flags = flags,
                                       .attached = volume->attached,
@@ -78,6 +79,7 @@ static orlop_status create(struct client *client, const struct orlop_volume_requ
                                            .parameters = parameters,
                                            .secrets = secrets,
                                            .block = asked.flags & ORLOP_SPEC_BLOCK,
+                                           .scratch = asked.flags & ORLOP_SPEC_SCRATCH,
                                            .bytes = asked.bytes,
                                            .most_bytes = asked.most_bytes,
                                            .origin = origin};
@@ -105,6 +107,34 @@ orlop_status api_volume_copy(const struct orlop_client *public,
     if (!origin.snapshot == !origin.volume)
         return fail(&client->error, ORLOP_INVALID, "an origin is one snapshot or one volume");
     return create(client, request, origin, done, data);
+}
+
+orlop_status api_volume_create_for(const struct orlop_client *public, const char *name,
+                                   const char *claim_json, orlop_done_fn *done, void *data)
+{
+    struct client *client = client_of(public);
+    json_auto_t *claim = json_parse(claim_json);
+    struct callback *callback = NULL;
+    orlop_status status = begin(client, done, data, &callback);
+    if (status == ORLOP_OK)
+        status = claims_create_ahead(client->agent->claims, client->context->name, name, claim,
+                                     on_node_done, callback, &client->error);
+    return callback_started(callback, status);
+}
+
+orlop_status api_volume_hand_over(const struct orlop_client *public, const char *id,
+                                  const char *claim_json, orlop_done_fn *done, void *data)
+{
+    struct client *client = client_of(public);
+    json_auto_t *claim = json_parse(claim_json);
+    if (claim_json && (!object_name(claim) || !object_namespace(claim)))
+        return fail(&client->error, ORLOP_INVALID, "a claim needs a name and a namespace");
+    struct callback *callback = NULL;
+    orlop_status status = begin(client, done, data, &callback);
+    if (status == ORLOP_OK)
+        status = claims_take_over(client->agent->claims, client->context->name, id, claim,
+                                  on_node_done, callback, &client->error);
+    return callback_started(callback, status);
 }
 
 orlop_status api_volume_suspend(const struct orlop_client *public, const char *id,

@@ -4,7 +4,7 @@
 #include "support/base/file.h"
 
 /* Flags that this release does not know are dropped, so that they never count as a change. */
-#define KNOWN_FLAGS ((ORLOP_CONSUMER_FS_GROUP << 1) - 1)
+#define KNOWN_FLAGS (((ORLOP_CONSUMER_ALONE << 1) - 1) & ~(uint32_t)ORLOP_CONSUMER_RELEASED)
 
 orlop_status node_check_path(const struct node *node, const char *path, const char *volume_id,
                              struct error *error)
@@ -39,7 +39,9 @@ static orlop_status read_request(const struct node *node, const char *service,
                     text_or(request->path, ""));
     if (request->selinux_context && strchr(request->selinux_context, '"'))
         return fail(error, ORLOP_INVALID, "an SELinux context holds no quotes");
-    *spec = (struct consumer_spec){.flags = request->flags & KNOWN_FLAGS,
+    uint32_t implied = (request->flags & ORLOP_CONSUMER_BESIDE ? ORLOP_CONSUMER_READ_ONLY : 0U) |
+                       (request->flags & ORLOP_CONSUMER_ALONE ? ORLOP_CONSUMER_PERSISTENT : 0U);
+    *spec = (struct consumer_spec){.flags = (request->flags & KNOWN_FLAGS) | implied,
                                    .owner = request->owner,
                                    .group = request->group,
                                    .mode = request->mode & 07777};
@@ -97,6 +99,34 @@ static orlop_status check_place(const struct node *node, const struct volume *vo
     return ORLOP_OK;
 }
 
+orlop_status volume_check_idle(const struct volume *volume, struct error *error)
+{
+    const struct consumer *consumer = NULL;
+    TAILQ_FOREACH (consumer, &volume->consumers, link) {
+        const struct consumer_spec *spec = &consumer->spec;
+        if (!spec->released && !(spec->flags & ORLOP_CONSUMER_PERSISTENT))
+            return fail(error, ORLOP_IN_USE, "%s uses it, at %s: stop that first",
+                        text_or(spec->name, spec->service), spec->path);
+    }
+    return ORLOP_OK;
+}
+
+static orlop_status check_turn(const struct volume *volume, const struct consumer_spec *spec,
+                               struct error *error)
+{
+    const struct consumer *lone = volume_lone_consumer(volume);
+    const struct consumer *present = volume_consumer(volume, spec->path);
+    bool wants_alone = spec->flags & ORLOP_CONSUMER_ALONE;
+    if (present && !present->spec.released && (!wants_alone || present == lone))
+        return ORLOP_OK;
+    if (lone)
+        return fail(error, ORLOP_IN_USE, "%s is working on the volume: wait for that",
+                    text_or(lone->spec.name, lone->spec.service));
+    if (wants_alone && (!volume->suspended || volume->attached != ABSENT))
+        return fail(error, ORLOP_INVALID, "the volume is not suspended");
+    return wants_alone ? volume_check_idle(volume, error) : ORLOP_OK;
+}
+
 orlop_status node_mount(struct node *node, const char *service,
                         const struct orlop_consumer *request, node_done_fn *done, void *data,
                         struct error *error)
@@ -110,6 +140,8 @@ orlop_status node_mount(struct node *node, const char *service,
     orlop_status status = read_request(node, service, request, &spec, error);
     if (status == ORLOP_OK)
         status = check_place(node, volume, &spec, error);
+    if (status == ORLOP_OK)
+        status = check_turn(volume, &spec, error);
     if (status != ORLOP_OK)
         return status;
 

@@ -5,7 +5,8 @@ static bool excludes(const struct consumer *holder, const struct consumer *other
     uint64_t flags = holder->spec.flags | other->spec.flags;
     bool same_user = holder->spec.name && text_equal(holder->spec.name, other->spec.name) &&
                      text_equal(holder->spec.service, other->spec.service);
-    return !(flags & ORLOP_CONSUMER_STAGE) && !same_user &&
+    return !(flags & (ORLOP_CONSUMER_STAGE | ORLOP_CONSUMER_BESIDE | ORLOP_CONSUMER_ALONE)) &&
+           !same_user &&
            ((flags & ORLOP_CONSUMER_EXCLUSIVE) || holder->volume->record.exclusive);
 }
 

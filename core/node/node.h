@@ -81,7 +81,10 @@ struct volume_request {
     json_t *attributes;
     json_t *secrets;
     const char *label;
+    /* Until it is bound; or NULL. */
+    const char *mount_options;
     bool block;
+    bool scratch;
     /* Its parameters were checked when it was made. The plugin that declared one may have been
      * taken away since, and the data must stay within reach. */
     bool made_by_orlop;
@@ -104,6 +107,9 @@ orlop_status node_destroy(struct node *node, const char *id, const char *creator
  * the storage says otherwise; it then counts as used. */
 orlop_status node_roll_back(struct node *node, const char *id, const char *creator,
                             node_done_fn *done, void *data, struct error *error);
+/* Makes another its creator, durably, and marks it as delivered. */
+orlop_status node_give(struct node *node, const char *id, const char *creator, const char *heir,
+                       node_done_fn *done, void *data, struct error *error);
 /* Calls off any request to destroy it. False if it is too late for that. */
 bool node_keep(struct volume *volume);
 /* Asks for a new label to be written. If the storage turns out to have another label than the
@@ -136,6 +142,9 @@ orlop_status node_mount(struct node *node, const char *service,
 /* ORLOP_NOT_FOUND if the service has no consumer there. */
 orlop_status node_release(struct node *node, const char *service, const char *path,
                           node_done_fn *done, void *data, struct error *error);
+/* ORLOP_IN_USE, naming it, if the volume has a consumer that cannot wait: one that is not
+ * persistent. */
+orlop_status volume_check_idle(const struct volume *volume, struct error *error);
 struct consumer *node_consumer(const struct node *node, const char *path);
 /* Fails if a mount there would hide the agent's own files, or would nest with another volume's. */
 orlop_status node_check_path(const struct node *node, const char *path, const char *volume_id,

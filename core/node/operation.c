@@ -127,6 +127,7 @@ struct operation *operation_new(struct volume *volume, const struct action *acti
         .staged = volume->staged,
         .stage_read_only = mount_options_read_only(volume->record.mount_options) ||
                            (stager && consumer_spec_is_read_only(&stager->spec)),
+        .suspending = volume_awaits(volume, GOAL_SUSPENDED),
         .destroying = volume_awaits(volume, GOAL_GONE) && !volume->rolling_back,
         .stage = {.device = volume->stage.device, .inode = volume->stage.inode}};
     call_init(&operation->call, registry->runtime);
@@ -163,6 +164,8 @@ orlop_status operation_volume(struct operation *operation, struct orlop_volume *
     if (record->form == FORM_FILESYSTEM && record->format != FORMAT_DONE &&
         !operation->pool->plugin->volume.stage && record->phase == PHASE_READY)
         volume->flags |= ORLOP_STATE_UNFORMATTED;
+    if (operation->suspending)
+        volume->flags |= ORLOP_STATE_SUSPENDING;
     if (operation->destroying)
         volume->flags |= ORLOP_STATE_DESTROYING;
     return status;

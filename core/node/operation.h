@@ -46,6 +46,7 @@ struct operation {
     bool stage_read_only;
     /* Somebody waits for it to be destroyed. */
     bool destroying;
+    bool suspending;
 
     /* NULL in the steps that need no plugin. */
     struct instance *pool;

@@ -135,16 +135,20 @@ static orlop_status ask_safe_room(struct query *query)
     return ORLOP_OK;
 }
 
-/* A new object: how much each volume of the same pool has grown, by its handle. */
+/* A new object: how much each volume of the same pool has grown, by its handle; and null for
+ * each scratch copy. */
 static json_t *grown_beside(const struct volume *volume)
 {
     json_auto_t *grown = json_object();
     const struct volume *other = NULL;
     map_foreach (&volume->node->volumes, other) {
         const struct record *record = &other->record;
-        if (record->grown_bytes && text_equal(record->pool, volume->record.pool) &&
-            json_object_set_new_nocheck(grown, record->handle,
-                                        json_integer((json_int_t)record->grown_bytes)) != 0)
+        if ((!record->grown_bytes && !record->scratch) ||
+            !text_equal(record->pool, volume->record.pool))
+            continue;
+        json_t *gain =
+            record->scratch ? json_null() : json_integer((json_int_t)record->grown_bytes);
+        if (json_object_set_new_nocheck(grown, text_or(record->handle, record->id), gain) != 0)
             return NULL;
     }
     return TAKE(grown);

@@ -55,6 +55,7 @@ static const struct field record_fields[] = {
     {RECORD(grown_bytes), FIELD_NUMBER},
     {RECORD(adopted), FIELD_FLAG},
     {RECORD(unenforced), FIELD_FLAG},
+    {RECORD(scratch), FIELD_FLAG},
     {RECORD(delivered), FIELD_FLAG},
     {RECORD(used), FIELD_FLAG},
     {RECORD(claim_namespace), FIELD_TEXT},

@@ -61,6 +61,8 @@ struct record {
     uint64_t grown_bytes;
     bool adopted;
     bool unenforced;
+    /* See ORLOP_SPEC_SCRATCH. */
+    bool scratch;
     /* `delivered`: its creator has handed it over. `used`: a consumer has been admitted. Until one
      * of these is set it can hold no data, and may be removed as abandoned. */
     bool delivered;

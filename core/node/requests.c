@@ -44,6 +44,7 @@ static orlop_status fill_record(const struct node *node, const struct volume_req
         return fail(error, ORLOP_FINAL, "%s", withheld);
     record->adopted = request->handle;
     record->delivered = record->adopted;
+    record->scratch = request->scratch;
     record->bytes = request->bytes;
     record->attributes = json_incref(request->attributes);
     record->source_any_mode = request->origin.flags & ORLOP_ORIGIN_ANY_MODE;
@@ -60,6 +61,7 @@ static orlop_status fill_record(const struct node *node, const struct volume_req
     if (!text_replace(&record->id, request->id) ||
         !text_replace(&record->creator, request->creator) ||
         !text_replace(&record->handle, request->handle) ||
+        !text_replace(&record->mount_options, request->mount_options) ||
         !text_replace(&record->label, request->label))
         return fail_memory(error);
     return record_is_copy(record) ? copy_check_source(node, record, error) : ORLOP_OK;
@@ -169,6 +171,25 @@ orlop_status node_roll_back(struct node *node, const char *id, const char *creat
     if (status == ORLOP_OK)
         ((struct volume *)map_get(&node->volumes, id))->rolling_back = true;
     return status;
+}
+
+orlop_status node_give(struct node *node, const char *id, const char *creator, const char *heir,
+                       node_done_fn *done, void *data, struct error *error)
+{
+    struct volume *volume = node_volume(node, id);
+    if (!volume || volume->record.phase != PHASE_READY || volume_awaits(volume, GOAL_GONE))
+        return fail(error, ORLOP_NOT_FOUND,
+                    "the volume %s is not on this node, or is being removed", text_or(id, ""));
+    struct record *record = &volume->record;
+    if (!text_equal(record->creator, creator) && !text_equal(record->creator, heir))
+        return fail(error, ORLOP_FORBIDDEN,
+                    "the volume %s was made by %s, which alone may give it up", id,
+                    record->creator);
+    if (!text_replace(&record->creator, heir))
+        return fail_memory(error);
+    record->delivered = true;
+    volume->dirty = true;
+    return wait_for(volume, GOAL_RECORDED, 0, done, data, error);
 }
 
 bool node_keep(struct volume *volume)

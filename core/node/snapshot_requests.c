@@ -184,18 +184,18 @@ orlop_status node_suspend(struct node *node, const char *id, node_done_fn *done,
     struct volume *volume = node_volume(node, id);
     if (!volume || volume->record.phase != PHASE_READY)
         return fail(error, ORLOP_NOT_FOUND, "there is no volume %s on this node", text_or(id, ""));
-    if (volume->suspended)
+    if (volume->suspended || volume_lone_consumer(volume))
         return fail(error, ORLOP_IN_USE, "another command is working on the volume: wait for that");
-    const struct consumer *consumer = NULL;
-    TAILQ_FOREACH (consumer, &volume->consumers, link) {
-        const struct consumer_spec *spec = &consumer->spec;
-        if (!spec->released && !(spec->flags & ORLOP_CONSUMER_PERSISTENT))
-            return fail(error, ORLOP_IN_USE, "%s uses it, at %s: stop that first",
-                        text_or(spec->name, spec->service), spec->path);
-    }
+    orlop_status status = volume_check_idle(volume, error);
+    if (status != ORLOP_OK)
+        return status;
     if (!waiter_new(volume, GOAL_SUSPENDED, NULL, done, data))
         return fail_memory(error);
     volume->suspended = true;
+    /* A folder can be detached while another mount namespace still has it, so its plugin is asked
+     * again. */
+    if (volume->record.form == FORM_DIRECTORY && volume->attached == ABSENT)
+        volume->attached = MAYBE;
     reconciler_hurry(volume);
     return ORLOP_OK;
 }

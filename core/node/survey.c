@@ -148,7 +148,8 @@ uint64_t survey_safe_room(const struct survey *survey, const char *handle, json_
     const char *key = NULL;
     json_t *volume = NULL;
     json_object_foreach (survey->volumes, key, volume) {
-        if (!text_equal(text_or(json_text_of(volume, "space"), ""), space))
+        if (!text_equal(text_or(json_text_of(volume, "space"), ""), space) ||
+            json_is_null(json_object_get(grown, key)))
             continue;
         uint64_t unwritten = unwritten_bytes(volume);
         uint64_t gained = (uint64_t)json_integer_value(json_object_get(grown, key));

@@ -38,7 +38,8 @@ orlop_status survey_snapshots(struct survey *survey);
  *
  * Where the sizes that the volumes were made with exceed the pool already, somebody chose to
  * overcommit it, and that rule would stop all growth. There the other volumes count only with what
- * they have gained since. `grown` has those gains by handle. */
+ * they have gained since. `grown` has those gains by handle, and null for a volume that will not
+ * be written to. */
 uint64_t survey_safe_room(const struct survey *survey, const char *handle, json_t *grown);
 
 #endif

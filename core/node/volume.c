@@ -217,18 +217,44 @@ static bool consumer_context_differs(const struct consumer *consumer)
            !text_equal(consumer->spec.selinux_context, text_or(record->stage_context, ""));
 }
 
+const struct consumer *volume_lone_consumer(const struct volume *volume)
+{
+    const struct consumer *consumer = NULL;
+    TAILQ_FOREACH (consumer, &volume->consumers, link) {
+        if ((consumer->spec.flags & ORLOP_CONSUMER_ALONE) && !consumer->spec.released)
+            break;
+    }
+    return consumer;
+}
+
+bool volume_has_users(const struct volume *volume)
+{
+    const struct consumer *consumer = NULL;
+    TAILQ_FOREACH (consumer, &volume->consumers, link) {
+        if (!(consumer->spec.flags & ORLOP_CONSUMER_ALONE))
+            break;
+    }
+    return consumer;
+}
+
+static bool consumer_is_suspended(const struct consumer *consumer)
+{
+    const struct consumer *lone = volume_lone_consumer(consumer->volume);
+    return lone ? lone != consumer : consumer->volume->suspended;
+}
+
 bool consumer_is_wanted(const struct consumer *consumer)
 {
-    return !consumer->spec.released && consumer->spec.admitted && !consumer->volume->suspended &&
-           !consumer_context_differs(consumer);
+    return !consumer->spec.released && consumer->spec.admitted &&
+           !consumer_is_suspended(consumer) && !consumer_context_differs(consumer);
 }
 
 const char *consumer_obstacle(const struct consumer *consumer)
 {
     if (consumer->spec.released || consumer_is_wanted(consumer))
         return NULL;
-    /* If all the others are leaving, this one only has to wait. */
-    if (!volume_is_wanted(consumer->volume))
+    /* If it is suspended, or all the others are leaving, this one only has to wait. */
+    if (consumer_is_suspended(consumer) || !volume_is_wanted(consumer->volume))
         return NULL;
     return consumer->spec.admitted
                ? "the volume is mounted with another SELinux context, until its consumers leave"

@@ -254,6 +254,10 @@ bool volume_is_thin(const struct volume *volume);
 bool volume_can_be_trimmed(const struct volume *volume);
 /* Whether any consumer needs it attached. */
 bool volume_is_wanted(const struct volume *volume);
+/* Its consumer that has ORLOP_CONSUMER_ALONE and is not released, or NULL. */
+const struct consumer *volume_lone_consumer(const struct volume *volume);
+/* Whether it has a consumer without that flag, released or not. */
+bool volume_has_users(const struct volume *volume);
 /* The label that is about to be written, or else the present one. May be NULL. */
 const char *volume_label(const struct volume *volume);
 /* Why the last step for it or for a consumer failed, or NULL. */

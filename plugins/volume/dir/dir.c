@@ -134,6 +134,17 @@ static orlop_status dir_attach(void *instance, struct orlop_call *call,
     return status == ORLOP_OK ? folder_apply_limit(call, &entry) : status;
 }
 
+/* Looking through every mount namespace is slow, so it is done only where data depends on it. */
+static orlop_status dir_detach(void *instance, struct orlop_call *call,
+                               const struct orlop_volume *volume)
+{
+    if (!(volume->flags & ORLOP_STATE_SUSPENDING))
+        return ORLOP_OK;
+    POOL_ENTRY(entry);
+    orlop_status status = open_volume(instance, call, volume->handle, &entry);
+    return status == ORLOP_OK ? holders_check(call, &entry) : status;
+}
+
 static orlop_status dir_expand(void *instance, struct orlop_call *call,
                                const struct orlop_volume *volume,
                                const struct orlop_volume_size *wanted,
@@ -409,6 +420,7 @@ static const struct orlop_volume_ops volume_ops = {
     .create = dir_create,
     .destroy = dir_destroy,
     .attach = dir_attach,
+    .detach = dir_detach,
     .expand = dir_expand,
     .list = dir_list,
     .capacity = dir_capacity,

@@ -207,7 +207,8 @@ static orlop_status make_copy(struct loop *loop, struct orlop_call *call,
     IMAGE(snapshot);
     IMAGE(draft);
     uint64_t bytes = 0;
-    bool thin = volume_spec_says(request->spec, "thin");
+    bool scratch = request->spec->flags & ORLOP_SPEC_SCRATCH;
+    bool thin = scratch || volume_spec_says(request->spec, "thin");
     orlop_status status = open_source(loop, call, name, &place, &snapshot);
     if (status == ORLOP_OK)
         status =
@@ -220,6 +221,10 @@ static orlop_status make_copy(struct loop *loop, struct orlop_call *call,
     if (status == ORLOP_OK)
         status = image_create_like(call, entry, image_draft(entry).text, &snapshot, &draft);
     draft.thin = thin;
+    /* Its size promises nothing, so it is not held against the pool's room. */
+    if (status == ORLOP_OK && scratch &&
+        (ftruncate(draft.fd, (off_t)bytes) < 0 || fstat(draft.fd, &draft.status) < 0))
+        status = transfer_fail(&(struct transfer){call, &snapshot, &draft});
     if (status == ORLOP_OK)
         status = image_grow(&loop->pool, call, entry->pool_fd, &draft, bytes, loop->overcommit);
     if (status == ORLOP_OK && !thin && image_shortfall(&draft.status, bytes) > 0)

@@ -124,7 +124,9 @@ enum {
     ORLOP_INFO_GONE = 1U << 4,
     /* Since level 2: its pool can cut snapshots, and can revert to them. */
     ORLOP_INFO_SNAPSHOTS = 1U << 5,
-    ORLOP_INFO_REVERTS = 1U << 6
+    ORLOP_INFO_REVERTS = 1U << 6,
+    /* Since level 2: it has a label, and so is or was a claim's. */
+    ORLOP_INFO_LABELED = 1U << 7
 };
 
 struct orlop_volume_info {
@@ -262,7 +264,15 @@ enum {
     /* Open all files to `group`, as a pod's fsGroup does, unless the root is so already. */
     ORLOP_CONSUMER_FS_GROUP = 1U << 9,
     /* Only in `consumer_list`: it is on its way out. */
-    ORLOP_CONSUMER_RELEASED = 1U << 10
+    ORLOP_CONSUMER_RELEASED = 1U << 10,
+    /* Since level 2: it reads beside the volume's users, and exclusive use does not count it. It
+     * implies ORLOP_CONSUMER_READ_ONLY. */
+    ORLOP_CONSUMER_BESIDE = 1U << 11,
+    /* Since level 2, for a suspended volume: this consumer is served, and no other until it is
+     * released, even after a restart. The others wait, and new ones are refused. It implies
+     * ORLOP_CONSUMER_PERSISTENT, and does not hold
+     * back the deletion of a claim. */
+    ORLOP_CONSUMER_ALONE = 1U << 12
 };
 
 struct orlop_consumer {
@@ -614,6 +624,15 @@ struct orlop_api {
     /* Why a filesystem of this type cannot grow here while it is mounted; or NULL if it can, or no
      * plugin serves it. A NULL type is the default one. */
     const char *(*growth_obstacle)(const struct orlop_client *client, const char *fs_type);
+
+    /* As `volume_create`, by the class, size and mode of a claim that need not exist yet. */
+    orlop_status (*volume_create_for)(const struct orlop_client *client, const char *name,
+                                      const char *claim_json, orlop_done_fn *done, void *data);
+    /* Gives up a volume that this client made, to be kept and deleted as a claim's. It gets a
+     * PersistentVolume of its own name that is reserved for the claim, which the caller then
+     * creates. With NULL for the claim it gets none, and `orlop recover` finds it. Repeatable. */
+    orlop_status (*volume_hand_over)(const struct orlop_client *client, const char *id,
+                                     const char *claim_json, orlop_done_fn *done, void *data);
 };
 
 #endif

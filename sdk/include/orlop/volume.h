@@ -25,7 +25,9 @@ enum {
 
 enum {
     /* The consumer wants the raw device, with no filesystem. */
-    ORLOP_SPEC_BLOCK = 1U << 0
+    ORLOP_SPEC_BLOCK = 1U << 0,
+    /* Since level 2: a copy that is only read, and soon destroyed. It needs no room set aside. */
+    ORLOP_SPEC_SCRATCH = 1U << 1
 };
 
 /* What a class or a static volume asks for. */
@@ -89,7 +91,10 @@ enum {
      * whatever would slow mkfs down can wait for that call. */
     ORLOP_STATE_UNFORMATTED = 1U << 0,
     /* It is being detached in order to be destroyed, so its data need not be kept. */
-    ORLOP_STATE_DESTROYING = 1U << 1
+    ORLOP_STATE_DESTROYING = 1U << 1,
+    /* Since level 2: it is being detached so that its content can be replaced or moved. A writer
+     * that `detach` overlooks now would lose its data. */
+    ORLOP_STATE_SUSPENDING = 1U << 2
 };
 
 /* A volume as the core recorded it. */
