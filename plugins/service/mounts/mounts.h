@@ -6,8 +6,6 @@
 
 #include <orlop/service.h>
 
-#define ANNOTATION_MOUNT_OWNER "orlop.io/mount-owner"
-#define ANNOTATION_MOUNT_MODE "orlop.io/mount-mode"
 
 struct mounts {
     const struct orlop_client *client;

@@ -16,6 +16,8 @@
 /* The claim label and the node record keep these two, so that recovery can restore them. */
 #define ANNOTATION_MOUNT_PATH "orlop.io/mount-path"
 #define ANNOTATION_MOUNT_READ_ONLY "orlop.io/mount-read-only"
+#define ANNOTATION_MOUNT_OWNER "orlop.io/mount-owner"
+#define ANNOTATION_MOUNT_MODE "orlop.io/mount-mode"
 #define ANNOTATION_PROTECT "orlop.io/protect"
 /* On a PersistentVolume: the filesystem that its storage is to hold. */
 #define ANNOTATION_FS_UUID "orlop.io/fs-uuid"

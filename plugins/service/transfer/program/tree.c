@@ -1,0 +1,107 @@
+#include "tree.h"
+
+#include "support/base/file.h"
+#include "support/cli/output.h"
+
+/* More than a path of PATH_MAX bytes can have. docs/backup.md states it. */
+#define DEEPEST 2048
+#define BLOCK_BYTES (4 * KIB)
+#define INODE_BYTES 512
+
+struct walk {
+    tree_visit_fn *visit;
+    void *data;
+    unsigned depth;
+};
+
+/* On a volume in use, an entry may go or be replaced at any time. */
+static bool has_vanished(void)
+{
+    return errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
+}
+
+static bool cannot_read(const char *path)
+{
+    fail("cannot read %s: %m", path);
+    return false;
+}
+
+static int open_folder(int parent, const char *name)
+{
+    return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_NOATIME | O_CLOEXEC);
+}
+
+static bool visit_entry(struct walk *walk, struct tree_entry *entry);
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static bool descend(struct walk *walk, const struct tree_entry *parent)
+{
+    int fd = open_folder(parent->folder, parent->name);
+    if (fd < 0)
+        return has_vanished() || cannot_read(parent->path);
+    AUTO_CLOSEDIR DIR *folder = must(fdopendir(fd));
+    AUTO_CLOSE int twin =
+        parent->twin_folder < 0 ? -1 : open_folder(parent->twin_folder, parent->name);
+    if (twin < 0 && parent->twin_folder >= 0 && !has_vanished())
+        return cannot_read(parent->path);
+    for (;;) {
+        errno = 0;
+        const struct dirent *next = folder_next(folder);
+        if (!next)
+            return errno == 0 || has_vanished() || cannot_read(parent->path);
+        AUTO_FREE char *path = must(text_format("%s/%s", parent->path, next->d_name));
+        if (!visit_entry(walk, &(struct tree_entry){fd, twin, next->d_name, path}))
+            return false;
+    }
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static bool visit_entry(struct walk *walk, struct tree_entry *entry)
+{
+    if (fstatat(entry->folder, entry->name, &entry->status, AT_SYMLINK_NOFOLLOW) < 0)
+        return has_vanished() || cannot_read(entry->path);
+    if (!walk->visit(walk->data, entry))
+        return false;
+    if (!S_ISDIR(entry->status.st_mode))
+        return true;
+    if (walk->depth == DEEPEST) {
+        fail("folders are nested more than %d deep in %.200s...", DEEPEST, entry->path);
+        return false;
+    }
+    walk->depth++;
+    bool walked = descend(walk, entry);
+    walk->depth--;
+    return walked;
+}
+
+bool tree_walk(int root, int twin_root, tree_visit_fn *visit, void *data)
+{
+    return visit_entry(&(struct walk){visit, data}, &(struct tree_entry){root, twin_root, ".", "."});
+}
+
+/* Blocks past the end, which xfs allocates ahead, are not copied. */
+uint64_t tree_entry_bytes(const struct stat *status)
+{
+    uint64_t bytes = MIN((uint64_t)status->st_blocks * S_BLKSIZE,
+                         roundup((uint64_t)status->st_size, BLOCK_BYTES));
+    return (bytes + INODE_BYTES) / (S_ISDIR(status->st_mode) ? 1 : MAX(status->st_nlink, 1U));
+}
+
+static bool add_entry(void *data, const struct tree_entry *entry)
+{
+    *(uint64_t *)data += tree_entry_bytes(&entry->status);
+    return true;
+}
+
+bool tree_measure(int root, uint64_t *bytes)
+{
+    *bytes = 0;
+    show_progress("counting its files");
+    return tree_walk(root, -1, add_entry, bytes);
+}
+
+bool attribute_is_portable(const char *name)
+{
+    return !text_starts(name, "trusted.SGI_") && !text_starts(name, "btrfs.") &&
+           (!text_starts(name, "system.") || text_starts(name, "system.posix_acl_"));
+}
