@@ -289,7 +289,7 @@ orlop_status claims_recover(struct claims *claims, bool dry_run, objects_done_fn
                               ? claims_find_orphans(claims, on_found, recovery, error)
                               : fail_memory(error);
     if (status == ORLOP_OK) {
-        made.writes->forbidden = "the agent may not create claims and classes: pass the output of "
+        made.writes->forbidden = "the agent may not create classes, or claims: pass the output of "
                                  "\"orlop recover -o yaml\" to \"kubectl apply -f -\"";
         *recovery = made;
         return ORLOP_OK;

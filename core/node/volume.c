@@ -256,9 +256,11 @@ const char *consumer_obstacle(const struct consumer *consumer)
     /* If it is suspended, or all the others are leaving, this one only has to wait. */
     if (consumer_is_suspended(consumer) || !volume_is_wanted(consumer->volume))
         return NULL;
-    return consumer->spec.admitted
-               ? "the volume is mounted with another SELinux context, until its consumers leave"
-               : "another consumer has the volume, which allows only one (ReadWriteOncePod)";
+    if (consumer->spec.admitted)
+        return "the volume is mounted with another SELinux context, until its consumers leave";
+    return consumer->volume->record.exclusive || (consumer->spec.flags & ORLOP_CONSUMER_EXCLUSIVE)
+               ? "another consumer has the volume, which allows only one (ReadWriteOncePod)"
+               : "another consumer has the volume to itself, until it is done";
 }
 
 /* A failure to set up concerns only a wanted consumer, and a failure to tear down only one that is

@@ -202,6 +202,30 @@ offers_less() {
   role_has_sufficed
 }
 
+@test "export, import and move work through kubectl exec" {
+  class lesser WaitForFirstConsumer '{"fsType": "ext4"}'
+  in_agent orlop export "$CLAIM" |
+    kubectl -n kube-system exec -i daemonset/orlop -- orlop import copy
+  pod copy copy
+  pods_ready copy
+  kubectl exec copy -- sh -c 'cd /data && sha256sum -c data.sha256 && echo later >later'
+
+  kubectl apply -f "$ORLOP_SOURCE/etc/kubernetes/replace-claims.yaml"
+  await kubectl auth can-i delete pvc --as system:serviceaccount:kube-system:orlop
+  in_agent orlop move copy --class lesser --size 64Mi >"$SANDBOX_ROOT/move" 2>&1 3>&- &
+  mover=$!
+  await grep 'must be idle' "$SANDBOX_ROOT/move"
+  kubectl delete pod copy
+  wait "$mover" || not cat "$SANDBOX_ROOT/move"
+  is pvc/copy '.spec.storageClassName + " " + .status.capacity.storage' 'lesser 64Mi'
+  pod copy copy
+  pods_ready copy
+  kubectl exec copy -- sh -c 'cd /data && sha256sum -c data.sha256 && grep later later'
+  kubectl delete -f "$ORLOP_SOURCE/etc/kubernetes/replace-claims.yaml"
+  discard copy
+  writer_is_unharmed
+}
+
 @test "a pod's fsGroupChangePolicy is followed" {
   groups_follow_policy
 }

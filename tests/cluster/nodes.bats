@@ -263,6 +263,8 @@ serves() {
   kubectl patch pv "$volume" -p '{"metadata": {"finalizers": null}, "spec": {"persistentVolumeReclaimPolicy": "Retain"}}'
   kubectl delete pvc heirloom
   kubectl delete pv "$volume"
+  # Its class is lost too, and the agent may not create that.
+  kubectl delete storageclass waiting
   run -1 orlop recover
   says '"orlop recover -o yaml" to "kubectl apply -f -"'
   orlop recover -o yaml | kubectl apply -f -
@@ -270,15 +272,46 @@ serves() {
   is_pinned_to two "$volume"
   await serves two "$volume"
 
-  # Its claim's deletion is called off, as far as the agent's rights go.
   kubectl delete pvc heirloom
-  run -1 orlop undelete heirloom
-  says "apply the claim's manifest again"
-  kube_claim heirloom waiting 32Mi
+  await kube_has "$VOLUMES/$volume" '.status.phase == "Released"'
+  await orlop undelete heirloom
   await is_bound heirloom
   equals "$(volume_of heirloom)" "$volume"
   kubectl delete pvc heirloom
   kubectl delete pv "$volume"
+  sed -i '/add this permission/d' "$LOG"
+}
+
+@test "a volume leaves its node under its claim's name, and the old one is retained" {
+  kube_claim leaving waiting 32Mi one
+  await is_bound leaving
+  old=$(volume_of leaving)
+  use_node one && agent_stop
+  start_node one --set "plugins.csi.endpoint=$SANDBOX_ROOT/csi.sock"
+  stage "$old" "$SANDBOX/staged"
+  write_data "$SANDBOX/staged"
+  orlop export leaving -o "$SANDBOX/leaving.tar"
+  csi-call "$SANDBOX_ROOT/csi.sock" NodeUnstageVolume \
+    "{\"volume_id\": \"$old\", \"staging_target_path\": \"$SANDBOX/staged\"}"
+
+  use_node two
+  run -1 orlop export leaving -o /dev/null
+  says 'the volume of leaving is not on this node'
+  run -1 orlop import leaving --replace -f "$SANDBOX/leaving.tar"
+  says replace-claims.yaml
+  kubectl apply -f "$ORLOP_SOURCE/etc/kubernetes/replace-claims.yaml"
+  await kubectl auth can-i delete pvc --as system:serviceaccount:kube-system:orlop
+  ORLOP_SOCKET=$SANDBOX_ROOT/one.sock orlop export leaving | orlop import leaving --replace
+  is_bound leaving
+  is_pinned_to two "$(volume_of leaving)"
+  orlop export leaving | tar -C "$SANDBOX" -x data
+  data_intact "$SANDBOX/data"
+  await kube_has "$VOLUMES/$old" '.status.phase == "Released"'
+  holds one "$old"
+  kube_patch "$VOLUMES/$old" '{"spec": {"persistentVolumeReclaimPolicy": "Delete"}}'
+  await has_nothing_of one "$old"
+  remove leaving
+  kubectl delete -f "$ORLOP_SOURCE/etc/kubernetes/replace-claims.yaml"
   sed -i '/add this permission/d' "$LOG"
 }
 

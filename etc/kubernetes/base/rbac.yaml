@@ -14,10 +14,11 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumes]
     verbs: [get, list, watch, create, patch, delete]
-  # Patched to take a claim or hand it back, and to raise its request.
+  # Patched to take a claim or hand it back, and to raise its request. Created by `orlop import`,
+  # `recover` and `undelete`.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
-    verbs: [get, list, watch, patch]
+    verbs: [get, list, watch, create, patch]
   - apiGroups: [""]
     resources: [persistentvolumeclaims/status]
     verbs: [patch]

@@ -54,7 +54,7 @@ same_files() {
 volume_count() {
   local records stored
   records=$(find "$STATE/volumes" -mindepth 1 -maxdepth 1 | wc -l)
-  stored=$(find "$SANDBOX" -name '*.d' -prune -print -o -name mount -prune -o -name '*.img' -not -path '*/snapshots/*' -print | wc -l)
+  stored=$(find "$SANDBOX" -name '*.dir' -prune -print -o -name mount -prune -o -name '*.img' -not -path '*/.snapshots/*' -print | wc -l)
   echo "$records $stored"
 }
 

@@ -6,6 +6,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+/* Long enough for the agent to say what a commit is waiting for. */
+#define LEAST_COMMIT_TIMEOUT (30 * ORLOP_SECOND)
+
 char *link_path(const struct link *link, const char *file)
 {
     return must(text_format("%s/%s", json_text_of(link->opened, "folder"), file));
@@ -117,8 +120,8 @@ bool link_commit(struct link *link, json_t *body, int64_t timeout)
     struct label claim = object_arguments(json_at(owned, "claim"));
     close_volume(&link->source);
     close_volume(&link->target);
-    link->client.timeout = timeout;
-    int64_t deadline = client_deadline(&link->client);
+    int64_t deadline = client_deadline(&(struct client){.timeout = timeout});
+    link->client.timeout = timeout ? MAX(timeout, LEAST_COMMIT_TIMEOUT) : 0;
     for (;;) {
         json_auto_t *reply = ask(link, "commit", owned);
         const char *waiting = json_text_of(reply, "waiting");
