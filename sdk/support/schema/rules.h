@@ -9,6 +9,7 @@ extern const struct orlop_kind CLASS_KIND, VOLUME_KIND, CLAIM_KIND, EVENT_KIND;
 extern const struct orlop_kind *const CORE_KINDS[];
 
 extern const struct orlop_field TEMPLATE_METADATA_FIELDS[];
+extern const struct orlop_field CLAIM_SPEC_FIELDS[];
 extern const struct orlop_field REFERENCE_FIELDS[];
 extern const struct orlop_field CONDITION_FIELDS[];
 extern const struct orlop_field SELECTOR_FIELDS[];

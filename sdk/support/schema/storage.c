@@ -282,7 +282,7 @@ static const struct orlop_field DATA_SOURCE_FIELDS[] = {
     {0},
 };
 
-static const struct orlop_field CLAIM_SPEC_FIELDS[] = {
+const struct orlop_field CLAIM_SPEC_FIELDS[] = {
     ACCESS_MODES_FIELD,
     {"selector", TYPE_OBJECT, OPEN, .fields = SELECTOR_FIELDS, .rule = RULE(check_selector)},
     {"resources", TYPE_OBJECT, 0, "{}", .fields = CLAIM_RESOURCES_FIELDS},
