@@ -9,6 +9,7 @@ struct lookup {
     struct pod_claims *owner;
     char *uid;
     char *namespace_name;
+    char *pod_name;
     bool is_job;
     int64_t began;
     /* Requests whose replies are owed. The lookup is not freed before they have come. */
@@ -29,6 +30,7 @@ static void lookup_free(void *pointer)
         free(claim);
     }
     json_decref(lookup->texts);
+    free(lookup->pod_name);
     free(lookup->namespace_name);
     free(lookup->uid);
     free(lookup);
@@ -77,13 +79,13 @@ static void on_claim(void *data, const struct orlop_reply *reply)
     reply_end(lookup, reply);
 }
 
-static void add_claim(struct lookup *lookup, json_t *object, json_t *volume)
+static void add_claim(struct lookup *lookup, json_t *volume)
 {
     const char *name = json_text_at(volume, "name");
     const char *claim_name = json_text_at(volume, "persistentVolumeClaim.claimName");
     AUTO_FREE char *generated = NULL;
     if (name && json_at(volume, "ephemeral"))
-        claim_name = generated = text_format("%s-%s", object_name(object), name);
+        claim_name = generated = text_format("%s-%s", lookup->pod_name, name);
     if (!name || !claim_name)
         return;
 
@@ -109,7 +111,7 @@ static void on_pod(void *data, const struct orlop_reply *reply)
         json_t *volumes =
             json_at(object, lookup->is_job ? "spec.template.spec.volumes" : "spec.volumes");
         for (size_t i = json_array_size(volumes); i > 0; i--)
-            add_claim(lookup, object, json_array_get(volumes, i - 1));
+            add_claim(lookup, json_array_get(volumes, i - 1));
     }
     reply_end(lookup, reply);
 }
@@ -123,10 +125,11 @@ static struct lookup *lookup_start(struct pod_claims *claims, const struct recor
     *lookup = (struct lookup){.owner = claims,
                               .uid = strdup(sandbox->uid),
                               .namespace_name = strdup(sandbox->namespace_name),
+                              .pod_name = strdup(sandbox->name),
                               .is_job = *sandbox->job != '\0',
                               .began = now,
                               .texts = json_array()};
-    if (!lookup->uid || !lookup->namespace_name || !lookup->texts ||
+    if (!lookup->uid || !lookup->namespace_name || !lookup->pod_name || !lookup->texts ||
         !map_put(&claims->lookups, lookup->uid, lookup)) {
         lookup_free(lookup);
         return NULL;
