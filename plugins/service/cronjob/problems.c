@@ -38,7 +38,7 @@ static bool lacks_claim(const struct entry *entry, struct problem *problem)
         if (!client->api->object_get(client, KIND_CLAIM, entry->namespace_name, name))
             return found(problem, "MissingClaim", "it names the claim %s, which does not exist",
                          name) &&
-                   advise(problem, "create the claim %s, or correct claimName", name);
+                   advise(problem, "create the claim %s, or correct its name", name);
     }
     return false;
 }
@@ -96,7 +96,7 @@ void problems_note_claims(struct entry *entry, json_t *cronjob)
     json_t *volume = NULL;
     json_array_foreach (json_at(cronjob, "spec.jobTemplate.spec.template.spec.volumes"), i,
                         volume) {
-        const char *name = json_text_at(volume, "persistentVolumeClaim.claimName");
+        const char *name = pod_volume_needs_claim(volume);
         if (!text_empty(name))
             buffer_append(&entry->claims, name, strlen(name) + 1);
     }

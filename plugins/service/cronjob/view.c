@@ -81,8 +81,7 @@ static void warn_of_cronjobs(const struct orlop_invocation *given, const char *j
     json_array_foreach (json_at(list, "items"), index, cronjob) {
         json_t *volumes = json_at(cronjob, POD ".volumes");
         for (size_t i = 0; i < json_array_size(volumes); i++) {
-            const char *used =
-                json_text_at(json_array_get(volumes, i), "persistentVolumeClaim.claimName");
+            const char *used = pod_volume_needs_claim(json_array_get(volumes, i));
             if (text_equal(used, object_name(claim)))
                 warning("the CronJob %s uses %s, and cannot run without it", object_name(cronjob),
                         used);

@@ -1,12 +1,13 @@
 orlop_plugin_needs(JOBS_MOUNT mount)
 
 # What the supervisor and the unit tests share with the plugin.
-add_library(orlop_jobs STATIC field.c plan.c record.c template.c)
+add_library(orlop_jobs STATIC field.c plan.c pod_claim.c record.c template.c)
 target_include_directories(orlop_jobs PUBLIC ..)
 target_link_libraries(orlop_jobs PUBLIC orlop_support)
 
 orlop_add_plugin(jobs DECLARES
-  SOURCES chores.c claims.c command_logs.c jobs.c pods.c problems.c routes.c runs.c view.c
+  SOURCES chores.c claims.c command_logs.c ephemeral.c jobs.c pods.c problems.c routes.c runs.c
+          view.c
   LIBRARIES orlop_jobs orlop_cli_support)
 
 # The plugin looks for it in its own folder.

@@ -13,7 +13,7 @@ struct claim_volume {
     uint32_t flags;
 };
 
-static json_t *cached(const struct jobs *jobs, const char *kind, const char *namespace_name,
+json_t *claims_cached(const struct jobs *jobs, const char *kind, const char *namespace_name,
                       const char *name)
 {
     const struct orlop_client *client = jobs->client;
@@ -37,6 +37,11 @@ static struct claim_volume volume_of(const struct jobs *jobs, json_t *claim)
     return found;
 }
 
+bool claims_have_volume(const struct jobs *jobs, json_t *claim)
+{
+    return volume_of(jobs, claim).id[0] != '\0';
+}
+
 static const char *hindrance(const struct jobs *jobs, json_t *claim)
 {
     if (!claim)
@@ -55,7 +60,7 @@ bool claims_are_usable(struct run *run, json_t *job)
     json_t *volume = NULL;
     json_array_foreach (json_at(job, "spec.template.spec.volumes"), i, volume) {
         const char *name = json_text_at(volume, "persistentVolumeClaim.claimName");
-        json_auto_t *claim = cached(run->jobs, KIND_CLAIM, run->namespace_name, name);
+        json_auto_t *claim = claims_cached(run->jobs, KIND_CLAIM, run->namespace_name, name);
         const char *why = name ? hindrance(run->jobs, claim) : NULL;
         if (why) {
             run_obstructed(run, "FailedScheduling", "The claim %s %s", name, why);
@@ -95,11 +100,12 @@ static char *mount_options(json_t *volume)
 static void mount_claim(struct pod *pod, json_t *job, json_t *volume, const char *path)
 {
     const struct jobs *jobs = pod->run->jobs;
-    json_auto_t *claim = cached(jobs, KIND_CLAIM, pod->run->namespace_name,
-                                json_text_at(volume, "persistentVolumeClaim.claimName"));
+    json_auto_t *claim = claims_cached(jobs, KIND_CLAIM, pod->run->namespace_name,
+                                       json_text_at(volume, "persistentVolumeClaim.claimName"));
     struct claim_volume found = volume_of(jobs, claim);
     struct object_key name = object_key(pod->run->namespace_name, pod_name(pod).text);
-    json_auto_t *bound = cached(jobs, KIND_VOLUME, NULL, json_text_at(claim, "spec.volumeName"));
+    json_auto_t *bound =
+        claims_cached(jobs, KIND_VOLUME, NULL, json_text_at(claim, "spec.volumeName"));
     AUTO_FREE char *options = mount_options(bound);
     int64_t group = json_integer_at(job, "spec.template.spec.securityContext.fsGroup", -1);
     struct orlop_consumer consumer = {.size = sizeof(consumer),

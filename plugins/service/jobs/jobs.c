@@ -73,9 +73,7 @@ static void job_changed(void *data, const struct orlop_object_change *change)
 
 static void volume_changed(void *data, const struct orlop_volume_info *volume UNUSED)
 {
-    struct jobs *jobs = data;
-    while (run_wake_waiting(&jobs->awaiting_change))
-        continue;
+    runs_note_change(data);
 }
 
 static void storage_changed(void *data, const struct orlop_object_change *change)
@@ -83,13 +81,15 @@ static void storage_changed(void *data, const struct orlop_object_change *change
     if (change->type == ORLOP_OBJECT_SYNCED)
         note_synced(data);
     else
-        volume_changed(data, NULL);
+        runs_note_change(data);
 }
 
 static void claim_changed(void *data, const struct orlop_object_change *change)
 {
-    if (change->name)
+    if (change->name) {
         claims_note_change(data, change);
+        ephemeral_note_change(data, change);
+    }
     storage_changed(data, change);
 }
 
@@ -113,7 +113,7 @@ static orlop_status jobs_open(void *instance, struct orlop_call *call,
     orlop_status cronjobs = api->add_validator(client, KIND_CRONJOB, validate, jobs);
     if ((cronjobs != ORLOP_OK && cronjobs != ORLOP_INVALID) ||
         api->add_validator(client, KIND_JOB, validate, jobs) != ORLOP_OK ||
-        routes_open(jobs) != ORLOP_OK ||
+        routes_open(jobs) != ORLOP_OK || ephemeral_open(jobs) != ORLOP_OK ||
         api->add_doctor(client, problems_examine, jobs) != ORLOP_OK ||
         api->volume_watch(client, volume_changed, jobs) != ORLOP_OK ||
         api->object_watch(client, KIND_VOLUME, storage_changed, jobs) != ORLOP_OK ||

@@ -68,6 +68,8 @@ struct run {
     bool deleted;
     bool finished;
     TAILQ_HEAD(pod_list, pod) pods;
+    /* struct ephemeral by the claim's name. */
+    struct map ephemerals;
 
     /* A request about the Job is under way, on this copy of it. */
     json_t *asked_about;
@@ -114,9 +116,10 @@ struct jobs {
     struct planned planned;
     /* Jobs, claims and volumes. */
     unsigned kinds_synced;
+    bool has_snapshots;
     bool closed;
     int64_t admitted;
-    /* Each lists the runs' wait_item. A change is one of a claim or a volume, or a pod's end. */
+    /* Each lists the runs' wait_item. A change is one of the storage, or a pod's end. */
     struct agenda_list awaiting_room;
     struct agenda_list awaiting_change;
     unsigned chores_running;
@@ -134,6 +137,8 @@ void run_wake(struct run *run);
 void run_visit(struct agenda_item *item);
 /* Wakes the first run of a list of waiting ones, and takes it off. NULL if there is none. */
 struct run *run_wake_waiting(struct agenda_list *list);
+/* Wakes all that are in `awaiting_change`. */
+void runs_note_change(struct jobs *jobs);
 void run_event(const struct run *run, uint32_t flags, const char *reason, const char *format, ...)
     ORLOP_PRINTF(4, 5);
 /* Notes why a pod cannot start, and reports that unless it is known. */
@@ -159,6 +164,10 @@ void pod_set_back(struct pod *pod);
 
 /* ---- claims.c ---- */
 
+/* A new object from the cache, or NULL. `name` may be NULL. */
+json_t *claims_cached(const struct jobs *jobs, const char *kind, const char *namespace_name,
+                      const char *name);
+bool claims_have_volume(const struct jobs *jobs, json_t *claim);
 /* Whether a new pod may use all of the Job's claims. If not, it has said why. */
 bool claims_are_usable(struct run *run, json_t *job);
 /* Asks for them all. Returns a new object that gives each volume's path, or NULL. */
@@ -173,6 +182,17 @@ void claims_note_change(struct jobs *jobs, const struct orlop_object_change *cha
 /* Warns of a command that uses a claim's host mount path, which is hidden inside a pod. */
 void claims_warn_of_host_mounts(struct jobs *jobs, json_t *job_spec,
                                 const struct orlop_review *review, struct buffer *warnings);
+
+/* ---- ephemeral.c ---- */
+
+orlop_status ephemeral_open(struct jobs *jobs);
+/* Whether the pod has the claims of its ephemeral volumes. If not, it has asked for the next. */
+bool ephemeral_prepare(struct pod *pod, json_t *job);
+/* Deletes the claims whose pods have ended or are gone. It ends the visit that began at `now`, and
+ * returns when the run should be looked at again, or AGENDA_NEVER. */
+int64_t ephemeral_sweep(struct run *run, int64_t now);
+void ephemeral_note_change(struct jobs *jobs, const struct orlop_object_change *change);
+void ephemeral_free(void *pointer);
 
 /* ---- chores.c ---- */
 

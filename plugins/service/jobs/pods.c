@@ -2,6 +2,8 @@
  * a supervisor, and at last a record of how it ended. */
 #include "jobs.h"
 
+#include "pod_claim.h"
+
 #include "support/batch/job_cgroup.h"
 #include "support/time/clock.h"
 
@@ -68,8 +70,8 @@ static void dismiss(struct pod *pod)
     free(TAKE(pod->record));
     pod->admitted = false;
     pod->run->jobs->admitted--;
-    while (pod->run->deleted && run_wake_waiting(&pod->run->jobs->awaiting_change))
-        continue;
+    if (pod->run->deleted)
+        runs_note_change(pod->run->jobs);
 }
 
 void pod_set_back(struct pod *pod)
@@ -146,8 +148,11 @@ static void admit(struct pod *pod, json_t *job)
 {
     struct run *run = pod->run;
     struct jobs *jobs = run->jobs;
-    if (!claims_are_usable(run, job) || predecessor_lingers(run, job)) {
-        agenda_move(&jobs->awaiting_change, &run->wait_item);
+    if (!claims_are_usable(run, job) || predecessor_lingers(run, job) ||
+        !ephemeral_prepare(pod, job)) {
+        /* Another of its pods may be ready, and must not lose its place in line. */
+        if (run->wait_item.list != &jobs->awaiting_room)
+            agenda_move(&jobs->awaiting_change, &run->wait_item);
         return;
     }
     bool may_go = run->has_turn || TAILQ_EMPTY(&jobs->awaiting_room);
@@ -160,7 +165,8 @@ static void admit(struct pod *pod, json_t *job)
     jobs->admitted++;
     pod->admitted = true;
     pod->mount_failed = false;
-    pod->record = print_record(pod, job, claims_mount(pod, job));
+    json_auto_t *named = pod_claims_named(job, pod_name(pod).text);
+    pod->record = named ? print_record(pod, named, claims_mount(pod, named)) : NULL;
 }
 
 /* activeDeadlineSeconds must count from a stored start time, which a crash cannot reset. */

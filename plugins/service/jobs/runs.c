@@ -32,6 +32,7 @@ void run_free(struct run *run)
         next = TAILQ_NEXT(pod, link);
         pod_free(pod);
     }
+    map_clear(&run->ephemerals, ephemeral_free);
     agenda_remove(&run->item);
     agenda_remove(&run->wait_item);
     if (run->uid)
@@ -59,6 +60,12 @@ struct run *run_wake_waiting(struct agenda_list *list)
     agenda_remove(item);
     run_wake(run);
     return run;
+}
+
+void runs_note_change(struct jobs *jobs)
+{
+    while (run_wake_waiting(&jobs->awaiting_change))
+        continue;
 }
 
 void run_event(const struct run *run, uint32_t flags, const char *reason, const char *format, ...)
@@ -330,11 +337,14 @@ void run_visit(struct agenda_item *item)
         look_again = visit_finished(run, job, now);
     else if (!job_is_anothers(json_at(job, "spec")))
         look_again = visit_unfinished(run, job, now);
+    int64_t sweep_again = found || !text ? ephemeral_sweep(run, now) : AGENDA_NEVER;
+    look_again = MIN(look_again, sweep_again);
 
     /* If a request failed at once, it has scheduled a retry: keep that time. */
     if (item->list == &jobs->agenda.later)
         look_again = MIN(look_again, item->time);
-    if (!job && (found || !text) && TAILQ_EMPTY(&run->pods) && !run->asked_about)
+    if (!job && (found || !text) && TAILQ_EMPTY(&run->pods) && !run->asked_about &&
+        map_count(&run->ephemerals) == 0)
         run_free(run);
     else
         agenda_at(&jobs->agenda, item, look_again);

@@ -10,6 +10,8 @@
 
 #define NO_SANDBOX "jobs run as processes of the host, which cannot enforce it"
 #define NO_OBJECTS "there are no Secrets or ConfigMaps here; read a file in the command"
+#define NO_DEVICES "a job takes only claims that have a filesystem"
+#define NOT_NEW "a volume that exists would be deleted with the pod; use persistentVolumeClaim"
 
 struct checker {
     struct walker walker;
@@ -146,8 +148,10 @@ static void check_volume(struct checker *checker, json_t *volume)
     check_name(checker, volume);
     if (count_with(json_at(checker->pod, "volumes"), "name", json_text_at(volume, "name")) > 1)
         refuse(checker, "name", "another volume has this name");
-    if (!!claim + !!host + !!json_at(volume, "emptyDir") > 1)
-        refuse(checker, "", "give one of persistentVolumeClaim, emptyDir and hostPath");
+    if (!!claim + !!host + !!json_at(volume, "emptyDir") + !!json_at(volume, "ephemeral") > 1)
+        refuse(checker, "", "give one of persistentVolumeClaim, ephemeral, emptyDir and hostPath");
+    if (json_at(volume, "ephemeral") && object_bytes(volume, CLAIM_TEMPLATE "." CLAIM_REQUEST) == 0)
+        refuse(checker, CLAIM_TEMPLATE "." CLAIM_REQUEST, "give a size, such as 1Gi");
     if (claim && text_empty(json_text_at(claim, "claimName")))
         refuse(checker, "persistentVolumeClaim.claimName", "must be given");
     if (host && !text_starts(json_text_at(host, "path"), "/"))
@@ -164,6 +168,25 @@ static void check_volume(struct checker *checker, json_t *volume)
     if (text_empty(medium) && object_bytes(volume, "emptyDir.sizeLimit") > 0)
         refuse(checker, "emptyDir.sizeLimit",
                "only \"medium: Memory\" enforces it; or use a claim");
+}
+
+/* These would put the claim on the host, or keep its data past its pod. */
+static void check_claim_metadata(struct checker *checker, json_t *metadata)
+{
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (json_at(metadata, "annotations"), key, value) {
+        if (text_starts(key, "orlop.io/mount-"))
+            refuse(checker, "annotations", "remove %.64s: only its pod mounts this claim", key);
+        else if (text_equal(key, ANNOTATION_PROTECT))
+            refuse(checker, "annotations", "remove %s: this claim goes with its pod", key);
+    }
+}
+
+static void check_claim_spec(struct checker *checker, json_t *spec)
+{
+    if (text_equal(json_text_at(spec, "volumeMode"), "Block"))
+        refuse(checker, "volumeMode", NO_DEVICES);
 }
 
 static void check_pod(struct checker *checker, json_t *pod)
@@ -217,9 +240,24 @@ static const struct part parts[] = {
     {" env ", " name value valueFrom ", .check = check_variable},
     {" valueFrom ", " fieldRef "},
     {" volumeMounts ", " name mountPath subPath readOnly mountPropagation ", .check = check_mount},
-    {" volumes ", " name persistentVolumeClaim emptyDir hostPath ", .check = check_volume},
+    {" volumes ", " name persistentVolumeClaim ephemeral emptyDir hostPath ",
+     .check = check_volume},
     {" persistentVolumeClaim emptyDir hostPath ",
      " claimName readOnly medium sizeLimit path type "},
+    {" ephemeral ", " volumeClaimTemplate "},
+    {0},
+};
+
+/* Those of a volumeClaimTemplate, where the same keys mean other things. */
+static const struct part claim_parts[] = {
+    {" volumeClaimTemplate ", " metadata spec "},
+    {" metadata ", "", " labels annotations ", check_claim_metadata},
+    {" spec ", " accessModes resources storageClassName volumeMode dataSource dataSourceRef ",
+     .check = check_claim_spec},
+    {" resources ", " requests "},
+    {" requests ", " storage "},
+    {" dataSource dataSourceRef ", " apiGroup kind name "},
+    {0},
 };
 
 /* Advice for the refused fields that people are likeliest to want. */
@@ -233,7 +271,9 @@ static const struct orlop_pair advice[] = {
     {"envFrom", NO_OBJECTS},
     {"secret", NO_OBJECTS},
     {"configMap", NO_OBJECTS},
-    {"volumeDevices", "a job takes only claims that have a filesystem"},
+    {"volumeDevices", NO_DEVICES},
+    {"volumeName", NOT_NEW},
+    {"selector", NOT_NEW},
     {"livenessProbe", "nothing is probed here; use activeDeadlineSeconds"},
     {"lifecycle", "no hook is run here; trap SIGTERM in the command"},
     {"restartPolicy", "there are no sidecars here; remove it"},
@@ -256,9 +296,12 @@ static const struct part *part_at(const struct place *place)
     if (!place->parent)
         return &job_part;
     const char *key = place->name ? place->name : place->parent->name;
-    for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
-        if (is_listed(parts[i].keys, key))
-            return &parts[i];
+    const struct place *above = place;
+    while (above && !text_equal(above->name, "volumeClaimTemplate"))
+        above = above->parent;
+    for (const struct part *part = above ? claim_parts : parts; part->keys; part++) {
+        if (is_listed(part->keys, key))
+            return part;
     }
     return &other_part;
 }

@@ -37,17 +37,29 @@ int64_t job_finish_time(json_t *job)
                         "lastTransitionTime");
 }
 
-json_t *job_cronjob_reference(json_t *job)
+json_t *batch_controller(json_t *object, const char *kind)
 {
     size_t i = 0;
     json_t *owner = NULL;
-    json_array_foreach (json_at(job, "metadata.ownerReferences"), i, owner) {
-        if (json_true_at(owner, "controller") &&
-            text_equal(json_text_at(owner, "kind"), KIND_CRONJOB) &&
+    json_array_foreach (json_at(object, "metadata.ownerReferences"), i, owner) {
+        if (json_true_at(owner, "controller") && text_equal(json_text_at(owner, "kind"), kind) &&
             text_starts(json_text_at(owner, "apiVersion"), "batch/"))
             return owner;
     }
     return NULL;
+}
+
+json_t *job_cronjob_reference(json_t *job)
+{
+    return batch_controller(job, KIND_CRONJOB);
+}
+
+const char *pod_volume_needs_claim(json_t *volume)
+{
+    json_t *source = object_data_source(json_at(volume, CLAIM_TEMPLATE));
+    return text_equal(json_text_at(source, "kind"), KIND_CLAIM)
+               ? json_text_at(source, "name")
+               : json_text_at(volume, "persistentVolumeClaim.claimName");
 }
 
 json_t *job_from_cronjob(json_t *cronjob, const char *name, const char *annotation,

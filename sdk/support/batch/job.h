@@ -6,6 +6,8 @@
 
 #define KIND_CRONJOB "CronJob"
 #define KIND_JOB "Job"
+/* In one of a pod's volumes. */
+#define CLAIM_TEMPLATE "ephemeral.volumeClaimTemplate"
 
 enum job_outcome {
     JOB_UNFINISHED,
@@ -18,8 +20,11 @@ json_t *job_true_condition(json_t *job, const char *type);
 enum job_outcome job_outcome(json_t *job);
 /* 0 if it is unfinished. */
 int64_t job_finish_time(json_t *job);
-/* The owner reference of the CronJob that controls it, or NULL. */
+/* The owner reference of the Job or the CronJob, as `kind` says, that controls it; or NULL. */
+json_t *batch_controller(json_t *object, const char *kind);
 json_t *job_cronjob_reference(json_t *job);
+/* The name of the claim that one of a pod's volumes mounts or copies, or NULL. */
+const char *pod_volume_needs_claim(json_t *volume);
 
 /* A new Job from a CronJob's template, owned by it and with one more annotation. */
 json_t *job_from_cronjob(json_t *cronjob, const char *name, const char *annotation,

@@ -251,6 +251,19 @@ static const struct orlop_field EMPTY_DIR_FIELDS[] = {
 static const struct orlop_field HOST_PATH_FIELDS[] = {
     {"path", TYPE_TEXT}, {"type", TYPE_TEXT}, {0}};
 
+static const struct orlop_field CLAIM_TEMPLATE_FIELDS[] = {
+    {"metadata", TYPE_OBJECT, 0, "{}", .fields = TEMPLATE_METADATA_FIELDS,
+     .rule = RULE(check_labels_and_annotations)},
+    {"spec", TYPE_OBJECT, REQUIRED, .hint = "describe the claim", .fields = CLAIM_SPEC_FIELDS},
+    {0},
+};
+
+static const struct orlop_field EPHEMERAL_FIELDS[] = {
+    {"volumeClaimTemplate", TYPE_OBJECT, REQUIRED, .hint = "describe the claim",
+     .fields = CLAIM_TEMPLATE_FIELDS},
+    {0},
+};
+
 static const struct orlop_field POD_VOLUME_FIELDS[] = {
     {"name", TYPE_TEXT, REQUIRED, .rule = RULE(check_label)},
     {"persistentVolumeClaim", TYPE_OBJECT, .fields = CLAIM_SOURCE_FIELDS},
@@ -259,7 +272,7 @@ static const struct orlop_field POD_VOLUME_FIELDS[] = {
     {"configMap"},
     {"csi"},
     {"downwardAPI"},
-    {"ephemeral"},
+    {"ephemeral", TYPE_OBJECT, .fields = EPHEMERAL_FIELDS},
     {"gitRepo"},
     {"image"},
     {"projected"},

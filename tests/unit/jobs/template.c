@@ -88,5 +88,38 @@ START_TEST(what_would_be_ignored_is_refused_by_its_path)
 }
 END_TEST
 
+START_TEST(a_claim_template_is_held_to_its_own_fields)
+{
+    static const char *const cases[][2] = {
+        {"{'metadata':{'labels':{'a':'b'},'annotations':{'orlop.io/grow-limit':'2Gi'}},'spec':"
+         "{'volumeMode':'Filesystem','dataSourceRef':{'apiGroup':'g','kind':'K','name':'n'}}}",
+         NULL},
+        {"{'metadata':{'name':'mine'}}", "volumeClaimTemplate.metadata.name"},
+        {"{'metadata':{'finalizers':['x']}}", "metadata.finalizers"},
+        {"{'metadata':{'annotations':{'orlop.io/mount-path':'/etc'}}}", "only its pod mounts"},
+        {"{'metadata':{'annotations':{'orlop.io/protect':'true'}}}", "goes with its pod"},
+        {"{'spec':{'volumeName':'pv'}}", "volumeName: a volume that exists would be deleted"},
+        {"{'spec':{'selector':{'matchLabels':{'a':'b'}}}}", "selector: a volume that exists"},
+        {"{'spec':{'volumeMode':'Block'}}", "have a filesystem"},
+        {"{'spec':{'resources':null}}", "requests.storage: give a size"},
+        {"{'spec':{'resources':{'limits':{'storage':'2Gi'}}}}", "limits: jobs on the host would"},
+        {"{'spec':{'datasource':{'kind':'K','name':'n'}}}", "did you mean dataSource?"},
+        {"{'spec':{'dataSourceRef':{'kind':'K','name':'n','namespace':'other'}}}", "namespace"}};
+    json_auto_t *sound = parse("{'spec':{'accessModes':['ReadWriteOnce'],"
+                               "'resources':{'requests':{'storage':'1Gi'}}}}");
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        json_auto_t *change = parse(cases[i][0]);
+        json_auto_t *pod = json_pack("{s[{ss s{so}}]}", "volumes", "name", "v", "ephemeral",
+                                     "volumeClaimTemplate", json_merge_patched(sound, change));
+        AUTO_FREE char *text = json_print(pod);
+        AUTO_FREE char *problems = problems_with(text, "{}");
+        if (cases[i][1])
+            ck_assert_contains(problems, cases[i][1]);
+        else
+            ck_assert_str_eq(problems, "");
+    }
+}
+END_TEST
+
 TEST_SUITE("job template", what_is_honoured_or_harmless_passes,
-           what_would_be_ignored_is_refused_by_its_path)
+           what_would_be_ignored_is_refused_by_its_path, a_claim_template_is_held_to_its_own_fields)
