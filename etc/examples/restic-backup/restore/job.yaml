@@ -20,7 +20,8 @@ spec:
           command: [bash, -euo, pipefail, -c]
           args:
             - |
-              if [[ -n $(ls -A --ignore lost+found /restore/data) ]]; then
+              files=$(ls -A --ignore lost+found /restore/data)
+              if [[ -n $files ]]; then
                 echo "The claim is not empty, so nothing is restored into it." >&2
                 exit 1
               fi
