@@ -21,6 +21,10 @@ cause. *orlop help* _COMMAND_ shows its options and examples.
 *snapshot*, *revert*
 	Keep a volume's content as it is now, and go back to that.
 
+*export*, *import*, *move*
+	Write a volume as a tar stream, make one from that, and take one to another class or a
+	smaller size.
+
 *apply*, *get*, *describe*, *events*, *delete*, *undelete*
 	Work with Kubernetes objects. *describe* says what a claim is waiting for, and *undelete*
 	calls off a deletion that has not yet destroyed the data.

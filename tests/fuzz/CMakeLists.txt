@@ -47,5 +47,12 @@ orlop_add_fuzzer(quantity)
 orlop_add_fuzzer(record SOURCES ${core}/node/record.c ${core}/base/error.c
                  ${plugins}/service/jobs/record.c LIBRARIES fuzzing_scratch)
 orlop_add_fuzzer(retention SOURCES ${plugins}/service/snapshots/retention.c)
+pkg_check_modules(STREAM QUIET IMPORTED_TARGET libarchive libxxhash libevent_extra)
+if(STREAM_FOUND)
+  set(stream meter.c pack.c raw.c tree.c unpack.c)
+  list(TRANSFORM stream PREPEND ${plugins}/service/transfer/program/)
+  orlop_add_fuzzer(stream SOURCES ${stream} ${support}/block/device.c ${support}/cli/output.c
+                   LIBRARIES PkgConfig::STREAM)
+endif()
 orlop_add_fuzzer(yaml SOURCES ${yaml} LIBRARIES PkgConfig::YAML)
 orlop_add_fuzzer(zone)

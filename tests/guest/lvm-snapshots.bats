@@ -84,6 +84,22 @@ teardown() {
   group_holds
 }
 
+@test "a raw thin volume is exported without its zeros, and moved out of its group" {
+  snapshots_begin
+  lvcreate -qq --thinpool pool --size 100M vg0
+  restart
+  make_class sparse type=lvm thin=true
+  claim data 16Mi '.spec += {storageClassName: "sparse", volumeMode: "Block"}' | orlop apply -f -
+  orlop mount data "$SANDBOX/data"
+  dd if=/dev/urandom of="$SANDBOX/data" bs=1M seek=9 count=1 conv=fsync status=none
+  orlop export data -o "$SANDBOX/data.tar"
+  at_least $((MIB + 65536)) "$(stat -c %s "$SANDBOX/data.tar")"
+  tar -C "$SANDBOX" -xf "$SANDBOX/data.tar" data.img
+  orlop move data --class standard
+  cmp "$SANDBOX/data" "$SANDBOX/data.img"
+  group_holds
+}
+
 @test "snapshots restore between thick and thin, and leave room in the group's metadata" {
   snapshots_begin 200M --metadatasize 64k --dataalignment 64k
   lvcreate -qq --thinpool pool --size 64M vg0
