@@ -277,7 +277,7 @@ json_t *pv_build(const struct claims *claims, const char *name, const struct rec
 }
 
 json_t *pv_build_for(const struct claims *claims, json_t *claim, json_t *class,
-                        const struct record *record)
+                     const struct record *record)
 {
     const char *policy = text_or(json_text_at(class, "reclaimPolicy"), "Delete");
     json_auto_t *pv = pv_build(claims, record->id, record);

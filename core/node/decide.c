@@ -6,8 +6,7 @@ static bool excludes(const struct consumer *holder, const struct consumer *other
     bool same_user = holder->spec.name && text_equal(holder->spec.name, other->spec.name) &&
                      text_equal(holder->spec.service, other->spec.service);
     return !(flags & (ORLOP_CONSUMER_STAGE | ORLOP_CONSUMER_BESIDE | ORLOP_CONSUMER_ALONE)) &&
-           !same_user &&
-           ((flags & ORLOP_CONSUMER_EXCLUSIVE) || holder->volume->record.exclusive);
+           !same_user && ((flags & ORLOP_CONSUMER_EXCLUSIVE) || holder->volume->record.exclusive);
 }
 
 /* A released consumer still counts, since its mount may still be there. */

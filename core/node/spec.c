@@ -125,9 +125,8 @@ orlop_status spec_for_plugin(struct call *call, const struct instance *pool,
     *end = (struct orlop_pair){0};
     uint32_t flags = (record->form == FORM_BLOCK ? ORLOP_SPEC_BLOCK : 0U) |
                      (record->scratch ? ORLOP_SPEC_SCRATCH : 0U);
-    *spec =
-        (struct orlop_volume_spec){sizeof(*spec), flags,
-                                   parameter(record->parameters, "type"), pairs};
+    *spec = (struct orlop_volume_spec){sizeof(*spec), flags, parameter(record->parameters, "type"),
+                                       pairs};
     return ORLOP_OK;
 }
 

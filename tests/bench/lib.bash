@@ -12,6 +12,10 @@ median_ms() {
   sort -n "$SANDBOX_ROOT/$1" | awk '{all[NR] = $1} END {printf "%.1f", all[int((NR + 1) / 2)] / 1000}'
 }
 
+best_ms() {
+  sort -n "$SANDBOX_ROOT/$1" | awk 'NR == 1 {printf "%.1f", $1 / 1000}'
+}
+
 # compare TITLE SERIES BASELINE
 compare() {
   awk -v title="$1" -v own="$(median_ms "$2")" -v base="$(median_ms "$3")" \

@@ -28,9 +28,9 @@ small_db() {
 }
 
 hold() {
-  sleep inf <"$SANDBOX/db/data" 3>&- &
+  sleep inf 5<"$SANDBOX/db/data" 3>&- &
   holder=$!
-  await equals_output "$SANDBOX/db/data" readlink "/proc/$holder/fd/0"
+  await equals_output "$SANDBOX/db/data" readlink "/proc/$holder/fd/5"
 }
 
 let_go() {
@@ -60,6 +60,7 @@ is_unmoved() {
 # with_rsync SCRIPT: from now on, it runs after rsync, with the target in $target.
 with_rsync() {
   mkdir -p "$SANDBOX_ROOT/bin"
+  # shellcheck disable=SC2016 # for the script
   printf '#!/bin/bash\n%s "$@" || exit\ntarget=${*: -1}\n%s\n' "$(PATH=/usr/bin command -v rsync)" "$1" \
     >"$SANDBOX_ROOT/bin/rsync"
   chmod +x "$SANDBOX_ROOT/bin/rsync"
@@ -293,9 +294,9 @@ settled_for_two_seconds() {
   dd if=/dev/urandom of="$SANDBOX/db" bs=1M count=9 seek=3 conv=fsync status=none
   run -1 orlop move db --size 32Mi
   says 'a raw volume cannot be made smaller'
-  sleep inf <"$SANDBOX/db" 3>&- &
+  sleep inf 5<"$SANDBOX/db" 3>&- &
   holder=$!
-  await equals_output "$SANDBOX/db" readlink "/proc/$holder/fd/0"
+  await equals_output "$SANDBOX/db" readlink "/proc/$holder/fd/5"
   start_move --class small
   dd if=/dev/urandom of="$SANDBOX/db" bs=512 count=3 seek=131069 conv=fsync status=none
   blkdiscard --offset 4M --length 4M "$SANDBOX/db"

@@ -49,7 +49,7 @@ orlop_add_fuzzer(record SOURCES ${core}/node/record.c ${core}/base/error.c
 orlop_add_fuzzer(retention SOURCES ${plugins}/service/snapshots/retention.c)
 pkg_check_modules(STREAM QUIET IMPORTED_TARGET libarchive libxxhash libevent_extra)
 if(STREAM_FOUND)
-  set(stream meter.c pack.c raw.c tree.c unpack.c)
+  set(stream meter.c outlet.c pack.c raw.c tree.c unpack.c)
   list(TRANSFORM stream PREPEND ${plugins}/service/transfer/program/)
   orlop_add_fuzzer(stream SOURCES ${stream} ${support}/block/device.c ${support}/cli/output.c
                    LIBRARIES PkgConfig::STREAM)

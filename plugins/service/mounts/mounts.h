@@ -6,7 +6,6 @@
 
 #include <orlop/service.h>
 
-
 struct mounts {
     const struct orlop_client *client;
     bool synced;

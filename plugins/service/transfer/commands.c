@@ -15,13 +15,10 @@
 static int32_t run(const struct orlop_invocation *call)
 {
     AUTO_FREE char *program = helper_find(PROGRAM_NAME);
-    const char *words[MOST_WORDS + 1] = {PROGRAM_NAME,
-                                         call->command->name,
-                                         call->command->usage,
-                                         call->socket,
-                                         call->namespace_name,
-                                         call->format(call, "%" PRId64, call->timeout),
-                                         call->operands[0]};
+    const char *words[MOST_WORDS + 1] = {
+        PROGRAM_NAME,     call->command->name,  call->command->usage,
+        call->socket,     call->namespace_name, call->format(call, "%" PRId64, call->timeout),
+        call->operands[0]};
     size_t count = 7;
     for (const struct orlop_pair *option = call->options; option->key; option++) {
         if (count + 2 > MOST_WORDS) {

@@ -40,8 +40,9 @@ static void ask(struct transfer *transfer, uint32_t verb, const char *volume, js
         .name = volume ? volume : object_name(new_claim(transfer)),
         .json = text};
     if (text || verb == ORLOP_VERB_GET)
-        transfer_started(
-            transfer, service->api->object_request(service->client, &request, done, transfer), done);
+        transfer_started(transfer,
+                         service->api->object_request(service->client, &request, done, transfer),
+                         done);
     else
         transfer_fail(transfer, ORLOP_TRANSIENT, "out of memory");
 }
@@ -55,10 +56,14 @@ static void on_written(void *data, const struct orlop_reply *reply)
 static void tell(const struct transfer *transfer, json_t *claim, uint32_t flags, const char *reason,
                  const char *message)
 {
-    const struct orlop_event event = {sizeof(event),      flags,
-                                      KIND_CLAIM,         object_namespace(claim),
-                                      object_name(claim), object_uid(claim),
-                                      reason,             text_or(message, reason)};
+    const struct orlop_event event = {sizeof(event),
+                                      flags,
+                                      KIND_CLAIM,
+                                      object_namespace(claim),
+                                      object_name(claim),
+                                      object_uid(claim),
+                                      reason,
+                                      text_or(message, reason)};
     transfer->service->api->event(transfer->service->client, &event);
 }
 
@@ -213,10 +218,9 @@ static void on_claim_read(void *data, const struct orlop_reply *reply)
         transfer_wait(transfer, "waiting for the new claim to be bound");
     } else {
         bool moved = json_true_at(transfer->journal, "replaces.moved");
-        AUTO_FREE char *message =
-            text_format("%s the volume %s%s%s", moved ? "Moved to" : "Imported into",
-                        transfer->target, old_volume(transfer) ? ", in place of " : "",
-                        text_or(old_volume(transfer), ""));
+        AUTO_FREE char *message = text_format(
+            "%s the volume %s%s%s", moved ? "Moved to" : "Imported into", transfer->target,
+            old_volume(transfer) ? ", in place of " : "", text_or(old_volume(transfer), ""));
         tell(transfer, claim, 0, moved ? "Moved" : "Imported", message);
         transfer_next(transfer);
     }

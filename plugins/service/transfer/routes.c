@@ -69,7 +69,8 @@ static bool names_own_claim(const struct transfer *transfer, json_t *body)
 {
     json_t *claim = json_at(body, "claim");
     return is_label(object_namespace(claim)) && is_subdomain(object_name(claim)) &&
-           text_equal(transfer->claim, object_key(object_namespace(claim), object_name(claim)).text);
+           text_equal(transfer->claim,
+                      object_key(object_namespace(claim), object_name(claim)).text);
 }
 
 /* NULL if the request makes no sense. */

@@ -45,8 +45,8 @@ void transfer_free(void *data)
 {
     struct transfer *transfer = data;
     cleanup_close(&transfer->lifeline);
-    char *texts[] = {transfer->folder,    transfer->source_path, transfer->target_path,
-                     transfer->claim,     transfer->suspended,   transfer->problem,
+    char *texts[] = {transfer->folder, transfer->source_path, transfer->target_path,
+                     transfer->claim,  transfer->suspended,   transfer->problem,
                      transfer->refusal};
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
         free(texts[i]);
@@ -75,9 +75,9 @@ static void answer(struct transfer *transfer, orlop_status status, const char *m
 {
     if (!transfer->request)
         return;
-    json_auto_t *body = json_pack(
-        "{s:s, s:o, s:s, s:o}", "id", transfer->id, "folder", json_from_text(transfer->folder),
-        "target", transfer->target, "waiting", json_from_text(transfer->problem));
+    json_auto_t *body = json_pack("{s:s, s:o, s:s, s:o}", "id", transfer->id, "folder",
+                                  json_from_text(transfer->folder), "target", transfer->target,
+                                  "waiting", json_from_text(transfer->problem));
     service_respond(transfer->service, TAKE(transfer->request), status, message, body);
 }
 
@@ -138,7 +138,8 @@ void transfer_wait(struct transfer *transfer, const char *reason)
     unsigned late = ++transfer->tries / 4 + 1;
     bool has_waiter = transfer->phase == PHASE_COMMITTING && !transfer->abandoned;
     transfer->service->api->timer_set(
-        transfer->timer, backoff_delay(late, FIRST_RETRY, has_waiter ? QUIET_TIME / 4 : LONGEST_RETRY));
+        transfer->timer,
+        backoff_delay(late, FIRST_RETRY, has_waiter ? QUIET_TIME / 4 : LONGEST_RETRY));
     if (clock_monotonic() - transfer->asked > QUIET_TIME)
         answer(transfer, ORLOP_OK, NULL);
 }
@@ -182,6 +183,7 @@ void transfer_started(struct transfer *transfer, orlop_status status, orlop_done
 void transfer_work(struct transfer *transfer, orlop_work_fn *work)
 {
     const struct service *service = transfer->service;
-    transfer_started(transfer, service->api->task(service->client, work, transfer_on_done, transfer),
+    transfer_started(transfer,
+                     service->api->task(service->client, work, transfer_on_done, transfer),
                      transfer_on_done);
 }

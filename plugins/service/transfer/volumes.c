@@ -25,8 +25,8 @@ static void mount_at(struct transfer *transfer, const char *volume, const char *
                                             .path = path,
                                             .name = CONSUMER_NAME,
                                             .alias = transfer->id};
-    transfer_started(transfer,
-                     service->api->consumer_mount(service->client, &consumer, done, transfer), done);
+    transfer_started(
+        transfer, service->api->consumer_mount(service->client, &consumer, done, transfer), done);
 }
 
 static void release(struct transfer *transfer, const char *path)
@@ -173,7 +173,8 @@ step_fn *const write_steps[] = {release_target, make_or_grow_target, mount_targe
 
 /* ---- Clearing away ---- */
 
-/* First of all: once the source is released, it may be written to, and the target is out of date. */
+/* First of all: once the source is released, it may be written to, and the target is out of date.
+ */
 static void drop_journal(struct transfer *transfer)
 {
     if (transfer->journal)
@@ -210,5 +211,6 @@ static void remove_folder(struct transfer *transfer)
     transfer_work(transfer, folder_remove);
 }
 
-step_fn *const ending_steps[] = {drop_journal,   release_source, release_target, destroy_copy,
-                                 destroy_target, remove_folder,  NULL};
+step_fn *const ending_steps[] = {drop_journal, release_source, release_target,
+                                 destroy_copy, destroy_target, remove_folder,
+                                 NULL};

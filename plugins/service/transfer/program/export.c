@@ -138,9 +138,9 @@ static json_t *read_snapshot(struct invocation *call, struct link *link, const c
     const struct url_text space = url_text(call->namespace_name);
     json_auto_t *snapshot =
         client_call(client, "GET", NULL, SNAPSHOT_PATH, space.text, url_text(name).text);
-    json_auto_t *known =
-        snapshot ? client_call(client, "GET", NULL, SNAPSHOT_DETAILS, space.text, url_text(name).text)
-                 : NULL;
+    json_auto_t *known = snapshot ? client_call(client, "GET", NULL, SNAPSHOT_DETAILS, space.text,
+                                                url_text(name).text)
+                                  : NULL;
     json_t *details = json_array_get(json_at(known, "items"), 0);
     if (!known)
         return NULL;
@@ -176,16 +176,16 @@ static bool write_stream(int output, json_t *settings, int source, uint64_t *dat
     bool raw = claim_is_raw(claim);
     struct raw_map map = {0};
     bool measured = raw ? raw_map(source, &map) : tree_measure(source, data_bytes);
-    AUTO_FREE struct range *ranges = map.ranges;
+    AUTO_FREE UNUSED struct range *ranges = map.ranges;
     if (!measured)
         return false;
     if (raw) {
         *data_bytes = map.data_bytes;
         claim_set_size(claim, map.device_bytes);
     }
-    json_auto_t *description =
-        json_pack("{s:i, s:s, s:s, s:I}", "version", STREAM_FORMAT, "writer", "orlop " ORLOP_VERSION,
-                  "time", timestamp_format(clock_wall()).text, "dataBytes", (json_int_t)*data_bytes);
+    json_auto_t *description = json_pack(
+        "{s:i, s:s, s:s, s:I}", "version", STREAM_FORMAT, "writer", "orlop " ORLOP_VERSION, "time",
+        timestamp_format(clock_wall()).text, "dataBytes", (json_int_t)*data_bytes);
     json_object_update(description, settings);
     struct meter meter = meter_start("exporting", *data_bytes);
     return stream_write(output, description, source, raw ? &map : NULL, &meter);

@@ -111,13 +111,13 @@ static bool commit(struct invocation *call, struct link *link, json_t *claim, bo
 {
     if (old->volume && !link_try_volume(link, subject_id(old), READ_ALONE))
         return link_explain(link);
-    json_t *replaces = old->claim ? json_pack("{s:s, s:s*}", "uid", object_uid(old->claim), "volume",
-                                              object_name(old->pv))
+    json_t *replaces = old->claim ? json_pack("{s:s, s:s*}", "uid", object_uid(old->claim),
+                                              "volume", object_name(old->pv))
                                   : NULL;
-    if (!link_commit(link,
-                     json_pack("{s:O, s:b, s:o*}", "claim", claim, "retain", retain, "replaces",
-                               replaces),
-                     call->client.timeout))
+    if (!link_commit(
+            link,
+            json_pack("{s:O, s:b, s:o*}", "claim", claim, "retain", retain, "replaces", replaces),
+            call->client.timeout))
         return false;
     if (old->pv)
         say("the former data is retained in the PersistentVolume %s", object_name(old->pv));
@@ -139,14 +139,16 @@ int run_import(struct invocation *call)
                                  "and leave out the -t of ssh and kubectl exec");
     SUBJECT(old);
     json_t *description = NULL;
-    CLEANUP(stream_close) struct stream *stream =
-        check_name(call, claim_name(call->operands[0]), &old) ? stream_open(input, &description)
-                                                              : NULL;
+    CLEANUP(stream_close)
+    struct stream *stream = check_name(call, claim_name(call->operands[0]), &old)
+                                ? stream_open(input, &description)
+                                : NULL;
     json_auto_t *claim = stream ? new_claim(call, description, &old, bytes) : NULL;
     uint64_t data_bytes = (uint64_t)MAX(json_integer_at(description, "dataBytes", 0), 0);
     LINK(link);
     if (!claim || !link_open(&link, call, claim) ||
-        !target_make(&link, claim, MIN(data_bytes, UINT64_C(1) << 60), !option_given(call, "size")) ||
+        !target_make(&link, claim, MIN(data_bytes, UINT64_C(1) << 60),
+                     !option_given(call, "size")) ||
         !fill(stream, link.target, claim_is_raw(claim), data_bytes) ||
         !commit(call, &link, claim, json_true_at(description, "retain"), &old))
         return EXIT_FAILURE;

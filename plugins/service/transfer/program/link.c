@@ -65,7 +65,8 @@ bool link_explain(const struct link *link)
 
 static void close_volume(int *fd)
 {
-    AUTO_CLOSE int closed = TAKE_FD(*fd);
+    cleanup_close(fd);
+    *fd = -1;
 }
 
 /* Only a mount will do: without it, the path is an empty folder of the host's. */

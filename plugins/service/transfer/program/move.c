@@ -65,7 +65,8 @@ static int plan(struct move *move)
     json_auto_t *claim = claim_settings(subject->claim, true);
     json_put_at(claim, "spec.storageClassName", json_from_text(class));
     claim_set_size(claim, bytes);
-    if (!subject_can_be_replaced(&call->client, subject) || !claim_check(&call->client, claim, true))
+    if (!subject_can_be_replaced(&call->client, subject) ||
+        !claim_check(&call->client, claim, true))
         return EXIT_FAILURE;
     move->claim = json_incref(claim);
     return EXIT_SUCCESS;
@@ -204,7 +205,8 @@ static void note_root(const struct move *move)
     const char *owner = json_text_of(annotations, ANNOTATION_MOUNT_OWNER);
     const char *mode = json_text_of(annotations, ANNOTATION_MOUNT_MODE);
     struct stat root;
-    if (!object_annotation(move->claim, ANNOTATION_MOUNT_PATH) || fstat(move->link.source, &root) < 0)
+    if (!object_annotation(move->claim, ANNOTATION_MOUNT_PATH) ||
+        fstat(move->link.source, &root) < 0)
         return;
     json_auto_t *user = json_sprintf("%u", root.st_uid);
     if (!text_empty(owner) && !text_equal(owner, json_string_value(user)))
@@ -244,8 +246,7 @@ int run_move(struct invocation *call)
         return status;
     if (!link_open(&move.link, call, move.claim))
         return EXIT_FAILURE;
-    if (!copy_most(&move) || !await_idleness(&move) || !look_again(&move) ||
-        !copy(&move, true)) {
+    if (!copy_most(&move) || !await_idleness(&move) || !look_again(&move) || !copy(&move, true)) {
         hint("%s is not moved, and its data is as it was", object_name(move.subject.claim));
         return EXIT_FAILURE;
     }

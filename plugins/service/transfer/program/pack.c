@@ -1,4 +1,5 @@
 /* Writing a stream. */
+#include "outlet.h"
 #include "stream.h"
 #include "support/base/file.h"
 #include "support/cli/output.h"
@@ -9,23 +10,18 @@
 #include <inttypes.h>
 #include <time.h>
 
-#define BUFFER_BYTES (256 * KIB)
+#define READ_BYTES (128 * KIB)
+#define DROP_BYTES (64 * MIB)
 /* libarchive reads no header above 1 MiB, and each attribute is written in two ways. */
 #define MOST_ATTRIBUTE_BYTES (256 * KIB)
-/* So much is handed to the disk at a time, so that a file's last sync has little left to do. */
-#define WRITEBACK_BYTES (8 * MIB)
 
 struct packer {
     struct archive *archive;
     struct meter *meter;
-    int output;
+    struct outlet outlet;
+    bool outlet_failed;
     XXH3_state_t *hash;
     uint64_t bytes;
-    uint64_t written_back;
-    /* Why the output failed, as an errno value; or 0. */
-    int error;
-    size_t held;
-    char buffer[BUFFER_BYTES];
 };
 
 struct checksum_text checksum_text(const XXH3_state_t *hash, uint64_t bytes)
@@ -37,47 +33,23 @@ struct checksum_text checksum_text(const XXH3_state_t *hash, uint64_t bytes)
     return result;
 }
 
-static bool send_bytes(struct packer *packer, const void *bytes, size_t length)
-{
-    if (!packer->error && !file_write_all(packer->output, bytes, length))
-        packer->error = errno;
-    if (packer->bytes - packer->written_back >= WRITEBACK_BYTES) {
-        packer->written_back = packer->bytes;
-        sync_file_range(packer->output, 0, 0, SYNC_FILE_RANGE_WRITE);
-    }
-    return !packer->error;
-}
-
-static bool flush(struct packer *packer)
-{
-    size_t held = packer->held;
-    packer->held = 0;
-    return send_bytes(packer, packer->buffer, held);
-}
-
 static la_ssize_t on_output(UNUSED struct archive *archive, void *data, const void *bytes,
                             size_t length)
 {
     struct packer *packer = data;
     XXH3_128bits_update(packer->hash, bytes, length);
     packer->bytes += length;
-    for (size_t at = 0; at < length;) {
-        size_t part = MIN(length - at, BUFFER_BYTES - packer->held);
-        memcpy(packer->buffer + packer->held, (const char *)bytes + at, part);
-        packer->held += part;
-        at += part;
-        if (packer->held == BUFFER_BYTES && !flush(packer))
-            return -1;
-    }
-    return (la_ssize_t)length;
+    packer->outlet_failed = packer->outlet_failed || !outlet_add(&packer->outlet, bytes, length);
+    return packer->outlet_failed ? -1 : (la_ssize_t)length;
 }
 
 static bool cannot_write(const struct packer *packer, const char *path)
 {
-    if (packer->error == EPIPE)
+    int error = packer->outlet_failed ? packer->outlet.error : 0;
+    if (error == EPIPE)
         fail("the reader of the stream has stopped");
-    else if (packer->error)
-        fail("cannot write the stream: %s", strerror(packer->error));
+    else if (error)
+        fail("cannot write the stream: %s", strerror(error));
     else
         fail("cannot export %s: %s", path, archive_error_string(packer->archive));
     return false;
@@ -140,6 +112,47 @@ static bool write_checksum(struct packer *packer)
            write_data(packer, checksum_text(packer->hash, packer->bytes).text, length);
 }
 
+/* What has been read is dropped from the page cache, where it would displace others' data. */
+static bool write_range(struct packer *packer, struct archive_entry *entry, int fd,
+                        struct range range)
+{
+    static char buffer[READ_BYTES];
+    uint64_t end = range.offset + range.bytes;
+    for (uint64_t at = range.offset; at < end;) {
+        size_t part = MIN(sizeof(buffer), end - at);
+        errno = EIO;
+        if (pread(fd, buffer, part, (off_t)at) != (ssize_t)part) {
+            fail("cannot read %s: %m", archive_entry_pathname(entry));
+            return false;
+        }
+        if (!write_data(packer, buffer, part))
+            return false;
+        meter_add(packer->meter, part);
+        at += part;
+        if (at % DROP_BYTES < part || at == end)
+            posix_fadvise(fd, 0, (off_t)at, POSIX_FADV_DONTNEED);
+    }
+    return true;
+}
+
+/* The entry has a list of ranges unless all of it is data. */
+static bool write_content(struct packer *packer, struct archive_entry *entry, int fd)
+{
+    uint64_t size = (uint64_t)archive_entry_size(entry);
+    if (archive_entry_sparse_reset(entry) == 0)
+        return write_range(packer, entry, fd, (struct range){0, size});
+    uint64_t at = 0;
+    la_int64_t offset = 0;
+    la_int64_t bytes = 0;
+    while (archive_entry_sparse_next(entry, &offset, &bytes) == ARCHIVE_OK) {
+        const struct range range = {(uint64_t)offset, (uint64_t)bytes};
+        if (!skip_hole(packer, range.offset - at) || !write_range(packer, entry, fd, range))
+            return false;
+        at = range.offset + range.bytes;
+    }
+    return skip_hole(packer, size - at);
+}
+
 static bool write_image(struct packer *packer, int device, const struct raw_map *map)
 {
     CLEANUP(entry_clear) struct archive_entry *entry = new_file(ENTRY_IMAGE, map->device_bytes);
@@ -147,22 +160,7 @@ static bool write_image(struct packer *packer, int device, const struct raw_map 
     for (size_t i = 0; i < MAX(map->count, 1U); i++)
         archive_entry_sparse_add_entry(entry, (la_int64_t)map->ranges[i].offset,
                                        (la_int64_t)map->ranges[i].bytes);
-    if (!write_header(packer, entry))
-        return false;
-    AUTO_FREE char *buffer = must(malloc(BUFFER_BYTES));
-    uint64_t at = 0;
-    for (const struct range *range = map->ranges; range < map->ranges + map->count; range++) {
-        if (!skip_hole(packer, range->offset - at))
-            return false;
-        for (at = range->offset; at < range->offset + range->bytes;) {
-            size_t part = MIN(BUFFER_BYTES, range->offset + range->bytes - at);
-            if (!raw_read(device, buffer, part, at) || !write_data(packer, buffer, part))
-                return false;
-            meter_add(packer->meter, part);
-            at += part;
-        }
-    }
-    return skip_hole(packer, map->device_bytes - at);
+    return write_header(packer, entry) && write_content(packer, entry, device);
 }
 
 static bool cannot_read(struct archive *disk, const char *path)
@@ -170,25 +168,6 @@ static bool cannot_read(struct archive *disk, const char *path)
     fail("cannot read %s: %s: %s", text_or(path, "the volume"), archive_error_string(disk),
          strerror(archive_errno(disk)));
     return false;
-}
-
-static bool write_content(struct packer *packer, struct archive *disk, struct archive_entry *entry)
-{
-    la_int64_t at = 0;
-    for (;;) {
-        const void *bytes = NULL;
-        size_t length = 0;
-        la_int64_t offset = 0;
-        int status = archive_read_data_block(disk, &bytes, &length, &offset);
-        if (status == ARCHIVE_EOF)
-            return skip_hole(packer, (uint64_t)(archive_entry_size(entry) - at));
-        if (status != ARCHIVE_OK)
-            return cannot_read(disk, archive_entry_pathname(entry));
-        if (!skip_hole(packer, (uint64_t)(offset - at)) || !write_data(packer, bytes, length))
-            return false;
-        meter_add(packer->meter, length);
-        at = offset + (la_int64_t)length;
-    }
 }
 
 static bool keep_portable_attributes(struct archive_entry *entry)
@@ -212,7 +191,7 @@ static bool keep_portable_attributes(struct archive_entry *entry)
     return total <= MOST_ATTRIBUTE_BYTES;
 }
 
-static bool write_entry(struct packer *packer, struct archive *disk, struct archive_entry *entry,
+static bool write_entry(struct packer *packer, int root, struct archive_entry *entry,
                         struct archive_entry_linkresolver *links)
 {
     /* As in any tar archive. Whoever listened on it makes it again. */
@@ -225,11 +204,18 @@ static bool write_entry(struct packer *packer, struct archive *disk, struct arch
         archive_entry_set_size(entry, 0);
     struct archive_entry *unused = NULL;
     archive_entry_linkify(links, &entry, &unused);
-    return keep_portable_attributes(entry) && write_header(packer, entry) &&
-           (archive_entry_size(entry) == 0 || write_content(packer, disk, entry));
+    if (!keep_portable_attributes(entry) || !write_header(packer, entry))
+        return false;
+    if (archive_entry_size(entry) == 0)
+        return true;
+    AUTO_CLOSE int fd =
+        openat(root, path + strlen(ENTRY_TREE "/"), O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        fail("cannot read %s: %m", path);
+    return fd >= 0 && write_content(packer, entry, fd);
 }
 
-static bool write_entries(struct packer *packer, struct archive *disk,
+static bool write_entries(struct packer *packer, int root, struct archive *disk,
                           struct archive_entry_linkresolver *links)
 {
     CLEANUP(entry_clear) struct archive_entry *entry = must(archive_entry_new());
@@ -240,7 +226,7 @@ static bool write_entries(struct packer *packer, struct archive *disk,
         /* A warning too means that something would be left out. */
         if (status != ARCHIVE_OK || archive_read_disk_descend(disk) != ARCHIVE_OK)
             return cannot_read(disk, archive_entry_pathname(entry));
-        if (!write_entry(packer, disk, entry, links))
+        if (!write_entry(packer, root, entry, links))
             return false;
     }
 }
@@ -254,7 +240,7 @@ static bool write_tree(struct packer *packer, int root)
     archive_read_disk_set_symlink_physical(disk);
     archive_read_disk_set_behavior(disk, ARCHIVE_READDISK_NO_FFLAGS);
     bool written = fchdir(root) == 0 && archive_read_disk_open(disk, ".") == ARCHIVE_OK
-                       ? write_entries(packer, disk, links)
+                       ? write_entries(packer, root, disk, links)
                        : cannot_read(disk, NULL);
     archive_entry_linkresolver_free(links);
     archive_read_free(disk);
@@ -264,31 +250,33 @@ static bool write_tree(struct packer *packer, int root)
     return false;
 }
 
+static bool write_end(struct packer *packer)
+{
+    if (archive_write_close(packer->archive) != ARCHIVE_OK)
+        return cannot_write(packer, "its end");
+    packer->outlet_failed = !outlet_finish(&packer->outlet);
+    return !packer->outlet_failed || cannot_write(packer, "its end");
+}
+
 bool stream_write(int output, json_t *description, int source, const struct raw_map *map,
                   struct meter *meter)
 {
-    AUTO_FREE struct packer *packer = must(calloc(1, sizeof(*packer)));
-    packer->archive = must(archive_write_new());
-    packer->hash = must(XXH3_createState());
-    packer->output = output;
-    packer->meter = meter;
-    XXH3_128bits_reset(packer->hash);
-    fcntl(output, F_SETPIPE_SZ, (int)MIB);
-    archive_write_set_format_pax(packer->archive);
+    struct packer packer = {
+        .archive = must(archive_write_new()), .meter = meter, .hash = must(XXH3_createState())};
+    outlet_open(&packer.outlet, output);
+    XXH3_128bits_reset(packer.hash);
+    archive_write_set_format_pax(packer.archive);
     /* Unbuffered, so that the hash has seen all that was written. */
-    archive_write_set_bytes_per_block(packer->archive, 0);
-    bool opened = archive_write_open(packer->archive, packer, NULL, on_output, NULL) == ARCHIVE_OK;
-    bool written = (opened || cannot_write(packer, "anything")) &&
-                   write_description(packer, description) &&
-                   (map ? write_image(packer, source, map) : write_tree(packer, source)) &&
-                   write_checksum(packer) &&
-                   ((archive_write_close(packer->archive) == ARCHIVE_OK && flush(packer)) ||
-                    cannot_write(packer, "its end"));
-    if (!written) {
-        packer->error = ECANCELED;
-        archive_write_fail(packer->archive);
-    }
-    archive_write_free(packer->archive);
-    XXH3_freeState(packer->hash);
+    archive_write_set_bytes_per_block(packer.archive, 0);
+    bool opened = archive_write_open(packer.archive, &packer, NULL, on_output, NULL) == ARCHIVE_OK;
+    bool written = (opened || cannot_write(&packer, "anything")) &&
+                   write_description(&packer, description) &&
+                   (map ? write_image(&packer, source, map) : write_tree(&packer, source)) &&
+                   write_checksum(&packer) && write_end(&packer);
+    /* After a failure, libarchive would pad the entry and end the archive. */
+    packer.outlet_failed = true;
+    archive_write_free(packer.archive);
+    outlet_close(&packer.outlet);
+    XXH3_freeState(packer.hash);
     return written;
 }

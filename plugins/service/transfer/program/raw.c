@@ -78,8 +78,8 @@ static uint64_t next_hole(int backing, uint64_t offset, uint64_t end)
 /* Joins it to the last range if no more than `gap` lies between them. */
 static void append_range(struct raw_map *map, struct range range, uint64_t gap)
 {
-    struct range *last = map->count > 0 ? &map->ranges[map->count - 1] : NULL;
-    if (last && range.offset - (last->offset + last->bytes) <= gap)
+    struct range *last = &map->ranges[map->count > 0 ? map->count - 1 : 0];
+    if (map->count > 0 && range.offset - (last->offset + last->bytes) <= gap)
         last->bytes = range.offset + range.bytes - last->offset;
     else
         map->ranges[map->count++] = range;

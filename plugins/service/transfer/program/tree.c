@@ -3,15 +3,14 @@
 #include "support/base/file.h"
 #include "support/cli/output.h"
 
-/* More than a path of PATH_MAX bytes can have. docs/backup.md states it. */
-#define DEEPEST 2048
+/* With the stream's prefix it is still below PATH_MAX. docs/backup.md states it. */
+#define LONGEST_PATH 4000
 #define BLOCK_BYTES (4 * KIB)
 #define INODE_BYTES 512
 
 struct walk {
     tree_visit_fn *visit;
     void *data;
-    unsigned depth;
 };
 
 /* On a volume in use, an entry may go or be replaced at any time. */
@@ -31,10 +30,10 @@ static int open_folder(int parent, const char *name)
     return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_NOATIME | O_CLOEXEC);
 }
 
-static bool visit_entry(struct walk *walk, struct tree_entry *entry);
+static bool visit_entry(const struct walk *walk, struct tree_entry *entry);
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static bool descend(struct walk *walk, const struct tree_entry *parent)
+static bool descend(const struct walk *walk, const struct tree_entry *parent)
 {
     int fd = open_folder(parent->folder, parent->name);
     if (fd < 0)
@@ -56,27 +55,22 @@ static bool descend(struct walk *walk, const struct tree_entry *parent)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static bool visit_entry(struct walk *walk, struct tree_entry *entry)
+static bool visit_entry(const struct walk *walk, struct tree_entry *entry)
 {
     if (fstatat(entry->folder, entry->name, &entry->status, AT_SYMLINK_NOFOLLOW) < 0)
         return has_vanished() || cannot_read(entry->path);
-    if (!walk->visit(walk->data, entry))
-        return false;
-    if (!S_ISDIR(entry->status.st_mode))
-        return true;
-    if (walk->depth == DEEPEST) {
-        fail("folders are nested more than %d deep in %.200s...", DEEPEST, entry->path);
+    if (strlen(entry->path) > LONGEST_PATH) {
+        fail("a path is longer than %d bytes: shorten %.200s...", LONGEST_PATH, entry->path);
         return false;
     }
-    walk->depth++;
-    bool walked = descend(walk, entry);
-    walk->depth--;
-    return walked;
+    return walk->visit(walk->data, entry) &&
+           (!S_ISDIR(entry->status.st_mode) || descend(walk, entry));
 }
 
 bool tree_walk(int root, int twin_root, tree_visit_fn *visit, void *data)
 {
-    return visit_entry(&(struct walk){visit, data}, &(struct tree_entry){root, twin_root, ".", "."});
+    return visit_entry(&(struct walk){visit, data},
+                       &(struct tree_entry){root, twin_root, ".", "."});
 }
 
 /* Blocks past the end, which xfs allocates ahead, are not copied. */

@@ -225,7 +225,8 @@ bool stream_read_image(struct stream *stream, int device, uint64_t device_bytes,
 {
     if (!next_entry(stream))
         return false;
-    if (!entry_is(stream, ENTRY_IMAGE) || (uint64_t)archive_entry_size(stream->entry) > device_bytes)
+    if (!entry_is(stream, ENTRY_IMAGE) ||
+        (uint64_t)archive_entry_size(stream->entry) > device_bytes)
         return is_damaged("it does not have the " ENTRY_IMAGE " that it describes");
     return read_blocks(stream, write_to_device, &device, meter) && next_entry(stream) &&
            (entry_is(stream, ENTRY_CHECKSUM) ? read_checksum(stream)
@@ -330,10 +331,9 @@ static bool extract_all(struct stream *stream, struct meter *meter)
                   ARCHIVE_EXTRACT_SECURE_NODOTDOT | ARCHIVE_EXTRACT_SECURE_NOABSOLUTEPATHS);
     bool good = next_entry(stream);
     /* The first entry is the top folder. libarchive does not mend the times of one that exists. */
-    const struct timespec times[] = {
-        {.tv_nsec = UTIME_OMIT},
-        {good ? archive_entry_mtime(stream->entry) : 0,
-         good ? archive_entry_mtime_nsec(stream->entry) : 0}};
+    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT},
+                                     {good ? archive_entry_mtime(stream->entry) : 0,
+                                      good ? archive_entry_mtime_nsec(stream->entry) : 0}};
     while (good && !entry_is(stream, ENTRY_CHECKSUM))
         good = extract_entry(stream, disk, meter) && next_entry(stream);
     /* Closing gives the folders their modes and times. */
