@@ -72,6 +72,10 @@ static const struct field record_fields[] = {
     {RECORD(source_volume), FIELD_TEXT},
     {RECORD(source_any_mode), FIELD_FLAG},
     {RECORD(cutting), FIELD_TEXT},
+    {RECORD(shared), FIELD_FLAG},
+    {RECORD(grant_id), FIELD_TEXT},
+    {RECORD(grant), FIELD_OBJECT},
+    {RECORD(secret_names), FIELD_OBJECT},
     {RECORD(unknown), FIELD_UNKNOWN},
     {0},
 };

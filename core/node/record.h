@@ -91,6 +91,15 @@ struct record {
      * snapshot unfinished. */
     char *cutting;
 
+    /* Its pool is reached by other nodes too, so this record alone never lets it be mounted. */
+    bool shared;
+    /* What lets this node attach a shared volume: the uid of a VolumeAttachment, if there is one,
+     * and what `publish` returned; or NULLs. */
+    char *grant_id;
+    json_t *grant;
+    /* "NAMESPACE/NAME" of the secret for each use, such as "provisioner"; or NULL. */
+    json_t *secret_names;
+
     /* The fields that this release does not know, which are saved again as they are; or NULL. */
     json_t *unknown;
 };

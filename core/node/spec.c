@@ -158,8 +158,9 @@ orlop_status spec_volume(struct call *call, const struct record *record, const c
                               .bytes = record->bytes,
                               .attributes = call_keep(call, json_to_pairs(record->attributes)),
                               .secrets = call_keep(call, json_to_pairs(secrets)),
-                              .source = source};
-    return volume->attributes && volume->secrets ? ORLOP_OK : ORLOP_TRANSIENT;
+                              .source = source,
+                              .grant = call_keep(call, json_to_pairs(record->grant))};
+    return volume->attributes && volume->secrets && volume->grant ? ORLOP_OK : ORLOP_TRANSIENT;
 }
 
 orlop_status spec_plan(struct call *call, const struct registry *registry,

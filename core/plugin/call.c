@@ -166,6 +166,11 @@ static orlop_status host_zone_offset(struct orlop_call *call, const char *name, 
     return status;
 }
 
+static void host_progress(struct orlop_call *call, uint64_t done, uint64_t total)
+{
+    call_of(call)->percent = total ? (int)(100 * (double)MIN(done, total) / (double)total) : -1;
+}
+
 static const struct orlop_host host = {
     .size = sizeof(host),
     .level = ORLOP_LEVEL,
@@ -182,6 +187,7 @@ static const struct orlop_host host = {
     .parse_size = host_parse_size,
     .finding = host_finding,
     .zone_offset = host_zone_offset,
+    .progress = host_progress,
 };
 
 bool context_init(struct context *context, struct runtime *runtime, const char *name)
@@ -212,7 +218,7 @@ void context_clear(struct context *context)
 void call_init(struct call *call, struct runtime *runtime)
 {
     *call = (struct call){
-        .public = {.size = sizeof(call->public), .host = &host}, .runtime = runtime, .lock_fd = -1};
+        .public = {.size = sizeof(call->public), .host = &host}, .runtime = runtime, .lock_fd = -1, .percent = -1};
 }
 
 void call_clear(struct call *call)
@@ -230,6 +236,7 @@ struct orlop_call *call_enter(struct call *call, const struct context *context)
     call->public.deadline =
         call->unhurried ? INT64_MAX : clock_monotonic() + call->runtime->call_timeout;
     call->unhurried = false;
+    call->percent = -1;
     call->error.text[0] = '\0';
     call->out_of_memory = false;
     return &call->public;

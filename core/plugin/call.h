@@ -36,6 +36,8 @@ struct call {
     bool unhurried;
     /* If it points to true, a call with no deadline counts as cancelled. May be NULL. */
     const atomic_bool *interrupted;
+    /* What the plugin last reported, from 0 to 100; or -1. Any thread may read it. */
+    atomic_int percent;
     /* In a doctor call, the array that findings go to. Borrowed. */
     json_t *findings;
     struct call_block *blocks;

@@ -120,6 +120,9 @@ struct orlop_host {
      * name, or NULL for the host's. ORLOP_INVALID if there is no such zone. */
     orlop_status (*zone_offset)(struct orlop_call *call, const char *zone, int64_t time,
                                 int64_t *offset);
+
+    /* Since level 2. Tells how far a long call has got, in any unit, for `orlop describe`. */
+    void (*progress)(struct orlop_call *call, uint64_t done, uint64_t total);
 };
 
 /* return orlop_fail(call, ORLOP_FINAL, "cannot open %s: %m", path); */

@@ -20,7 +20,11 @@ enum {
 
 enum {
     /* Usable only on the node that made it. A scope that the core does not know counts as this. */
-    ORLOP_SCOPE_NODE = 0
+    ORLOP_SCOPE_NODE = 0,
+    /* Since level 2, for `reach`: usable on each node whose instance has the same topology. */
+    ORLOP_SCOPE_TOPOLOGY = 10,
+    /* Since level 2, for `reach`: usable on every node. */
+    ORLOP_SCOPE_CLUSTER = 20
 };
 
 enum {
@@ -69,7 +73,7 @@ enum {
 struct orlop_volume_result {
     uint32_t size;
     uint32_t flags;
-    /* ORLOP_SCOPE_*. Leave it 0: the core treats every volume as ORLOP_SCOPE_NODE. */
+    /* Leave it 0. It is not read: a volume has the scope that `reach` gives its pool. */
     uint32_t scope;
     uint32_t reserved;
     /* Names the volume within this instance, for good. */
@@ -105,10 +109,13 @@ struct orlop_volume {
     const char *handle;
     uint64_t bytes;
     const struct orlop_pair *attributes;
-    /* Those of `create` until the agent restarts, and none in `usage`. */
+    /* With ORLOP_POOL_SECRETS, those that the class names for this call. Otherwise those of
+     * `create` until the agent restarts. None in `usage`. */
     const struct orlop_pair *secrets;
     /* What `attach` returned, or NULL if the volume is not known to be attached. */
     const char *source;
+    /* Since level 2: what `publish` returned for this node; empty if it has not. */
+    const struct orlop_pair *grant;
 };
 
 enum {
@@ -140,6 +147,8 @@ struct orlop_volume_adopt {
     /* As the user wrote it, so check it. The result may give it in a more lasting form. */
     const char *handle;
     const struct orlop_volume_spec *spec;
+    /* Since level 2: as in struct orlop_volume. */
+    const struct orlop_pair *secrets;
 };
 
 enum {
@@ -263,13 +272,67 @@ struct orlop_snapshot_list {
     orlop_status (*add)(struct orlop_snapshot_list *list, const struct orlop_snapshot *entry);
 };
 
+/* ---- Storage that several nodes can reach. Since level 2. ---- */
+
+enum {
+    /* Several nodes at once may read a volume (ReadOnlyMany), or write to it (ReadWriteMany). The
+     * core allows neither for a filesystem that it mounts itself, such as xfs. */
+    ORLOP_MODE_MANY_READERS = 1U << 0,
+    ORLOP_MODE_MANY_WRITERS = 1U << 1
+};
+
+/* Where an instance's volumes can be used. */
+struct orlop_reach {
+    uint32_t size;
+    /* ORLOP_SCOPE_* */
+    uint32_t scope;
+    /* ORLOP_MODE_* */
+    uint32_t modes;
+    uint32_t reserved;
+    /* For ORLOP_SCOPE_TOPOLOGY: where this node is, as labels such as "example.com/rack" = "7". */
+    const struct orlop_pair *topology;
+};
+
+enum {
+    /* Other nodes may have the volume too. Without this, the node is to be its only one. */
+    ORLOP_ACCESS_SHARED = 1U << 0,
+    ORLOP_ACCESS_READ_ONLY = 1U << 1
+};
+
+/* One node's access to a volume. */
+struct orlop_access {
+    uint32_t size;
+    /* ORLOP_ACCESS_*, in `publish`. */
+    uint32_t flags;
+    /* The `node_name` in that node's context. The node may be dead, or no longer exist. */
+    const char *node;
+};
+
+struct orlop_grant {
+    uint32_t size;
+    uint32_t reserved;
+    /* What the node needs in order to attach, or NULL. It is stored and shown, so it is no place
+     * for a secret. Allocate it with host->allocate. */
+    const struct orlop_pair *values;
+};
+
 enum {
     /* The storage itself keeps whether it was ever used: `adopt` gives ORLOP_VOLUME_MAY_FORMAT
      * until the first `attach` without ORLOP_STATE_UNFORMATTED, and never after it, not even after
      * a power cut. The core asks before each format, and before it removes a volume that was never
      * handed over. Without this it goes by what the volume holds, and so a filesystem that a power
      * cut left half made is not made again. */
-    ORLOP_POOL_REMEMBERS_USE = 1U << 0
+    ORLOP_POOL_REMEMBERS_USE = 1U << 0,
+    /* The core reads the secrets that a class or a PersistentVolume names, anew for each call:
+     *   provisioner          create, adopt, relabel, destroy, snapshot_cut, restore, revert
+     *   controller-publish   publish, unpublish, fence
+     *   controller-expand    expand
+     *   controller-modify    modify
+     *   node-stage           attach, stage
+     *   node-expand          grow
+     * `adopt` within one of these gets that call's. Other slots get none. So may `attach` of what
+     * is attached already, and `destroy` once its secret is deleted. */
+    ORLOP_POOL_SECRETS = 1U << 1
 };
 
 struct orlop_volume_ops {
@@ -517,6 +580,55 @@ struct orlop_volume_ops {
      *   Returns: the status of a failed `add`.
      *   Again:   the pool as it is then. */
     orlop_status (*spaces)(void *instance, struct orlop_call *call, struct orlop_space_list *list);
+
+    /* Optional. Says where the instance's volumes can be used; without it, on this node only. For
+     * any other scope the plugin needs `adopt`, and if the core is to format its volumes,
+     * ORLOP_POOL_REMEMBERS_USE. One agent at a time is chosen to change such volumes, and any may
+     * attach them. A late call from the one that was chosen before can still arrive.
+     *   Thread:  the loop, beside any other call. It must not block.
+     *   Memory:  the topology lasts as long as the instance.
+     *   Again:   the same answer. */
+    void (*reach)(void *instance, struct orlop_reach *result);
+
+    /* Optional, with `unpublish`. Lets a node attach the volume. Any agent may be the caller.
+     *   Thread:  a worker, beside other calls, but none of these three for the same node.
+     *   Memory:  the result is copied after the return.
+     *   Returns: ORLOP_IN_USE, naming the holder, if another node has it and either access is not
+     *            ORLOP_ACCESS_SHARED: the backend must decide that, in one step. ORLOP_NOT_FOUND if
+     *            the volume is gone.
+     *   Again:   the same grant, until `unpublish` or `fence`. */
+    orlop_status (*publish)(void *instance, struct orlop_call *call,
+                            const struct orlop_volume *volume, const struct orlop_access *access,
+                            struct orlop_grant *result);
+
+    /* Undoes `publish` for a node that has detached the volume. Other nodes keep their access.
+     *   Thread:  as `publish`.
+     *   Memory:  all is borrowed.
+     *   Returns: ORLOP_IN_USE if the backend sees that the node is still connected.
+     *   Again:   ORLOP_OK if the node has no access or never had, or the volume is gone. */
+    orlop_status (*unpublish)(void *instance, struct orlop_call *call,
+                              const struct orlop_volume *volume, const struct orlop_access *access);
+
+    /* Optional. Cuts off a node that has not detached the volume and may still be writing, without
+     * its help. `unpublish` follows. Without this slot, such a volume stays where it is until an
+     * administrator vouches that the node is off.
+     *   Thread:  as `publish`.
+     *   Memory:  all is borrowed.
+     *   Returns: ORLOP_OK only once no write from that node can land, not even one that is on its
+     *            way. What the node had attached stays dead even if it is published to again: its
+     *            `attach` then fails until after `detach`. ORLOP_UNSUPPORTED if this volume cannot
+     *            be fenced.
+     *   Again:   ORLOP_OK if the node has no access or never had, or the volume is gone. */
+    orlop_status (*fence)(void *instance, struct orlop_call *call,
+                          const struct orlop_volume *volume, const struct orlop_access *access);
+
+    /* Optional. Applies the parameters of a VolumeAttributesClass. What they do not name stays.
+     *   Thread:  a worker, beside other calls.
+     *   Memory:  all is borrowed.
+     *   Returns: ORLOP_INVALID, having changed nothing, for a key or a value that it does not take.
+     *   Again:   finishes the change. */
+    orlop_status (*modify)(void *instance, struct orlop_call *call,
+                           const struct orlop_volume *volume, const struct orlop_pair *parameters);
 };
 
 #endif
