@@ -12,6 +12,7 @@
 #include <sys/file.h>
 
 #define SHUTDOWN_PATIENCE (5 * ORLOP_SECOND)
+#define RESIGNATION_PATIENCE (2 * ORLOP_SECOND)
 
 const char *orlop_version(void)
 {
@@ -296,8 +297,18 @@ const struct orlop_client *orlop_agent_client(struct orlop_agent *agent, const c
     return client ? &client->public : NULL;
 }
 
+static void resign(struct orlop_agent *agent)
+{
+    int64_t deadline = clock_monotonic() + RESIGNATION_PATIENCE;
+    for (int64_t left; claims_resign(agent->claims) && (left = deadline - clock_monotonic()) > 0;) {
+        timer_set(agent->changed, left);
+        agent_run_loop(agent, EVLOOP_ONCE);
+    }
+}
+
 static void close_parts(struct orlop_agent *agent)
 {
+    resign(agent);
     agent->runtime.stopping = true;
     struct client *client = NULL;
     map_foreach (&agent->clients, client) {

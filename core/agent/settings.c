@@ -25,6 +25,9 @@ static const struct orlop_setting core_settings[] = {
     {"health_interval", ORLOP_SETTING_DURATION, 0, "5s"},
     {"pool_interval", ORLOP_SETTING_DURATION, 0, "1m"},
     {"trim", ORLOP_SETTING_BOOLEAN, 0, "true"},
+    {"secrets_dir", ORLOP_SETTING_PATH, 0, "/etc/orlop/secrets"},
+    {"lease_namespace", ORLOP_SETTING_TEXT, 0, "kube-system"},
+    {"lease_duration", ORLOP_SETTING_DURATION, 0, "15s"},
     {0},
 };
 
@@ -93,6 +96,10 @@ static orlop_status check_values(struct orlop_agent *agent)
         return refuse(agent, "node_name", "lower-case letters, digits, '-' and '.'");
     if (!is_domain_name(agent_setting(agent, "driver_name"), 63))
         return refuse(agent, "driver_name", "at most 63 lower-case letters, digits, '-' and '.'");
+    if (!is_domain_name(agent_setting(agent, "lease_namespace"), 63))
+        return refuse(agent, "lease_namespace", "the name of a namespace");
+    if (!agent_setting(agent, "secrets_dir"))
+        return refuse(agent, "secrets_dir", "a folder");
     if (!log_set_level(&agent->runtime.log, agent_setting(agent, "log_level")))
         return refuse(agent, "log_level", "error, warning, info or debug");
     const char *format = agent_setting(agent, "log_format");
@@ -105,8 +112,8 @@ static orlop_status check_values(struct orlop_agent *agent)
     const char *listen = agent_setting(agent, "listen");
     if (listen && !listen_parse_address(listen, &address, &length))
         return refuse(agent, "listen", "\"PORT\" for loopback, or \"ADDRESS:PORT\" in numbers");
-    static const char *const durations[] = {"call_timeout", "client_timeout", "resync_interval",
-                                            "health_interval", "pool_interval"};
+    static const char *const durations[] = {"call_timeout",    "client_timeout", "resync_interval",
+                                            "health_interval", "pool_interval",  "lease_duration"};
     for (size_t i = 0; i < ARRAY_SIZE(durations); i++) {
         int64_t duration = agent_setting_number(agent, durations[i]);
         if (duration < ORLOP_SECOND || duration > 8760 * (3600 * ORLOP_SECOND))
@@ -142,6 +149,9 @@ orlop_status agent_read_settings(struct orlop_agent *agent)
     runtime->state_dir = agent_setting(agent, "state_dir");
     runtime->node_name = agent_setting(agent, "node_name");
     runtime->driver_name = agent_setting(agent, "driver_name");
+    runtime->secrets_dir = agent_setting(agent, "secrets_dir");
+    runtime->lease_namespace = agent_setting(agent, "lease_namespace");
+    runtime->lease_duration = agent_setting_number(agent, "lease_duration");
     runtime->direct_children = agent_setting_number(agent, "direct_children");
     runtime->call_timeout = agent_setting_number(agent, "call_timeout");
     runtime->health_interval = agent_setting_number(agent, "health_interval");

@@ -17,6 +17,9 @@ struct runtime {
     const char *state_dir;
     const char *node_name;
     const char *driver_name;
+    const char *secrets_dir;
+    const char *lease_namespace;
+    int64_t lease_duration;
     bool direct_children;
     _Atomic int64_t call_timeout;
     int64_t resync_interval;

@@ -1,10 +1,15 @@
 /* Following the objects and the node, and waking the tasks that a change concerns. */
+#include "claims/attachments.h"
 #include "claims/facts.h"
+#include "claims/sharing.h"
 #include "claims/sources.h"
+#include "claims/warden.h"
 
 static bool passes_volume(void *data, json_t *pv)
 {
     const struct claims *claims = data;
+    if (pv_lead(claims, pv) || object_annotation(pv, ANNOTATION_SHARED))
+        return pv_is_here(claims, pv);
     /* Beside this node's volumes, keep those of our driver that name no node (to warn of that),
      * that may turn out to be this node's, or that may need releasing because their node is
      * gone. */
@@ -19,6 +24,11 @@ static bool passes_claim(void *data, json_t *claim)
 {
     const struct claims *claims = data;
     const char *volume = json_text_at(claim, "spec.volumeName");
+    /* Its class, which says whether it is shared, may not be known yet. */
+    if ((text_empty(volume) || object_has_finalizer(claim, FINALIZER_PROVISIONING)) &&
+        text_equal(claim_provisioner(claim), claims->runtime->driver_name) &&
+        leads_any(claims, lead_is_held))
+        return true;
     if (text_empty(volume))
         return claim_awaits_provisioning(claims, claim);
     return json_object_get(claims->handles, volume) ||
@@ -31,12 +41,15 @@ bool claims_synced(const struct claims *claims)
 {
     return objects_synced(claims->objects, KIND_CLASS) &&
            objects_synced(claims->objects, KIND_VOLUME) &&
-           objects_synced(claims->objects, KIND_CLAIM);
+           objects_synced(claims->objects, KIND_CLAIM) &&
+           (map_count(&claims->leads) == 0 || objects_synced(claims->objects, KIND_ATTACHMENT));
 }
 
 static bool wake_object(void *data, json_t *object)
 {
-    if (object_namespace(object))
+    if (text_equal(json_text_of(object, "kind"), KIND_ATTACHMENT))
+        claims_wake_attachment(data, object_name(object));
+    else if (object_namespace(object))
         claims_wake_claim(data, object_namespace(object), object_name(object));
     else
         claims_wake_volume(data, object_name(object));
@@ -70,6 +83,7 @@ static void resync(void *data)
 {
     struct claims *claims = data;
     if (claims_synced(claims)) {
+        objects_find(claims->objects, KIND_ATTACHMENT, wake_object, claims);
         objects_find(claims->objects, KIND_VOLUME, wake_object, claims);
         objects_find(claims->objects, KIND_CLAIM, wake_object, claims);
         const struct volume *volume = NULL;
@@ -84,7 +98,7 @@ static void resync(void *data)
     claims->changed(claims->data);
 }
 
-/* Whether a change should wake tasks: not until all three kinds have synced. A resync follows. */
+/* Whether a change should wake tasks: not until all kinds have synced. A resync follows. */
 static bool is_news(struct claims *claims, const struct change *change)
 {
     if (change->type == ORLOP_OBJECT_SYNCED)
@@ -177,6 +191,7 @@ static void on_volume(void *data, const struct change *change)
         task->due = 0;
     if (task && here && gone)
         text_replace(&task->left_volume, pv_handle(pv));
+    attachments_wake(claims, change->name);
     if (here)
         end_conflict(claims_wake_claim(claims, json_text_at(pv, "spec.claimRef.namespace"),
                                        json_text_at(pv, "spec.claimRef.name")));
@@ -192,6 +207,8 @@ static void on_node_volume(void *data, const struct volume *volume, bool gone)
         tasks_hurry(&claims->claim_tasks);
     if (!gone)
         tell_health(claims, volume);
+    else if (record->shared)
+        sharing_refilter(claims, pv_named_by_handle(claims, record->id, NULL));
     bool in_passing = volume->running != STEP_NONE && volume->running != STEP_GROW &&
                       volume->running != STEP_TRIM;
     if (!claims_synced(claims) || in_passing || gone)
@@ -214,17 +231,23 @@ static orlop_status begin(struct claims *claims, struct admission *admission, st
     claims->inherited = json_object();
     claims->spared = json_object();
     claims->warned = json_object();
+    claims->attachments = json_object();
     claims->resync = timer_new(claims->runtime->loop, resync, claims);
     if (!claims->topology_key || !claims->handles || !claims->names || !claims->unclaimed ||
-        !claims->inherited || !claims->spared || !claims->warned || !claims->resync ||
-        (claims->shared && !own_node_follow(claims)))
+        !claims->inherited || !claims->spared || !claims->warned || !claims->attachments ||
+        !claims->resync || (claims->shared && !own_node_follow(claims)))
         return fail_memory(error);
     if (claims->shared) {
         objects_filter(claims->objects, KIND_VOLUME, passes_volume, claims);
         objects_filter(claims->objects, KIND_CLAIM, passes_claim, claims);
+        warden_open(claims);
     }
     node_observe(claims->node, &claims->observer);
-    orlop_status status = objects_watch(claims->objects, KIND_CLASS, on_class, claims, NULL, error);
+    orlop_status status = claims->shared ? leads_open(claims, error) : ORLOP_OK;
+    if (status == ORLOP_OK && map_count(&claims->leads) > 0)
+        status = attachments_open(claims, error);
+    if (status == ORLOP_OK)
+        status = objects_watch(claims->objects, KIND_CLASS, on_class, claims, NULL, error);
     if (status == ORLOP_OK)
         status = objects_watch(claims->objects, KIND_VOLUME, on_volume, claims, NULL, error);
     if (status == ORLOP_OK)
@@ -256,6 +279,10 @@ void claims_free(struct claims *claims)
     tasks_clear(&claims->claim_tasks);
     tasks_clear(&claims->protection_tasks);
     tasks_clear(&claims->volume_tasks);
+    tasks_clear(&claims->modify_tasks);
+    tasks_clear(&claims->attachment_tasks);
+    leads_clear(claims);
+    json_decref(claims->attachments);
     timer_free(claims->resync);
     json_decref(claims->handles);
     json_decref(claims->names);

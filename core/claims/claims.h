@@ -28,6 +28,9 @@ orlop_status claims_open(const struct claims_setup *setup, struct claims **claim
 /* Only once none of the controller's requests is outstanding. Takes NULL. */
 void claims_free(struct claims *claims);
 bool claims_synced(const struct claims *claims);
+/* Before stopping: gives up the Leases, so that another agent takes over at once. Run the loop and
+ * call it again for as long as it returns true, or as is worth waiting. Takes NULL. */
+bool claims_resign(struct claims *claims);
 
 /* As the agent API's add_explainer, add_source and fill_finish. */
 orlop_status claims_add_explainer(struct claims *claims, orlop_explain_fn *explain, void *data,
@@ -51,6 +54,12 @@ orlop_status claims_create_ahead(struct claims *claims, const char *creator, con
                                  struct error *error);
 orlop_status claims_take_over(struct claims *claims, const char *creator, const char *id,
                               json_t *claim, node_done_fn *done, void *data, struct error *error);
+
+/* As its volume_admit. The request's parameters are the volume's context. */
+orlop_status claims_admit(struct claims *claims, const struct volume_request *request,
+                          node_done_fn *done, void *data, struct error *error);
+/* A new object: the volumeAttributes of a PersistentVolume for it. */
+json_t *claims_volume_context(const struct record *record);
 
 /* New values, as docs/api.md has them under "Progress", but with no token. */
 json_t *claims_progress(const struct claims *claims, const char *namespace_name, const char *name);

@@ -36,6 +36,14 @@ struct claims {
     struct map claim_tasks;
     struct map protection_tasks;
     struct map volume_tasks;
+    struct map modify_tasks;
+    struct map attachment_tasks;
+    /* In a cluster: struct lead by the name of each shared pool; the names of VolumeAttachments by
+     * their PersistentVolume's and then their node's; and whether the Leases are being given up. */
+    struct map leads;
+    json_t *attachments;
+    bool resigning;
+    struct warden warden;
     /* For this node's PersistentVolumes: each one's volumeHandle, and each handle's names. */
     json_t *handles;
     json_t *names;
@@ -75,7 +83,7 @@ struct source_lookup {
 struct task {
     struct claims *claims;
     struct map *tasks;
-    /* NULL for a PersistentVolume. */
+    /* NULL but for a claim. */
     char *namespace_name;
     char *name;
     /* The uid of the object that the state below belongs to. */
@@ -86,6 +94,7 @@ struct task {
     bool waiting;
 
     /* The last failure. Until `due`, the task waits. */
+    orlop_status failure;
     char *problem;
     unsigned failures;
     int64_t due;
@@ -104,7 +113,7 @@ struct task {
     int64_t resize_due;
     /* Until then a mounted filesystem is given time to follow its storage. */
     int64_t filesystem_due;
-    /* Its volume is being reclaimed. */
+    /* Its volume is being reclaimed, or its VolumeAttachment deleted. */
     bool deleting;
     /* The version of the PersistentVolume that the store itself has confirmed. */
     char *confirmed_version;
@@ -117,6 +126,7 @@ struct task {
 /* They return NULL for a NULL name, or if memory ran out; the next resync makes up for that. */
 struct task *claims_wake_claim(struct claims *claims, const char *namespace_name, const char *name);
 struct task *claims_wake_volume(struct claims *claims, const char *name);
+struct task *claims_wake_attachment(struct claims *claims, const char *name);
 void tasks_clear(struct map *tasks);
 /* Lets tasks that wait out a failure try again now. */
 void task_hurry(struct task *task);

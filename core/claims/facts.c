@@ -1,5 +1,8 @@
 #include "claims/facts.h"
 
+#include "claims/attachments.h"
+#include "claims/secret_names.h"
+#include "claims/sharing.h"
 #include "claims/sources.h"
 #include "node/spec.h"
 #include "support/kube/quantity.h"
@@ -14,10 +17,12 @@ orlop_status check_supported(const struct claims *claims, json_t *object, struct
     json_t *modes = json_at(object, "spec.accessModes");
     for (size_t i = 0; i < json_array_size(modes); i++) {
         const char *mode = text_or(json_string_value(json_array_get(modes, i)), "");
-        if (!text_starts(mode, "ReadWriteOnce"))
+        uint32_t needed =
+            text_equal(mode, "ReadWriteMany") ? ORLOP_MODE_MANY_WRITERS : ORLOP_MODE_MANY_READERS;
+        if (!text_starts(mode, "ReadWriteOnce") && !(served_modes(claims, object) & needed))
             return fail(error, ORLOP_UNSUPPORTED,
-                        "the access mode %s spans nodes, and an orlop volume lives on one: use "
-                        "ReadWriteOnce, which several consumers on a node can share",
+                        "the access mode %s spans nodes, and this volume can be on only one at a "
+                        "time: use ReadWriteOnce, which several consumers on a node can share",
                         mode);
     }
     return source_check(claims, object, error);
@@ -41,6 +46,18 @@ struct volume_request claim_request(const struct claims *claims, json_t *claim, 
                                    .limit_bytes = object_bytes(limit, "size")};
 }
 
+orlop_status claim_secret_names(const struct claims *claims, json_t *claim,
+                                const struct volume_request *request, json_t **names,
+                                struct error *error)
+{
+    CLEANUP(record_clear) struct record record = {0};
+    const struct registry *registry = claims->node->registry;
+    spec_resolve_stored(registry, request->parameters, request->block, &record, error);
+    return pool_takes_secrets(map_get(&registry->instances, record.pool))
+               ? secret_names_resolve(request->parameters, claim, request->id, names, error)
+               : ORLOP_OK;
+}
+
 json_t *claim_bound_volume(const struct claims *claims, json_t *claim)
 {
     json_auto_t *pv =
@@ -51,10 +68,20 @@ json_t *claim_bound_volume(const struct claims *claims, json_t *claim)
 bool claim_awaits_provisioning(const struct claims *claims, json_t *claim)
 {
     const char *node = object_annotation(claim, ANNOTATION_SELECTED_NODE);
-    return text_empty(json_text_at(claim, "spec.volumeName")) && !object_is_deleting(claim) &&
-           text_equal(claim_provisioner(claim), claims->runtime->driver_name) &&
-           (!claims->shared || text_empty(node) || text_equal(node, claims->runtime->node_name) ||
-            claim_has_origin(claims, claim));
+    bool begun = object_has_finalizer(claim, FINALIZER_PROVISIONING);
+    if ((!claim_wants_volume(claim) && !begun) ||
+        !text_equal(claim_provisioner(claim), claims->runtime->driver_name))
+        return false;
+    const struct lead *lead = claim_lead(claims, claim);
+    if (lead || begun)
+        return lead ? lead_is_active(lead) : leads_any(claims, lead_is_active);
+    return !claims->shared || text_empty(node) || text_equal(node, claims->runtime->node_name) ||
+           claim_has_origin(claims, claim);
+}
+
+bool claim_wants_volume(json_t *claim)
+{
+    return text_empty(json_text_at(claim, "spec.volumeName")) && !object_is_deleting(claim);
 }
 
 /* The nodes that a PersistentVolume's affinity names. */
@@ -178,6 +205,10 @@ bool pv_deletes_storage(json_t *pv)
 /* With a store of its own, all of this driver's volumes are here, even if the host was renamed. */
 bool pv_is_here(const struct claims *claims, json_t *pv)
 {
+    const struct lead *lead = pv_lead(claims, pv);
+    if (lead)
+        return lead_is_held(lead) || node_volume(claims->node, pv_handle(pv)) ||
+               attachment_of(claims, object_name(pv), claims->runtime->node_name);
     return pv_has_our_driver(claims, pv) &&
            (!claims->shared || text_equal(pv_node(claims, pv), claims->runtime->node_name));
 }
@@ -220,6 +251,7 @@ struct volume_request pv_adoption(json_t *pv)
         .handle = text_or(json_text_of(given, PARAMETER_HANDLE), pv_handle(pv)),
         .parameters = given ? json_copy(given) : json_object(),
         .attributes = json_object(),
+        .secret_names = secret_names_of_volume(pv),
         .block = wants_block(pv),
         .bytes = object_bytes(pv, VOLUME_CAPACITY)};
     const char *fs_type = json_text_at(pv, "spec.csi.fsType");
@@ -240,10 +272,11 @@ void adoption_clear(struct volume_request *request)
 {
     json_decref(request->parameters);
     json_decref(request->attributes);
+    json_decref(request->secret_names);
 }
 
-/* The volumeAttributes: enough to find the storage again from the PersistentVolume alone. */
-static json_t *build_attributes(const struct record *record)
+/* Enough to find the storage again from the PersistentVolume alone. */
+json_t *claims_volume_context(const struct record *record)
 {
     json_auto_t *attributes = record->parameters ? json_copy(record->parameters) : json_object();
     int failed = json_object_set_new(attributes, "pool", json_string(record->pool));
@@ -260,20 +293,28 @@ static json_t *build_attributes(const struct record *record)
 
 json_t *pv_build(const struct claims *claims, const char *name, const struct record *record)
 {
-    json_t *affinity = json_pack(
-        "{s:{s:[{s:[{s:s, s:s, s:[s]}]}]}}", "required", "nodeSelectorTerms", "matchExpressions",
-        "key", claims->topology_key, "operator", "In", "values", claims->runtime->node_name);
+    const struct instance *pool = map_get(&claims->node->registry->instances, record->pool);
+    json_t *affinity =
+        pool_is_shared(pool)
+            ? shared_affinity(pool)
+            : json_pack("{s:{s:[{s:[{s:s, s:s, s:[s]}]}]}}", "required", "nodeSelectorTerms",
+                        "matchExpressions", "key", claims->topology_key, "operator", "In", "values",
+                        claims->runtime->node_name);
     json_t *source = json_pack("{s:s, s:s, s:s*, s:o}", "driver", claims->runtime->driver_name,
                                "volumeHandle", record->id, "fsType", record->fs_type,
-                               "volumeAttributes", build_attributes(record));
-    json_t *metadata = json_pack("{s:s, s:{s:s}}", "name", name, "annotations",
-                                 ANNOTATION_PROVISIONED_BY, claims->runtime->driver_name);
+                               "volumeAttributes", claims_volume_context(record));
+    json_t *metadata = json_pack("{s:s, s:{s:s, s:s*}}", "name", name, "annotations",
+                                 ANNOTATION_PROVISIONED_BY, claims->runtime->driver_name,
+                                 ANNOTATION_SHARED, pool_is_shared(pool) ? "true" : NULL);
     json_t *spec = json_pack("{s:{s:s}, s:s, s:o, s:o}", "capacity", "storage",
                              quantity_format((int64_t)record->bytes).text, "volumeMode",
                              record->form == FORM_BLOCK ? "Block" : "Filesystem", "csi", source,
                              "nodeAffinity", affinity);
-    return json_pack("{s:s, s:s, s:o, s:o}", "apiVersion", "v1", "kind", KIND_VOLUME, "metadata",
-                     metadata, "spec", spec);
+    if (json_is_null(json_at(spec, "nodeAffinity")))
+        json_object_del(spec, "nodeAffinity");
+    json_auto_t *pv = json_pack("{s:s, s:s, s:o, s:o}", "apiVersion", "v1", "kind", KIND_VOLUME,
+                                "metadata", metadata, "spec", spec);
+    return secret_names_to_volume(record->secret_names, pv) ? TAKE(pv) : NULL;
 }
 
 json_t *pv_build_for(const struct claims *claims, json_t *claim, json_t *class,

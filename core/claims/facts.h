@@ -12,10 +12,16 @@ orlop_status check_supported(const struct claims *claims, json_t *object, struct
 const char *claim_provisioner(json_t *claim);
 /* What provisioning the claim asks of the node. The result borrows from both objects. */
 struct volume_request claim_request(const struct claims *claims, json_t *claim, json_t *class);
+/* Sets `names` for that request, if its pool takes secrets. */
+orlop_status claim_secret_names(const struct claims *claims, json_t *claim,
+                                const struct volume_request *request, json_t **names,
+                                struct error *error);
 /* A new copy of the PersistentVolume that the claim is bound to, or NULL. */
 json_t *claim_bound_volume(const struct claims *claims, json_t *claim);
 /* Whether this node is the one to provision it, or may become that. */
 bool claim_awaits_provisioning(const struct claims *claims, json_t *claim);
+/* Whether it is neither bound nor deleted. */
+bool claim_wants_volume(json_t *claim);
 /* `node` is this node's Node, or NULL if it has none. */
 bool class_allows_node(const struct claims *claims, json_t *class, json_t *node);
 
@@ -29,6 +35,7 @@ bool pv_names_this_node(const struct claims *claims, json_t *pv);
 /* The instance that has its storage, or NULL if it does not say. */
 const char *pv_pool(json_t *pv);
 bool pv_deletes_storage(json_t *pv);
+/* Whether this agent serves it. A shared one may be here on several nodes. */
 bool pv_is_here(const struct claims *claims, json_t *pv);
 bool pv_claim_is_gone(json_t *pv);
 bool pv_is_bound_to(json_t *pv, json_t *claim);

@@ -29,7 +29,10 @@ orlop_status claims_create_ahead(struct claims *claims, const char *creator, con
     request.creator = creator;
     request.id = id;
     request.mount_options = options.text;
-    return node_create(claims->node, &request, done, data, error);
+    json_auto_t *secret_names = NULL;
+    status = claim_secret_names(claims, claim, &request, &secret_names, error);
+    request.secret_names = secret_names;
+    return status == ORLOP_OK ? node_create(claims->node, &request, done, data, error) : status;
 }
 
 struct handover {

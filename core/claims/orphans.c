@@ -106,8 +106,8 @@ static bool match_object(struct search *search, const char *pool, json_t *item)
 
 static bool is_unclaimed(const struct claims *claims, const struct record *record)
 {
-    return record->phase == PHASE_READY && (record->delivered || record->used) &&
-           text_equal(record->creator, CLAIMS_CREATOR) &&
+    return record->phase == PHASE_READY && node_leads(claims->node, record->pool) &&
+           (record->delivered || record->used) && text_equal(record->creator, CLAIMS_CREATOR) &&
            !pv_named_by_handle(claims, record->id, NULL) &&
            !volume_is_being_filled(claims, node_volume(claims->node, record->id));
 }
@@ -252,7 +252,8 @@ orlop_status claims_find_orphans(struct claims *claims, claims_orphans_fn *done,
         .start.done = on_started};
     const struct instance *pool = NULL;
     map_foreach (&claims->node->registry->instances, pool) {
-        if (!instance_is_enabled(pool) || !pool->plugin->volume.list)
+        if (!instance_is_enabled(pool) || !pool->plugin->volume.list ||
+            !node_leads(claims->node, pool->context.name))
             continue;
         search->unanswered++;
         const char *name = pool->context.name;

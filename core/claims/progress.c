@@ -2,6 +2,7 @@
 #include "claims/facts.h"
 #include "claims/label.h"
 #include "claims/resize_status.h"
+#include "claims/sharing.h"
 #include "support/kube/quantity.h"
 
 struct progress {
@@ -75,6 +76,12 @@ static bool explain_pending(const struct claims *claims, json_t *claim, struct p
                    "waiting to be bound to the PersistentVolume %s, which must be available and "
                    "match its class, size and modes",
                    volume_name);
+    AUTO_FREE char *id = text_format(VOLUME_NAME_PREFIX "%s", object_uid(claim));
+    const struct volume *volume = node_volume(claims->node, id);
+    int percent = volume && volume->percent ? *volume->percent : -1;
+    if (percent >= 0)
+        return say(progress, "Provisioning", NULL, "waiting for its volume to be made: %d%% done",
+                   percent);
     if (claim_awaits_provisioning(claims, claim))
         return say(progress, "Provisioning", task_problem(&claims->claim_tasks, claim),
                    "waiting for its volume to be made");
@@ -196,7 +203,8 @@ static bool explain_label(const struct claims *claims, json_t *pv, const struct 
                           struct progress *progress)
 {
     bool undeleting = object_in_phase(pv, "Bound") && object_annotation(pv, ANNOTATION_UNDELETING);
-    return volume && (undeleting || label_is_behind(claims, pv, volume)) &&
+    return volume && pv_is_led_here(claims, pv) &&
+           (undeleting || label_is_behind(claims, pv, volume)) &&
            say(progress, "Recording", NULL, "waiting for its pool to record the change");
 }
 
@@ -322,6 +330,7 @@ static bool examine(void *data, json_t *object)
 void claims_doctor(const struct claims *claims, json_t *findings)
 {
     struct examination examination = {claims, findings};
+    leads_doctor(claims, findings);
     size_t before = json_array_size(findings);
     objects_find(claims->objects, KIND_CLAIM, examine, &examination);
     objects_find(claims->objects, KIND_VOLUME, examine, &examination);

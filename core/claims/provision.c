@@ -1,9 +1,12 @@
 /* Making a volume, and then its PersistentVolume, for a claim that waits for one. */
 #include "claims/facts.h"
 #include "claims/label.h"
+#include "claims/modify.h"
+#include "claims/sharing.h"
 #include "claims/sources.h"
 #include "claims/unsupported.h"
 #include "node/query.h"
+#include "node/secrets.h"
 #include "support/kube/quantity.h"
 
 #define FAILED "ProvisioningFailed"
@@ -81,12 +84,18 @@ static void on_volume_ready(void *data, orlop_status status, const char *message
     struct claims *claims = task->claims;
     json_auto_t *claim = waiting_claim(task);
     json_auto_t *class = class_of(claims, claim);
-    if (status == ORLOP_NO_SPACE && claims->shared && claim && !claim_has_origin(claims, claim)) {
+    if (status == ORLOP_NO_SPACE && claims->shared && claim && !claim_has_origin(claims, claim) &&
+        !claim_lead(claims, claim)) {
         hand_back(task, claim, message);
     } else if (status != ORLOP_OK || !class) {
         task_finish_warning(task, status, FAILED, message);
     } else {
         json_auto_t *pv = pv_build_for(claims, claim, class, &volume->record);
+        if (json_at(claim, ATTRIBUTES_CLASS))
+            json_put_at(pv, ATTRIBUTES_CLASS, json_incref(json_at(claim, ATTRIBUTES_CLASS)));
+        /* The cluster releases it at once, and nobody has used it. */
+        if (!claim_wants_volume(claim))
+            json_put_at(pv, "spec.persistentVolumeReclaimPolicy", json_string("Delete"));
         task_request(
             task,
             &(struct store_request){.verb = ORLOP_VERB_CREATE, .kind = KIND_VOLUME, .body = pv},
@@ -96,16 +105,27 @@ static void on_volume_ready(void *data, orlop_status status, const char *message
         claims_wake_volume(claims, volume->record.id);
 }
 
+static void on_volume_filled(void *data, orlop_status status, const char *message,
+                             const struct volume *volume)
+{
+    json_auto_t *claim = waiting_claim(data);
+    const char *attributes = json_text_at(claim, ATTRIBUTES_CLASS);
+    if (status == ORLOP_OK && !text_empty(attributes) && claim_wants_volume(claim))
+        modify_new_volume(data, attributes, volume, on_volume_ready);
+    else
+        on_volume_ready(data, status, message, volume);
+}
+
 static void on_volume_created(void *data, orlop_status status, const char *message,
                               const struct volume *volume)
 {
     json_auto_t *claim = waiting_claim(data);
     struct task *task = data;
-    if (status == ORLOP_OK && source_is_due(claim, volume) &&
+    if (status == ORLOP_OK && source_is_due(claim, volume) && claim_wants_volume(claim) &&
         !claim_has_origin(task->claims, claim))
-        source_fill(data, claim, volume->record.id, on_volume_ready);
+        source_fill(data, claim, volume->record.id, on_volume_filled);
     else
-        on_volume_ready(data, status, message, volume);
+        on_volume_filled(data, status, message, volume);
 }
 
 static char *volume_name_for(json_t *claim)
@@ -132,23 +152,41 @@ static void create_volume(struct task *task, json_t *claim, json_t *class)
         recorder_note(claims->recorder, claim, 0, "Provisioning", "Provisioning %s on the node %s",
                       quantity_approximate(request.bytes).text, claims->runtime->node_name);
     struct error error;
-    orlop_status status = label
-                              ? node_create(claims->node, &request, on_volume_created, task, &error)
-                              : fail_memory(&error);
+    json_auto_t *secret_names = NULL;
+    orlop_status status = label ? claim_secret_names(claims, claim, &request, &secret_names, &error)
+                                : fail_memory(&error);
+    request.secret_names = secret_names;
+    if (status == ORLOP_OK)
+        status = node_create(claims->node, &request, on_volume_created, task, &error);
     task_started(task, status, &error, on_volume_created);
+}
+
+static bool is_unplaced(const struct claims *claims, json_t *claim)
+{
+    return claims->shared && text_empty(object_annotation(claim, ANNOTATION_SELECTED_NODE));
+}
+
+/* A volume that the whole cluster reaches needs no node. */
+static bool needs_placing(const struct claims *claims, json_t *claim)
+{
+    const struct lead *lead = claim_lead(claims, claim);
+    return is_unplaced(claims, claim) && (!lead || lead->pool->reach.topology);
 }
 
 static void on_preflight(void *data, const struct answer *answer)
 {
     struct task *task = data;
     json_auto_t *claim = waiting_claim(task);
-    if (answer->status == ORLOP_OK && claim)
+    if (answer->status == ORLOP_OK && claim && !needs_placing(task->claims, claim))
+        task_set_finalizer(task, claim, FINALIZER_PROVISIONING, true);
+    else if (answer->status == ORLOP_OK && claim)
         select_node(task, claim, task->claims->runtime->node_name, NULL);
     else
         task_finish_warning(task, claim ? answer->status : ORLOP_OK, FAILED, answer->message);
 }
 
-/* No scheduler picks a node for this claim, so the agents with room race to select their own. */
+/* Checks that the volume could be made, and only then commits to it. Where no scheduler picks a
+ * node, the agents with room race to select their own. */
 static void volunteer(struct task *task, json_t *claim, json_t *class)
 {
     const struct volume_request request = claim_request(task->claims, claim, class);
@@ -160,16 +198,44 @@ static void volunteer(struct task *task, json_t *claim, json_t *class)
         task_finish_warning(task, status, FAILED, error.text);
 }
 
-static bool is_unplaced(const struct claims *claims, json_t *claim)
-{
-    return claims->shared && text_empty(object_annotation(claim, ANNOTATION_SELECTED_NODE));
-}
-
 /* Whether the claim names another node than this one. Only a claim with an origin gets this far. */
 static bool is_misplaced(const struct claims *claims, json_t *claim)
 {
     const char *node = object_annotation(claim, ANNOTATION_SELECTED_NODE);
-    return claims->shared && !text_empty(node) && !text_equal(node, claims->runtime->node_name);
+    return claims->shared && !text_empty(node) && !text_equal(node, claims->runtime->node_name) &&
+           !claim_lead(claims, claim);
+}
+
+static void on_secret_found(void *data, const struct ruling *ruling)
+{
+    struct task *task = data;
+    json_auto_t *claim = waiting_claim(task);
+    json_auto_t *class = class_of(task->claims, claim);
+    if (ruling->status == ORLOP_OK && class)
+        volunteer(task, claim, class);
+    else
+        task_finish_warning(task, class ? ORLOP_TRANSIENT : ORLOP_OK, FAILED, ruling->message);
+}
+
+/* A claim that cannot get its volume gets no finalizer, which would hold up its deletion. */
+static void begin_shared(struct task *task, json_t *claim, json_t *class)
+{
+    struct claims *claims = task->claims;
+    AUTO_FREE char *name = volume_name_for(claim);
+    struct volume_request request = claim_request(claims, claim, class);
+    json_auto_t *secret_names = NULL;
+    struct error error;
+    request.id = name;
+    task->busy = true;
+    task->waiting = true;
+    orlop_status status = claim_secret_names(claims, claim, &request, &secret_names, &error);
+    const char *secret = json_text_of(secret_names, SECRET_PROVISIONER);
+    if (status != ORLOP_OK)
+        task_finish_warning(task, status, FAILED, error.text);
+    else if (secret)
+        secret_read(claims->node, secret, on_secret_found, task);
+    else
+        volunteer(task, claim, class);
 }
 
 static void take(struct task *task, json_t *claim, json_t *class)
@@ -182,6 +248,11 @@ static void take(struct task *task, json_t *claim, json_t *class)
                       claims->runtime->node_name,
                       object_annotation(claim, ANNOTATION_SELECTED_NODE));
         select_node(task, claim, claims->runtime->node_name, NULL);
+    } else if (claim_lead(claims, claim)) {
+        if (object_has_finalizer(claim, FINALIZER_PROVISIONING))
+            create_volume(task, claim, class);
+        else
+            begin_shared(task, claim, class);
     } else if (is_unplaced(claims, claim)) {
         volunteer(task, claim, class);
     } else {
@@ -219,10 +290,34 @@ static void on_node_read(void *data, const struct reply *reply)
     }
 }
 
+/* Each site has a leader of its own, and the selected node says whose claim it is. */
+static void on_selected_node_read(void *data, const struct reply *reply)
+{
+    struct task *task = data;
+    json_auto_t *claim = waiting_claim(task);
+    json_auto_t *class = class_of(task->claims, claim);
+    const struct lead *lead = claim_lead(task->claims, claim);
+    if (!lead)
+        task_finish(task, ORLOP_OK, "");
+    else if (reply->status != ORLOP_OK)
+        task_finish_warning(task, ORLOP_FINAL, FAILED, reply->message);
+    else if (lead_reaches(lead, reply->body))
+        take(task, claim, class);
+    else
+        task_finish(task, ORLOP_FINAL, "its selected node is at another site than this agent");
+}
+
 static void place(struct task *task, json_t *claim, json_t *class)
 {
+    const struct lead *lead = claim_lead(task->claims, claim);
+    const char *selected = object_annotation(claim, ANNOTATION_SELECTED_NODE);
+    bool anywhere = lead && !lead->pool->reach.topology;
     /* Read the Node afresh: its labels may have changed, and a user can select any node. */
-    if (task->claims->shared && json_array_size(json_at(class, "allowedTopologies")) > 0)
+    if (lead && !anywhere && !text_empty(selected) &&
+        !text_equal(selected, task->claims->runtime->node_name))
+        task_get(task, KIND_NODE, NULL, selected, on_selected_node_read);
+    else if (task->claims->shared && !anywhere &&
+             json_array_size(json_at(class, "allowedTopologies")) > 0)
         task_get(task, KIND_NODE, NULL, task->claims->runtime->node_name, on_node_read);
     else
         take(task, claim, class);
@@ -278,6 +373,15 @@ static void find_origin(struct task *task, json_t *claim, const struct volume *b
     task->waiting = true;
 }
 
+/* Whether FINALIZER_PROVISIONING has done its work: the volume has a PersistentVolume, or is not
+ * wanted and cannot be made. */
+static bool is_settled(const struct task *task, json_t *claim, const char *name)
+{
+    bool refused = resize_failure_is_infeasible(task->failure) || task->failure == ORLOP_FORBIDDEN;
+    return objects_text(task->claims->objects, KIND_VOLUME, NULL, name) ||
+           (refused && !claim_wants_volume(claim));
+}
+
 void claim_provision(struct task *task, json_t *claim)
 {
     struct claims *claims = task->claims;
@@ -285,6 +389,11 @@ void claim_provision(struct task *task, json_t *claim)
     json_auto_t *class = class_of(claims, claim);
     bool scheduler_places =
         text_equal(json_text_at(class, "volumeBindingMode"), "WaitForFirstConsumer");
+    if (name && object_has_finalizer(claim, FINALIZER_PROVISIONING) &&
+        is_settled(task, claim, name)) {
+        task_set_finalizer(task, claim, FINALIZER_PROVISIONING, false);
+        return;
+    }
     if (!name || objects_text(claims->objects, KIND_VOLUME, NULL, name) ||
         (is_unplaced(claims, claim) && scheduler_places) || task_is_held(task))
         return;

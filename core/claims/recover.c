@@ -124,6 +124,15 @@ static json_t *build_volume(struct recovery *recovery, json_t *orphan)
     if (!volume) {
         record.form = json_true_at(label, "block") ? FORM_BLOCK : FORM_FILESYSTEM;
         record.parameters = json_incref(json_at(label, "parameters"));
+        json_auto_t *claim =
+            json_pack("{s:{s:O?, s:O?}}", "metadata", "namespace", json_at(label, "namespace"),
+                      "name", json_at(label, "claim"));
+        const struct volume_request request = {.id = json_text_of(orphan, "volume"),
+                                               .parameters = record.parameters,
+                                               .block = record.form == FORM_BLOCK};
+        struct error ignored;
+        claim_secret_names(recovery->writes->claims, claim, &request, &record.secret_names,
+                           &ignored);
     }
     if ((volume && !record_copy(&record, &volume->record)) ||
         !text_replace(&record.id, json_text_of(orphan, "volume")) ||

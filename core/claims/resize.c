@@ -1,6 +1,7 @@
 /* Carrying out the steps of a claim's expansion. */
 #include "claims/facts.h"
 #include "claims/resize_status.h"
+#include "claims/sharing.h"
 #include "support/kube/quantity.h"
 
 #define FAILED "VolumeResizeFailed"
@@ -106,12 +107,22 @@ static bool awaits_filesystem(struct task *task, const struct resize_view *view,
     return true;
 }
 
+/* Of a shared volume, the leader grows the storage, and the node that holds it the filesystem. */
+static bool is_own_step(const struct claims *claims, json_t *pv, const struct volume *volume,
+                        const struct resize_view *view, enum resize_step step)
+{
+    if (!pv_lead(claims, pv))
+        return true;
+    bool on_node = view->status >= RESIZE_NODE_PENDING && step != RESIZE_MARK_STARTED;
+    return on_node ? view->mounted && !volume->held_elsewhere : pv_is_led_here(claims, pv);
+}
+
 void claim_resize(struct task *task, json_t *claim, json_t *pv, const struct volume *volume)
 {
     struct resize_view view = resize_view_of(claim, pv, volume);
     view.memory = task->resize;
     const struct resize_plan plan = resize_plan(&view);
-    if (plan.step == RESIZE_REST) {
+    if (plan.step == RESIZE_REST || !is_own_step(task->claims, pv, volume, &view, plan.step)) {
         /* Keep the task: if it forgot an in-use refusal, it would ask the node again. */
         task->waiting = view.status != RESIZE_IDLE && task->resize.failure != ORLOP_OK;
         return;

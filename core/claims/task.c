@@ -1,5 +1,8 @@
 /* Running the tasks, and the actions that all of them use. */
+#include "claims/attachments.h"
 #include "claims/facts.h"
+#include "claims/modify.h"
+#include "claims/sharing.h"
 #include "claims/sources.h"
 #include "claims/unsupported.h"
 
@@ -15,6 +18,7 @@ static void task_forget(struct task *task)
     free(TAKE(task->problem));
     free(TAKE(task->confirmed_version));
     lookup_clear(&task->lookup);
+    task->failure = ORLOP_OK;
     task->failures = 0;
     task->due = 0;
     task->resize = (struct resize_memory){0};
@@ -41,8 +45,10 @@ void tasks_clear(struct map *tasks)
 
 json_t *task_object(const struct task *task)
 {
-    return objects_get(task->claims->objects, task->namespace_name ? KIND_CLAIM : KIND_VOLUME,
-                       task->namespace_name, task->name);
+    const char *kind = task->tasks == &task->claims->attachment_tasks ? KIND_ATTACHMENT
+                       : task->namespace_name                         ? KIND_CLAIM
+                                                                      : KIND_VOLUME;
+    return objects_get(task->claims->objects, kind, task->namespace_name, task->name);
 }
 
 static void claim_sync(struct task *task, json_t *claim)
@@ -60,7 +66,8 @@ static void claim_sync(struct task *task, json_t *claim)
     if (claim_awaits_provisioning(claims, claim)) {
         claim_provision(task, claim);
     } else if (volume && volume->record.phase == PHASE_READY && object_in_phase(claim, "Bound")) {
-        unsupported_warn_of_bound(claims, claim, pv);
+        if (pv_is_led_here(claims, pv))
+            unsupported_warn_of_bound(claims, claim, pv);
         claim_resize(task, claim, pv, volume);
     }
 }
@@ -76,6 +83,21 @@ static void protection_sync(struct task *task, json_t *claim)
         task_set_finalizer(task, claim, FINALIZER_CLAIM_PROTECTION, false);
 }
 
+static void sync_object(struct task *task, json_t *object)
+{
+    const struct claims *claims = task->claims;
+    if (task->tasks == &claims->volume_tasks)
+        volume_sync(task, object);
+    else if (task->tasks == &claims->attachment_tasks)
+        attachment_sync(task, object);
+    else if (task->tasks == &claims->protection_tasks)
+        protection_sync(task, object);
+    else if (task->tasks == &claims->modify_tasks)
+        modify_sync(task, object);
+    else
+        claim_sync(task, object);
+}
+
 static void run(void *data)
 {
     struct task *task = data;
@@ -89,14 +111,10 @@ static void run(void *data)
             task_forget(task);
             text_replace(&task->uid, object_uid(object));
         }
-        if (!task->namespace_name && object)
-            volume_sync(task, object);
-        else if (!task->namespace_name)
+        if (object)
+            sync_object(task, object);
+        else if (task->tasks == &claims->volume_tasks)
             volume_sync_absent(task);
-        else if (object && task->tasks == &claims->protection_tasks)
-            protection_sync(task, object);
-        else if (object)
-            claim_sync(task, object);
     }
     if (!task->busy && !task->waiting)
         task_free(map_remove(task->tasks, object_key(task->namespace_name, task->name).text));
@@ -133,12 +151,19 @@ struct task *claims_wake_claim(struct claims *claims, const char *namespace_name
     const char *text = objects_text(claims->objects, KIND_CLAIM, namespace_name, name);
     if (!claims->shared && text && strstr(text, "deletionTimestamp"))
         wake(claims, &claims->protection_tasks, namespace_name, name);
+    if (claims->shared && text && strstr(text, "olumeAttributesClassName"))
+        wake(claims, &claims->modify_tasks, namespace_name, name);
     return wake(claims, &claims->claim_tasks, namespace_name, name);
 }
 
 struct task *claims_wake_volume(struct claims *claims, const char *name)
 {
     return name ? wake(claims, &claims->volume_tasks, NULL, name) : NULL;
+}
+
+struct task *claims_wake_attachment(struct claims *claims, const char *name)
+{
+    return name ? wake(claims, &claims->attachment_tasks, NULL, name) : NULL;
 }
 
 void task_hurry(struct task *task)
@@ -205,6 +230,7 @@ void task_finish(struct task *task, orlop_status status, const char *message)
 {
     task->busy = false;
     task->retrying = false;
+    task->failure = status;
     timer_set(task->timer, 0);
     if (status == ORLOP_OK) {
         free(TAKE(task->problem));

@@ -1,7 +1,9 @@
 /* Keeping a PersistentVolume and the node's volume in step, and reclaiming both. Deletion depends
  * on the PersistentVolume alone, and never waits for a resize. */
+#include "claims/attachments.h"
 #include "claims/facts.h"
 #include "claims/label.h"
+#include "claims/sharing.h"
 
 #define DELETE_FAILED "VolumeFailedDelete"
 
@@ -138,7 +140,11 @@ static void tell_node(struct claims *claims, json_t *pv, struct volume *volume)
         text_or(object_annotation(pv, ANNOTATION_FS_UUID), json_text_of(label, "fsUuid"))};
     if (!options.failed)
         node_bind(volume, &binding);
-    label_follow(claims, pv, volume);
+    if (pv_lead(claims, pv))
+        node_set_held_elsewhere(volume, !text_equal(object_annotation(pv, ANNOTATION_HOLDER),
+                                                    claims->runtime->node_name));
+    if (pv_is_led_here(claims, pv))
+        label_follow(claims, pv, volume);
 }
 
 static void sync_bound(struct task *task, json_t *pv, const struct volume *volume)
@@ -192,11 +198,46 @@ static void retain(struct task *task, json_t *pv, const char *reason)
                on_retained);
 }
 
+static void on_measured(void *data, orlop_status status, const char *message,
+                        UNUSED const struct volume *volume)
+{
+    task_finish(data, status, message);
+}
+
+/* A shared volume that another agent leads. This one only keeps its record true. */
+static void follow(struct task *task, json_t *pv)
+{
+    struct claims *claims = task->claims;
+    struct volume *volume = pv_volume(claims, pv);
+    const char *namespace_name = json_text_at(pv, "spec.claimRef.namespace");
+    const char *name = json_text_at(pv, "spec.claimRef.name");
+    uint64_t bytes = object_bytes(pv, VOLUME_CAPACITY);
+    struct error error;
+    if (volume)
+        tell_node(claims, pv, volume);
+    volume_forget_if_returned(claims, pv_handle(pv));
+    if (!attachment_of(claims, task->name, claims->runtime->node_name) || task_is_held(task))
+        return;
+    if (!volume)
+        adopt(task, pv);
+    else if (bytes > volume->record.bytes)
+        task_started(task,
+                     node_grow(claims->node, volume->record.id, bytes, ORLOP_GROW_STORAGE,
+                               on_measured, task, &error),
+                     &error, on_measured);
+    else if (object_in_phase(pv, "Bound") &&
+             !objects_text(claims->objects, KIND_CLAIM, namespace_name, name))
+        task_get(task, KIND_CLAIM, namespace_name, name, task_finish_sent);
+}
+
 void volume_sync(struct task *task, json_t *pv)
 {
     struct claims *claims = task->claims;
-    if (!pv_is_here(claims, pv)) {
-        if (pv_has_our_driver(claims, pv))
+    bool shared = pv_lead(claims, pv);
+    if (!pv_is_led_here(claims, pv)) {
+        if (shared)
+            follow(task, pv);
+        else if (pv_has_our_driver(claims, pv))
             volume_sync_foreign(task, pv);
         return;
     }
@@ -212,6 +253,8 @@ void volume_sync(struct task *task, json_t *pv)
     if (matches)
         tell_node(claims, pv, volume);
     if (task_is_held(task) || json_object_get(claims->spared, task->name))
+        return;
+    if (shared && attachments_tend_volume(task, pv))
         return;
     const char *objection = matches ? label_objection(claims, pv, volume) : NULL;
     if (objection) {
@@ -241,7 +284,9 @@ void volume_sync(struct task *task, json_t *pv)
 /* Whether it was made for a claim that no longer wants it, and was never handed over or used. */
 static bool is_abandoned(const struct claims *claims, const struct volume *volume)
 {
+    /* In a shared pool FINALIZER_PROVISIONING sees to that, whichever agent made it. */
     if (!volume || volume->record.delivered || volume->record.used ||
+        map_get(&claims->leads, volume->record.pool) ||
         !text_equal(volume->record.creator, CLAIMS_CREATOR))
         return false;
     json_auto_t *label = json_parse(volume->record.label);
@@ -273,6 +318,7 @@ void volume_forget_if_returned(struct claims *claims, const char *id)
 {
     /* Keep a record that still names a claim: its objects were lost, not deleted. */
     struct volume *volume = node_volume(claims->node, id);
+    sharing_forget_if_idle(claims, volume);
     if (volume && volume->record.adopted && !volume->record.claim_uid &&
         !pv_named_by_handle(claims, id, NULL))
         node_forget(volume);

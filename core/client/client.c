@@ -201,6 +201,12 @@ static const struct orlop_api api = {
     .growth_obstacle = api_growth_obstacle,
     .volume_create_for = api_volume_create_for,
     .volume_hand_over = api_volume_hand_over,
+    .pool_reach = api_pool_reach,
+    .volume_context = api_volume_context,
+    .volume_control = api_volume_control,
+    .volume_admit = api_volume_admit,
+    .volume_secrets = api_volume_secrets,
+    .snapshot_is_here = api_snapshot_is_here,
 };
 
 static struct client *client_new(struct orlop_agent *agent, const char *name,
@@ -248,5 +254,7 @@ void client_free(void *data)
     }
     context_clear(&client->own_context);
     free(client->unready);
+    free(client->lent);
+    json_decref(client->lent_from);
     free(client);
 }

@@ -38,6 +38,9 @@ struct client {
     struct instance *opened;
     struct error error;
     char *unready;
+    /* What the last call returned for the client to read, and what that borrows from. */
+    void *lent;
+    json_t *lent_from;
     LIST_HEAD(, orlop_timer) timers;
     LIST_HEAD(, orlop_io) ios;
     TAILQ_HEAD(, hook) hooks;
@@ -100,6 +103,12 @@ API_SLOT(volume_resume);
 API_SLOT(volume_revert);
 API_SLOT(volume_create_for);
 API_SLOT(volume_hand_over);
+API_SLOT(pool_reach);
+API_SLOT(volume_context);
+API_SLOT(volume_control);
+API_SLOT(volume_admit);
+API_SLOT(volume_secrets);
+API_SLOT(snapshot_is_here);
 
 API_SLOT(snapshot_create);
 API_SLOT(snapshot_destroy);

@@ -65,8 +65,9 @@ static void on_cut(void *data, orlop_status status, const char *message,
         finish(request, status, message);
         return;
     }
+    const struct instance *pool = map_get(&request->node->registry->instances, volume->record.pool);
     AUTO_FREE char *id = snapshot_id_format(volume->record.pool, request->name.text,
-                                            request->node->runtime->node_name);
+                                            snapshot_place(request->node->runtime, pool).text);
     struct error error = {"out of memory"};
     if (!id || snapshots_list(request->node, id, false, on_described, finish_cut, request, &error))
         finish(request, ORLOP_UNCERTAIN, error.text);

@@ -2,6 +2,16 @@
 #include "client/client.h"
 #include "node/query.h"
 #include "node/snapshots.h"
+#include "node/spec.h"
+
+static uint32_t shared_flags(const struct volume *volume)
+{
+    uint32_t modes = spec_modes(volume->node->registry, &volume->record);
+    return ORLOP_INFO_SHARED | (modes & ORLOP_MODE_MANY_READERS ? ORLOP_INFO_MANY_READERS : 0U) |
+           (modes & ORLOP_MODE_MANY_WRITERS ? ORLOP_INFO_MANY_WRITERS : 0U) |
+           (node_leads(volume->node, volume->record.pool) ? 0U : ORLOP_INFO_LED_ELSEWHERE) |
+           (volume->held_elsewhere ? ORLOP_INFO_HELD_ELSEWHERE : 0U);
+}
 
 /* The result points to `health`. */
 static struct orlop_volume_info info_of(const struct volume *volume, struct orlop_health *health)
@@ -17,7 +27,8 @@ static struct orlop_volume_info info_of(const struct volume *volume, struct orlo
                      (volume_growth_pending(volume) ? ORLOP_INFO_GROWTH_PENDING : 0U) |
                      (volume->plugin_snapshots ? ORLOP_INFO_SNAPSHOTS : 0U) |
                      (volume->plugin_reverts ? ORLOP_INFO_REVERTS : 0U) |
-                     (record->label ? ORLOP_INFO_LABELED : 0U);
+                     (record->label ? ORLOP_INFO_LABELED : 0U) |
+                     (record->shared ? shared_flags(volume) : 0U);
     return (struct orlop_volume_info){.size = sizeof(struct orlop_volume_info),
                                       .flags = flags,
                                       .attached = volume->attached,

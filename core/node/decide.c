@@ -143,7 +143,8 @@ static void forget_old_failures(struct volume *volume)
 {
     if (volume->mounting.step != whole_step(volume))
         retry_clear(&volume->mounting);
-    if (!volume_growth_pending(volume) || volume->staged == ABSENT) {
+    enum presence in_use = volume->record.form == FORM_BLOCK ? volume->attached : volume->staged;
+    if (!volume_growth_pending(volume) || in_use == ABSENT) {
         retry_clear(&volume->growing);
         volume->in_use_mark = false;
     }

@@ -57,6 +57,7 @@ json_t *volume_describe(const struct volume *volume)
     const struct consumer *consumer = NULL;
     TAILQ_FOREACH (consumer, &volume->consumers, link)
         json_array_append_new(consumers, describe_consumer(consumer));
+    int percent = volume->percent ? *volume->percent : -1;
     const char *operation = volume->running == STEP_NONE ? NULL : step_name(volume->running);
     return object_of((struct member[]){
         {"id", json_from_text(record->id)},
@@ -80,6 +81,8 @@ json_t *volume_describe(const struct volume *volume)
         {"inUseMark", json_boolean(volume->in_use_mark)},
         {"finalErrorMark", json_boolean(volume->final_error_mark)},
         {"operation", json_from_text(operation)},
+        {"progress", percent < 0 ? json_null() : json_sprintf("%d%%", percent)},
+        {"shared", json_boolean(record->shared)},
         {"problem", json_from_text(volume_problem(volume))},
         {"consumers", consumers},
         {"health", describe_health(&volume->health)},

@@ -260,6 +260,10 @@ static void start_batch(void *data)
         if (!volume || volume->record.phase != PHASE_READY ||
             step_type(volume->running)->moves_volume)
             continue;
+        /* A pool's leader knows all its volumes. Each is checked where it is used. */
+        if (volume_is_warded(volume) && TAILQ_EMPTY(&volume->consumers) &&
+            !volume->health.awaited && !volume->health.reason)
+            continue;
         int64_t since = blocked_since(checker, volume);
         if (since)
             note_unanswered(volume, batch->since - since);

@@ -204,6 +204,27 @@ struct volume *node_volume_by_handle(const struct node *node, const char *pool, 
     return volume;
 }
 
+bool node_leads(const struct node *node, const char *pool)
+{
+    return !node->warden || !pool_is_shared(map_get(&node->registry->instances, pool)) ||
+           node->warden->leads(node->warden, pool);
+}
+
+orlop_status node_check_lead(const struct node *node, const char *pool, struct error *error)
+{
+    if (node_leads(node, pool))
+        return ORLOP_OK;
+    return fail(error, ORLOP_TRANSIENT,
+                "only the agent that holds the Lease of the pool %s changes its volumes: orlop "
+                "doctor names it",
+                pool);
+}
+
+bool volume_is_warded(const struct volume *volume)
+{
+    return volume->record.shared && volume->record.delivered && volume->node->warden;
+}
+
 struct consumer *node_consumer(const struct node *node, const char *path)
 {
     return map_get(&node->paths, path);

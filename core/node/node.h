@@ -6,6 +6,7 @@
 #define NODE_NODE_H
 
 #include "node/volume.h"
+#include "node/warden.h"
 #include "plugin/registry.h"
 
 #define DURATION_BUCKETS 8
@@ -49,6 +50,10 @@ struct node {
     /* How many volumes have `restoring` set. */
     size_t restoring;
     char boot_id[40];
+    /* NULL on a lone host. */
+    struct warden *warden;
+    /* How many calls of control.h are under way. */
+    size_t controls;
     struct monitor *monitor;
     struct checker *checker;
     struct pools *pools;
@@ -69,6 +74,12 @@ struct volume *node_volume(const struct node *node, const char *id);
 /* The volume that has this storage, or NULL. */
 struct volume *node_volume_by_handle(const struct node *node, const char *pool, const char *handle);
 
+/* Whether this agent may change the pool's volumes. Only a shared pool in a cluster has others. */
+bool node_leads(const struct node *node, const char *pool);
+orlop_status node_check_lead(const struct node *node, const char *pool, struct error *error);
+/* Whether only the warden can let this node attach it: it is shared, and the cluster knows it. */
+bool volume_is_warded(const struct volume *volume);
+
 /* Why the volume of this id or handle is left alone, or NULL. `handle` may be NULL. */
 const char *node_withholds(const struct node *node, const char *id, const char *handle);
 
@@ -80,6 +91,8 @@ struct volume_request {
     json_t *parameters;
     json_t *attributes;
     json_t *secrets;
+    /* As in the record. */
+    json_t *secret_names;
     const char *label;
     /* Until it is bound; or NULL. */
     const char *mount_options;
@@ -96,9 +109,12 @@ struct volume_request {
     struct orlop_origin origin;
 };
 
+/* Fills a zeroed record as the request would. Clear it either way. */
+orlop_status node_draft(const struct node *node, const struct volume_request *request,
+                        struct record *record, struct error *error);
 orlop_status node_create(struct node *node, const struct volume_request *request,
                          node_done_fn *done, void *data, struct error *error);
-/* `phases` are ORLOP_GROW_*. */
+/* `phases` are ORLOP_GROW_*. Storage that another agent changes is only measured again. */
 orlop_status node_grow(struct node *node, const char *id, uint64_t bytes, uint32_t phases,
                        node_done_fn *done, void *data, struct error *error);
 orlop_status node_destroy(struct node *node, const char *id, const char *creator,
@@ -110,6 +126,9 @@ orlop_status node_roll_back(struct node *node, const char *id, const char *creat
 /* Makes another its creator, durably, and marks it as delivered. */
 orlop_status node_give(struct node *node, const char *id, const char *creator, const char *heir,
                        node_done_fn *done, void *data, struct error *error);
+/* Calls `done` once its record is on disk. */
+orlop_status node_await_record(struct volume *volume, node_done_fn *done, void *data,
+                               struct error *error);
 /* Calls off any request to destroy it. False if it is too late for that. */
 bool node_keep(struct volume *volume);
 /* Asks for a new label to be written. If the storage turns out to have another label than the
@@ -122,6 +141,10 @@ bool node_move(struct volume *volume, const char *pool);
 void node_retry(struct volume *volume);
 /* Drops the record of a volume that nothing uses, and leaves its storage. */
 void node_forget(struct volume *volume);
+/* Unmounts and detaches a shared volume whose grant has ended, if it still holds that. */
+void node_revoke(struct volume *volume, const char *grant_id);
+/* Tells the observers if that has changed. */
+void node_set_held_elsewhere(struct volume *volume, bool elsewhere);
 
 /* The claim that a volume is bound to, and its terms. The node only stores the claim's names. */
 struct binding {

@@ -127,6 +127,7 @@ struct operation *operation_new(struct volume *volume, const struct action *acti
         .staged = volume->staged,
         .stage_read_only = mount_options_read_only(volume->record.mount_options) ||
                            (stager && consumer_spec_is_read_only(&stager->spec)),
+        .leads = node_leads(volume->node, volume->record.pool),
         .suspending = volume_awaits(volume, GOAL_SUSPENDED),
         .destroying = volume_awaits(volume, GOAL_GONE) && !volume->rolling_back,
         .stage = {.device = volume->stage.device, .inode = volume->stage.inode}};
@@ -175,8 +176,12 @@ orlop_status operation_adopt(struct operation *operation, const char *handle,
                              struct orlop_volume_result *result)
 {
     struct orlop_volume_spec spec;
-    const struct orlop_volume_adopt request = {sizeof(request), 0, handle, &spec};
+    const struct orlop_volume_adopt request = {
+        sizeof(request), 0, handle, &spec,
+        call_keep(&operation->call, json_to_pairs(operation->secrets))};
     *result = (struct orlop_volume_result){.size = sizeof(*result)};
+    if (!request.secrets)
+        return ORLOP_TRANSIENT;
     orlop_status status =
         spec_for_plugin(&operation->call, operation->pool, &operation->record, &spec);
     return status == ORLOP_OK ? POOL_CALL(operation, adopt, &request, result) : status;

@@ -4,6 +4,7 @@
 #define NODE_OPERATION_H
 
 #include "node/mount.h"
+#include "node/node.h"
 #include "node/spec.h"
 #include "node/step.h"
 
@@ -13,6 +14,7 @@ struct operation {
     struct volume *volume;
     struct action action;
     int64_t started;
+    void (*finished)(struct operation *operation);
 
     const struct registry *registry;
     const char *boot_id;
@@ -47,6 +49,11 @@ struct operation {
     /* Somebody waits for it to be destroyed. */
     bool destroying;
     bool suspending;
+    /* See volume_is_warded() and node_leads(). */
+    bool is_warded;
+    bool leads;
+    /* An earlier step has attached it, possibly in an earlier run. */
+    bool was_attached;
 
     /* NULL in the steps that need no plugin. */
     struct instance *pool;
@@ -54,7 +61,7 @@ struct operation {
     struct outcome outcome;
 };
 
-/* NULL if memory ran out. The caller sets work.done. */
+/* NULL if memory ran out. */
 struct operation *operation_new(struct volume *volume, const struct action *action,
                                 const struct registry *registry, const char *boot_id);
 void operation_free(struct operation *operation);
@@ -88,6 +95,9 @@ orlop_status operation_source(struct operation *operation, struct path_info *sou
 orlop_status operation_check_stage(struct operation *operation, struct path_info *stage);
 /* Stores in `outcome.seen` the mount that is now at `path`. Fails if there is none. */
 orlop_status operation_note_mount(struct operation *operation, const char *path);
+
+/* Has the plugin refresh an attached raw device, and checks that it then has this size. */
+orlop_status operation_grow_device(struct operation *operation, uint64_t bytes);
 
 /* Other steps run these two as part of their own work. */
 orlop_status step_attach(struct operation *operation);

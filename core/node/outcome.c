@@ -90,6 +90,13 @@ static bool note_findings(struct volume *volume, const struct outcome *outcome)
         volume->stale |= text_replace(&volume->record.label, outcome->label);
     if (text_equal(volume->new_label, volume->record.label))
         free(TAKE(volume->new_label));
+    const struct record *granted = outcome->granted;
+    if (granted && (!text_equal(granted->grant_id, volume->record.grant_id) ||
+                    !json_equal(granted->grant, volume->record.grant))) {
+        if (!record_set_grant(&volume->record, granted->grant_id, granted->grant))
+            return false;
+        volume->dirty = true;
+    }
     volume->mkfs_tried |= outcome->ran_mkfs;
     if (!outcome->source)
         return true;

@@ -41,6 +41,8 @@ struct outcome {
     /* Snapshot and abandon: as the volume's members of these names. */
     bool cut_left;
     bool maybe_frozen;
+    /* A record with the grant that the step obtained, or NULL. */
+    const struct record *granted;
 };
 
 void volume_begin(struct volume *volume, const struct action *action);

@@ -216,7 +216,8 @@ static orlop_status ask_inspect(struct query *query)
     if (!query->pool->plugin->volume.adopt)
         return ORLOP_OK;
     struct orlop_volume_spec spec;
-    const struct orlop_volume_adopt request = {sizeof(request), 0, query->record.handle, &spec};
+    const struct orlop_volume_adopt request = {sizeof(request), 0, query->record.handle, &spec,
+                                               &(const struct orlop_pair){0}};
     struct orlop_volume_result result = {.size = sizeof(result)};
     orlop_status status = spec_for_plugin(&query->call, query->pool, &query->record, &spec);
     if (status == ORLOP_OK)

@@ -1,8 +1,8 @@
 #include "node/reconciler.h"
 
+#include "node/clearance.h"
 #include "node/health.h"
 #include "node/monitor.h"
-#include "node/operation.h"
 
 const double duration_bounds[DURATION_BUCKETS] = {0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60};
 
@@ -102,9 +102,8 @@ static void retire(struct volume *volume)
     volume_free(volume);
 }
 
-static void on_finished(struct work *work)
+static void on_finished(struct operation *operation)
 {
-    struct operation *operation = CONTAINER_OF(work, struct operation, work);
     struct volume *volume = operation->volume;
     struct node *node = volume->node;
     enum step step = operation->action.step;
@@ -112,6 +111,7 @@ static void on_finished(struct work *work)
     if (type->confirm && operation->outcome.status == ORLOP_OK)
         operation->outcome.status = type->confirm(operation);
     bool succeeded = operation->outcome.status == ORLOP_OK;
+    volume->percent = NULL;
     tally(node, operation);
     log_outcome(node, operation);
     volume_finish(volume, &operation->action, &operation->outcome, clock_monotonic());
@@ -137,8 +137,8 @@ static void launch(struct volume *volume, const struct action *action)
         return;
     }
     volume_begin(volume, action);
-    operation->work.done = on_finished;
-    workers_submit(node->runtime->workers, &operation->work);
+    volume->percent = &operation->call.percent;
+    clearance_launch(operation, on_finished);
 }
 
 static void reconcile(void *data)
@@ -159,6 +159,8 @@ static void reconcile(void *data)
             launch(volume, &action);
         } else {
             volume->source_fresh = false;
+            if (volume->plugin_takes_secrets && action.due == INT64_MAX)
+                json_decref(TAKE(volume->secrets));
             timer_set(volume->timer, action.due == INT64_MAX ? -1 : action.due - now);
         }
     }
@@ -189,6 +191,7 @@ bool reconciler_add(struct node *node, struct volume *volume)
         volume->plugin_stages = pool->plugin->volume.stage;
         volume->plugin_grows = pool->plugin->volume.grow;
         volume->plugin_snapshots = pool->plugin->volume.snapshot_cut;
+        volume->plugin_takes_secrets = pool_takes_secrets(pool);
         volume->plugin_reverts = pool->plugin->volume.revert;
     }
     volume->node = node;

@@ -8,6 +8,8 @@
 #define RUN_NEWER "run the newer orlop that wrote it"
 /* Without it, an agent would finish a half-made copy as an empty volume. */
 #define FEATURE_COPIES "copies"
+/* Without it, an agent would mount a volume that another node has. */
+#define FEATURE_SHARING "sharing"
 
 const char *const volume_phase_names[] = {"creating", "ready", "destroying", "gone", NULL};
 const char *const volume_form_names[] = {"filesystem", "block", "directory", NULL};
@@ -209,7 +211,8 @@ static bool is_known(const struct field *field, const char *key)
 static orlop_status check_requirements(json_t *object, struct error *error)
 {
     json_t *required = json_at(object, "requires");
-    size_t known = json_array_has_text(required, FEATURE_COPIES);
+    size_t known = (size_t)json_array_has_text(required, FEATURE_COPIES) +
+                   json_array_has_text(required, FEATURE_SHARING);
     if (!required || (json_is_array(required) && json_array_size(required) == known))
         return ORLOP_OK;
     AUTO_FREE char *list = json_print(required);
@@ -248,11 +251,23 @@ bool record_copy(struct record *copy, const struct record *record)
     return fields_own(record_fields, copy);
 }
 
+bool record_set_grant(struct record *record, const char *id, json_t *values)
+{
+    if (!text_replace(&record->grant_id, id))
+        return false;
+    json_incref(values);
+    json_decref(record->grant);
+    record->grant = values;
+    return true;
+}
+
 json_t *record_to_json(const struct record *record)
 {
+    bool copying = record->phase == PHASE_CREATING && record_is_copy(record);
     json_t *head =
-        record->phase == PHASE_CREATING && record_is_copy(record)
-            ? json_pack("{s:i, s:[s]}", "version", RECORD_FORMAT, "requires", FEATURE_COPIES)
+        copying || record->shared
+            ? json_pack("{s:i, s:[s*, s*]}", "version", RECORD_FORMAT, "requires",
+                        copying ? FEATURE_COPIES : NULL, record->shared ? FEATURE_SHARING : NULL)
             : json_pack("{s:i}", "version", RECORD_FORMAT);
     return fields_to_json(record_fields, record, head);
 }

@@ -93,8 +93,8 @@ struct record {
 
     /* Its pool is reached by other nodes too, so this record alone never lets it be mounted. */
     bool shared;
-    /* What lets this node attach a shared volume: the uid of a VolumeAttachment, if there is one,
-     * and what `publish` returned; or NULLs. */
+    /* What let this node attach a shared volume, such as the uid of a VolumeAttachment, and what
+     * `publish` returned; or NULLs. */
     char *grant_id;
     json_t *grant;
     /* "NAMESPACE/NAME" of the secret for each use, such as "provisioner"; or NULL. */
@@ -133,6 +133,8 @@ static inline bool record_is_copy(const struct record *record)
 /* Copying and reading fill a zeroed struct, which must be cleared even after a failure. */
 void record_clear(struct record *record);
 bool record_copy(struct record *copy, const struct record *record);
+/* False if memory ran out. */
+bool record_set_grant(struct record *record, const char *id, json_t *values);
 json_t *record_to_json(const struct record *record);
 /* ORLOP_UNSUPPORTED for a newer format; ORLOP_INVALID for a damaged record. */
 orlop_status record_from_json(struct record *record, json_t *json, struct error *error);

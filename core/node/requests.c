@@ -31,8 +31,8 @@ const char *node_withholds(const struct node *node, const char *id, const char *
     return NULL;
 }
 
-static orlop_status fill_record(const struct node *node, const struct volume_request *request,
-                                struct record *record, struct error *error)
+orlop_status node_draft(const struct node *node, const struct volume_request *request,
+                        struct record *record, struct error *error)
 {
     json_auto_t *id = json_string(request->id);
     if (text_empty(request->id) || !id || strlen(request->id) > LONGEST_ID)
@@ -47,6 +47,7 @@ static orlop_status fill_record(const struct node *node, const struct volume_req
     record->scratch = request->scratch;
     record->bytes = request->bytes;
     record->attributes = json_incref(request->attributes);
+    record->secret_names = json_incref(request->secret_names);
     record->source_any_mode = request->origin.flags & ORLOP_ORIGIN_ANY_MODE;
     if (!text_replace(&record->source_snapshot, request->origin.snapshot) ||
         !text_replace(&record->source_volume, request->origin.volume))
@@ -102,7 +103,9 @@ orlop_status node_create(struct node *node, const struct volume_request *request
     } else {
         volume = volume_new();
         orlop_status status =
-            volume ? fill_record(node, request, &volume->record, error) : fail_memory(error);
+            volume ? node_draft(node, request, &volume->record, error) : fail_memory(error);
+        if (status == ORLOP_OK && !request->handle)
+            status = node_check_lead(node, volume->record.pool, error);
         if (status != ORLOP_OK) {
             volume_free(volume);
             return status;
@@ -130,7 +133,8 @@ orlop_status node_grow(struct node *node, const char *id, uint64_t bytes, uint32
         return fail(error, ORLOP_NOT_FOUND, "there is no volume %s on this node", text_or(id, ""));
     if (bytes > INT64_MAX)
         return fail(error, ORLOP_INFEASIBLE, "a volume's size is below 8Ei");
-    if (!(phases & ORLOP_GROW_STORAGE) && bytes > volume->record.bytes)
+    /* Another node may have grown shared storage. */
+    if (!(phases & ORLOP_GROW_STORAGE) && bytes > volume->record.bytes && !volume->record.shared)
         return fail(error, ORLOP_INFEASIBLE, "the volume's storage has only %s: expand that first",
                     quantity_approximate(volume->record.bytes).text);
     if (bytes > volume->record.bytes)
@@ -149,6 +153,8 @@ orlop_status node_destroy(struct node *node, const char *id, const char *creator
         return fail(error, ORLOP_FORBIDDEN,
                     "the volume %s was made by %s, which alone may destroy it", id,
                     volume->record.creator);
+    if (volume_is_warded(volume) && node_check_lead(node, volume->record.pool, error) != ORLOP_OK)
+        return ORLOP_TRANSIENT;
     const struct consumer *consumer = NULL;
     TAILQ_FOREACH (consumer, &volume->consumers, link) {
         if (!consumer->spec.released)
@@ -189,6 +195,12 @@ orlop_status node_give(struct node *node, const char *id, const char *creator, c
         return fail_memory(error);
     record->delivered = true;
     volume->dirty = true;
+    return node_await_record(volume, done, data, error);
+}
+
+orlop_status node_await_record(struct volume *volume, node_done_fn *done, void *data,
+                               struct error *error)
+{
     return wait_for(volume, GOAL_RECORDED, 0, done, data, error);
 }
 
@@ -232,12 +244,28 @@ bool node_move(struct volume *volume, const char *pool)
 
 void node_forget(struct volume *volume)
 {
-    if (volume->record.phase == PHASE_READY && volume->running == STEP_NONE &&
-        volume->attached == ABSENT && TAILQ_EMPTY(&volume->consumers) &&
-        TAILQ_EMPTY(&volume->waiters) && !volume->cut_left) {
+    /* Another agent finishes what this one began with a shared volume. */
+    bool settled = volume->record.phase == PHASE_READY || volume->record.shared;
+    if (settled && volume->running == STEP_NONE && volume->attached == ABSENT &&
+        TAILQ_EMPTY(&volume->consumers) && TAILQ_EMPTY(&volume->waiters) && !volume->cut_left) {
         volume->record.phase = PHASE_GONE;
         reconciler_wake(volume);
     }
+}
+
+void node_revoke(struct volume *volume, const char *grant_id)
+{
+    if (grant_id && text_equal(volume->record.grant_id, grant_id) && volume->attached != ABSENT) {
+        volume->revoked = true;
+        reconciler_hurry(volume);
+    }
+}
+
+void node_set_held_elsewhere(struct volume *volume, bool elsewhere)
+{
+    if (volume->held_elsewhere != elsewhere)
+        reconciler_wake(volume);
+    volume->held_elsewhere = elsewhere;
 }
 
 void node_retry(struct volume *volume)

@@ -24,6 +24,16 @@ char *snapshot_id_format(const char *pool, const char *name, const char *node_na
     return text_format("%s/%s@%s", pool, name, node_name);
 }
 
+struct snapshot_place snapshot_place(const struct runtime *runtime, const struct instance *pool)
+{
+    struct snapshot_place place;
+    if (pool_is_shared(pool))
+        snprintf(place.text, sizeof(place.text), "*%.0" PRIx32, pool->site);
+    else
+        snprintf(place.text, sizeof(place.text), "%s", runtime->node_name);
+    return place;
+}
+
 struct safe_name snapshot_name_for_clone(const char *volume_id)
 {
     struct safe_name name;

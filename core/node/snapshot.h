@@ -24,6 +24,12 @@ orlop_status snapshot_id_parse(const char *text, const char *node_name, struct s
                                struct error *error);
 /* Allocated. */
 char *snapshot_id_format(const char *pool, const char *name, const char *node_name);
+/* The NODE in the ids of a pool's snapshots. For a shared pool it is "*", and the pool's site if it
+ * has one. `pool` may be NULL. */
+struct snapshot_place {
+    char text[254];
+};
+struct snapshot_place snapshot_place(const struct runtime *runtime, const struct instance *pool);
 /* The name of the snapshot that exists only while this volume is being cloned from another. */
 struct safe_name snapshot_name_for_clone(const char *volume_id);
 /* ORLOP_UNSUPPORTED, with the reason, unless the instance has the slots. */

@@ -59,7 +59,8 @@ static orlop_status add_found(struct orlop_snapshot_list *list, const struct orl
         return ORLOP_OK;
     found->pool = search->pool->context.name;
     found->id =
-        call_keep(call, snapshot_id_format(found->pool, snapshot->name, call->runtime->node_name));
+        call_keep(call, snapshot_id_format(found->pool, snapshot->name,
+                                           snapshot_place(call->runtime, search->pool).text));
     snapshot->label = call_keep(call, strdup(snapshot->label));
     return found->id && snapshot->label && map_put(&search->found, found->id, found)
                ? ORLOP_OK

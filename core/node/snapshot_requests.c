@@ -8,8 +8,12 @@
 orlop_status node_parse_snapshot_id(const struct node *node, const char *text,
                                     struct snapshot_id *id, struct error *error)
 {
-    bool shared = registry_store_is_shared(node->registry);
-    return snapshot_id_parse(text, shared ? node->runtime->node_name : NULL, id, error);
+    orlop_status status = snapshot_id_parse(text, NULL, id, error);
+    if (status != ORLOP_OK || !registry_store_is_shared(node->registry))
+        return status;
+    const struct instance *pool = map_get(&node->registry->instances, id->pool);
+    status = snapshot_id_parse(text, snapshot_place(node->runtime, pool).text, id, error);
+    return status == ORLOP_OK ? node_check_lead(node, id->pool, error) : status;
 }
 
 static bool is_made_from(const struct volume *volume, const struct snapshot_id *id)
@@ -67,6 +71,8 @@ static orlop_status find_source(const struct node *node, const char *id, struct 
         return fail(error, ORLOP_NOT_FOUND,
                     "the volume %s is not on this node, or is being removed", text_or(id, ""));
     orlop_status status = registry_find(node->registry, (*volume)->record.pool, pool, error);
+    if (status == ORLOP_OK)
+        status = node_check_lead(node, (*volume)->record.pool, error);
     return status == ORLOP_OK ? snapshots_require(*pool, error) : status;
 }
 
@@ -184,6 +190,10 @@ orlop_status node_suspend(struct node *node, const char *id, node_done_fn *done,
     struct volume *volume = node_volume(node, id);
     if (!volume || volume->record.phase != PHASE_READY)
         return fail(error, ORLOP_NOT_FOUND, "there is no volume %s on this node", text_or(id, ""));
+    if (volume_is_warded(volume))
+        return fail(error, ORLOP_UNSUPPORTED,
+                    "other nodes can reach the volume, so it cannot be kept idle: make a new claim "
+                    "from a snapshot");
     if (volume->suspended || volume_lone_consumer(volume))
         return fail(error, ORLOP_IN_USE, "another command is working on the volume: wait for that");
     orlop_status status = volume_check_idle(volume, error);

@@ -87,6 +87,7 @@ static orlop_status resolve(const struct registry *registry, json_t *parameters,
     if (!text_replace(&record->pool, pool->context.name))
         return fail_memory(error);
 
+    record->shared = pool_is_shared(pool);
     bool directory = pool->plugin->volume.form == ORLOP_FORM_DIRECTORY;
     if (block && directory)
         return fail(error, ORLOP_INVALID,
@@ -109,6 +110,14 @@ orlop_status spec_resolve_stored(const struct registry *registry, json_t *parame
                                  struct record *record, struct error *error)
 {
     return resolve(registry, parameters, block, true, record, error);
+}
+
+uint32_t spec_modes(const struct registry *registry, const struct record *record)
+{
+    const struct instance *pool = map_get(&registry->instances, record->pool);
+    if (!pool_is_shared(pool) || (record->form == FORM_FILESYSTEM && !pool->plugin->volume.stage))
+        return 0;
+    return pool->reach.modes;
 }
 
 orlop_status spec_for_plugin(struct call *call, const struct instance *pool,

@@ -21,6 +21,9 @@ orlop_status spec_resolve(const struct registry *registry, json_t *parameters, b
 orlop_status spec_resolve_stored(const struct registry *registry, json_t *parameters, bool block,
                                  struct record *record, struct error *error);
 
+/* The ORLOP_MODE_* that a resolved record allows. */
+uint32_t spec_modes(const struct registry *registry, const struct record *record);
+
 /* What a resolved record tells its plugin. The result lasts as long as the call. */
 orlop_status spec_for_plugin(struct call *call, const struct instance *pool,
                              const struct record *record, struct orlop_volume_spec *spec);

@@ -30,6 +30,8 @@ struct step_type {
     /* It changes what is attached or mounted, or what the storage holds. No health check starts
      * while it runs, and one that is under way is repeated. */
     bool moves_volume;
+    /* It attaches the volume unless the steps before it just have. */
+    bool attaches;
     /* It makes a mount, so the mount table is read again after it. */
     bool mounts;
     /* It takes the volume out of use, so its failure concerns only consumers that are leaving. */
@@ -39,6 +41,9 @@ struct step_type {
     bool runs_while_stopping;
     /* The delay between attempts stays short, whatever the failure was. */
     bool retries_often;
+
+    /* Which secret its calls get, as in secrets.h; or NULL. */
+    const char *secret;
 
     /* Does the work, on a worker, and fills in `operation->outcome`. */
     orlop_status (*run)(struct operation *operation);

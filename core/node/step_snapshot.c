@@ -1,6 +1,7 @@
 /* The steps that cut a snapshot, clean up after a cut that was interrupted, and revert. */
 #include "node/consent.h"
 #include "node/freeze.h"
+#include "node/secrets.h"
 #include "node/snapshot.h"
 #include "support/base/file.h"
 #include "support/time/clock.h"
@@ -84,7 +85,8 @@ static int open_stage(const struct operation *operation, const struct path_info 
 static orlop_status open_for_cut(struct operation *operation, struct cut *cut)
 {
     if (operation->attached == ABSENT) {
-        cut->public.flags = ORLOP_CUT_STILL | ORLOP_CUT_IDLE;
+        /* Another node may be writing to a volume that the cluster shares. */
+        cut->public.flags = operation->is_warded ? 0 : ORLOP_CUT_STILL | ORLOP_CUT_IDLE;
         return ORLOP_OK;
     }
     struct path_info source;
@@ -253,6 +255,7 @@ const struct step_type snapshot_step = {
     .name = "snapshot",
     .retry = RETRY_BY_CALLER,
     .needs_pool = true,
+    .secret = SECRET_PROVISIONER,
     .run = step_snapshot,
     .prepare = prepare_snapshot,
     .begin = begin_snapshot,
@@ -370,6 +373,7 @@ const struct step_type revert_step = {
     .retry = RETRY_BY_CALLER,
     .needs_pool = true,
     .moves_volume = true,
+    .secret = SECRET_PROVISIONER,
     .run = step_revert,
     .prepare = prepare_revert,
     .succeeded = reverted,

@@ -4,6 +4,7 @@
 #include "node/mountpoint.h"
 #include "node/ownership.h"
 #include "node/probe.h"
+#include "node/secrets.h"
 #include "plugin/routing.h"
 #include "support/kube/quantity.h"
 
@@ -60,6 +61,8 @@ const struct step_type probe_step = {
     .retry = RETRY_MOUNTING,
     .needs_pool = true,
     .moves_volume = true,
+    .attaches = true,
+    .secret = SECRET_STAGE,
     .run = step_probe,
     .succeeded = probed,
     .fails_waiter = waiter_needs_setup,
@@ -124,6 +127,8 @@ const struct step_type format_step = {
     .retry = RETRY_MOUNTING,
     .needs_pool = true,
     .moves_volume = true,
+    .attaches = true,
+    .secret = SECRET_STAGE,
     .run = step_format,
     .succeeded = formatted,
     .fails_waiter = waiter_needs_setup,
@@ -332,6 +337,8 @@ const struct step_type stage_step = {
     .needs_pool = true,
     .moves_volume = true,
     .mounts = true,
+    .attaches = true,
+    .secret = SECRET_STAGE,
     .run = step_stage,
     .succeeded = staged,
     .failed = stage_failed,
@@ -340,6 +347,8 @@ const struct step_type stage_step = {
 
 static orlop_status step_grow(struct operation *operation)
 {
+    if (operation->record.form == FORM_BLOCK)
+        return operation_grow_device(operation, operation->record.bytes);
     struct path_info stage;
     orlop_status status = operation_check_stage(operation, &stage);
     if (status != ORLOP_OK)
@@ -401,6 +410,7 @@ const struct step_type grow_step = {
     .retry = RETRY_GROWING,
     .needs_pool = true,
     .urgent = true,
+    .secret = SECRET_GROW,
     .run = step_grow,
     .begin = begin_grow,
     .succeeded = grown,

@@ -1,14 +1,15 @@
 /* The steps that are the volume plugin's work. */
+#include "node/clearance.h"
 #include "node/consent.h"
 #include "node/holders.h"
 #include "node/probe.h"
 #include "node/restore.h"
+#include "node/secrets.h"
 #include "support/kube/quantity.h"
 
 #include <inttypes.h>
 
-/* Copies the plugin's description to the outcome. `scope` is not read: ORLOP_SCOPE_NODE is the only
- * one, and the interface counts any other as that. */
+/* Copies the plugin's description to the outcome. */
 static orlop_status take_result(struct operation *operation,
                                 const struct orlop_volume_result *result, uint64_t least)
 {
@@ -128,6 +129,7 @@ const struct step_type create_step = {
     .retry = RETRY_BY_CALLER,
     .needs_pool = true,
     .moves_volume = true,
+    .secret = SECRET_PROVISIONER,
     .run = step_create,
     .succeeded = created,
     .failed = creation_failed,
@@ -173,6 +175,7 @@ const struct step_type adopt_step = {
     .retry = RETRY_BY_CALLER,
     .needs_pool = true,
     .moves_volume = true,
+    .secret = SECRET_PROVISIONER,
     .run = step_adopt,
     .confirm = refuse_second_name,
     .succeeded = created,
@@ -183,7 +186,9 @@ orlop_status step_attach(struct operation *operation)
 {
     struct orlop_volume volume;
     struct orlop_volume_attached result = {.size = sizeof(result)};
-    orlop_status status = operation_volume(operation, &volume);
+    orlop_status status = clearance_take(operation);
+    if (status == ORLOP_OK)
+        status = operation_volume(operation, &volume);
     if (status == ORLOP_OK)
         status = POOL_CALL(operation, attach, &volume, &result);
     if (status != ORLOP_OK)
@@ -217,14 +222,15 @@ const struct step_type attach_step = {
     .retry = RETRY_MOUNTING,
     .needs_pool = true,
     .moves_volume = true,
+    .attaches = true,
+    .secret = SECRET_STAGE,
     .run = step_attach,
     .succeeded = attached,
     .failed = attach_failed,
     .fails_waiter = waiter_needs_setup,
 };
 
-/* A raw device gets no grow step, so this is where its new size is checked. */
-static orlop_status check_raw_device(struct operation *operation, uint64_t bytes)
+orlop_status operation_grow_device(struct operation *operation, uint64_t bytes)
 {
     struct path_info source;
     struct orlop_volume volume;
@@ -243,8 +249,24 @@ static orlop_status check_raw_device(struct operation *operation, uint64_t bytes
     return ORLOP_OK;
 }
 
+/* For storage that another agent has grown. */
+static orlop_status measure_again(struct operation *operation)
+{
+    struct orlop_volume_result result;
+    orlop_status status = operation_adopt(operation, operation->record.handle, &result);
+    operation->outcome.bytes = result.bytes ? result.bytes : operation->action.bytes;
+    if (status == ORLOP_OK && operation->outcome.bytes < operation->action.bytes)
+        return operation_fail(operation, ORLOP_TRANSIENT,
+                              "the storage still has %s, and only the agent that holds its pool's "
+                              "Lease grows it",
+                              quantity_approximate(result.bytes).text);
+    return status;
+}
+
 static orlop_status step_expand(struct operation *operation)
 {
+    if (!operation->leads)
+        return measure_again(operation);
     if (!operation->pool->plugin->volume.expand)
         return operation_fail(operation, ORLOP_UNSUPPORTED, "volumes of the pool %s cannot grow",
                               operation->record.pool);
@@ -260,8 +282,9 @@ static orlop_status step_expand(struct operation *operation)
         return operation_fail(operation, ORLOP_UNCERTAIN, "%s reported success at only %s",
                               operation->record.pool, quantity_approximate(result.bytes).text);
     operation->outcome.bytes = result.bytes;
-    if (operation->record.form == FORM_BLOCK && operation->source)
-        return check_raw_device(operation, result.bytes);
+    /* A local raw device gets no grow step, so this is where its new size is checked. */
+    if (operation->record.form == FORM_BLOCK && operation->source && !operation->record.shared)
+        return operation_grow_device(operation, result.bytes);
     return ORLOP_OK;
 }
 
@@ -287,6 +310,7 @@ const struct step_type expand_step = {
     .retry = RETRY_BY_CALLER,
     .needs_pool = true,
     .urgent = true,
+    .secret = SECRET_EXPAND,
     .run = step_expand,
     .succeeded = expanded,
     .fails_waiter = waiter_needs_size,
@@ -324,6 +348,7 @@ const struct step_type label_step = {
     .name = "label",
     .retry = RETRY_LABELING,
     .needs_pool = true,
+    .secret = SECRET_PROVISIONER,
     .run = step_label,
     .prepare = prepare_label,
     .failed = label_failed,
@@ -333,7 +358,7 @@ const struct step_type label_step = {
 orlop_status step_detach(struct operation *operation)
 {
     if (!operation->pool->plugin->volume.detach)
-        return ORLOP_OK;
+        return clearance_return(operation);
     /* Detaching for a deletion may discard the only copy of the data, so the plugin is told of the
      * deletion only if the labels agree. If they differ, the destroy step reports that. */
     if (operation->destroying && consent_by_label(operation) != ORLOP_OK) {
@@ -346,19 +371,21 @@ orlop_status step_detach(struct operation *operation)
         status = POOL_CALL(operation, detach, &volume);
     if (status == ORLOP_IN_USE && operation->record.form != FORM_DIRECTORY) {
         struct error refusal = operation->call.error;
-        if (operation->source || step_attach(operation) == ORLOP_OK)
+        if (operation->source || (!operation->record.shared && step_attach(operation) == ORLOP_OK))
             holders_blame_device(operation->source, &refusal);
         operation->call.error = refusal;
     }
-    return status == ORLOP_NOT_FOUND ? ORLOP_OK : status;
+    return status == ORLOP_OK || status == ORLOP_NOT_FOUND ? clearance_return(operation) : status;
 }
 
 static bool detached(struct volume *volume, UNUSED const struct action *action,
                      UNUSED const struct outcome *outcome)
 {
     volume->attached = ABSENT;
+    volume->revoked = false;
     free(TAKE(volume->source));
-    return true;
+    volume->dirty |= volume->record.grant_id != NULL;
+    return record_set_grant(&volume->record, NULL, NULL);
 }
 
 static void detach_failed(struct volume *volume, UNUSED const struct action *action,
@@ -424,6 +451,7 @@ const struct step_type destroy_step = {
     .retry = RETRY_MOUNTING,
     .needs_pool = true,
     .moves_volume = true,
+    .secret = SECRET_PROVISIONER,
     .run = step_destroy,
     .succeeded = destroyed,
     .failed = destroy_failed,

@@ -154,7 +154,9 @@ bool volume_awaits(const struct volume *volume, enum goal goal)
 bool volume_has_node_phase(const struct volume *volume)
 {
     enum volume_form form = volume->record.form;
-    return form == FORM_FILESYSTEM || (form == FORM_DIRECTORY && volume->plugin_grows);
+    /* A local raw device is refreshed as part of its expansion. */
+    return form == FORM_FILESYSTEM ||
+           (volume->plugin_grows && (form == FORM_DIRECTORY || volume->record.shared));
 }
 
 bool volume_growth_pending(const struct volume *volume)
@@ -240,7 +242,7 @@ bool volume_has_users(const struct volume *volume)
 static bool consumer_is_suspended(const struct consumer *consumer)
 {
     const struct consumer *lone = volume_lone_consumer(consumer->volume);
-    return lone ? lone != consumer : consumer->volume->suspended;
+    return consumer->volume->revoked || (lone ? lone != consumer : consumer->volume->suspended);
 }
 
 bool consumer_is_wanted(const struct consumer *consumer)

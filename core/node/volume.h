@@ -144,7 +144,8 @@ struct volume {
     struct record record;
     TAILQ_HEAD(, consumer) consumers;
     TAILQ_HEAD(waiter_list, waiter) waiters;
-    /* These two come from the request to create it, and are never saved. */
+    /* These two come from a request, and are never saved. A pool that has its secrets read for each
+     * call keeps them only until the volume is at rest. */
     json_t *secrets;
     uint64_t most_bytes;
     /* The filesystem plugin's warning about the size that it was made with, or NULL. */
@@ -158,6 +159,7 @@ struct volume {
     bool plugin_grows;
     bool plugin_snapshots;
     bool plugin_reverts;
+    bool plugin_takes_secrets;
 
     /* Both mean that the record needs saving. A dirty one holds a decision that must be on disk
      * before any other step runs. A stale one holds only facts that can be learned again, and is
@@ -183,6 +185,10 @@ struct volume {
     atomic_bool growth_waits;
     /* No consumer is served for now. */
     bool suspended;
+    /* It was taken from this node, and nothing of it is used again before it has been detached. */
+    bool revoked;
+    /* Another node has it mounted too, and decides on its growth. */
+    bool held_elsewhere;
 
     enum presence attached;
     enum presence staged;
@@ -198,6 +204,8 @@ struct volume {
     uint64_t generation;
 
     enum step running;
+    /* How far the running step has got, as in struct call; or NULL. */
+    const atomic_int *percent;
     struct retry saving;
     struct retry mounting;
     struct retry growing;

@@ -33,6 +33,10 @@ struct cache {
     struct map entries;
     objects_filter_fn *passes;
     void *filter_data;
+    const char *namespace_name;
+    /* While objects_relist() waits: the keys of the objects that the watch has brought since. */
+    json_t *brought;
+    unsigned relistings;
     TAILQ_HEAD(, watcher) watchers;
     /* Sends the cached objects to new watchers, and frees the watchers that left. */
     struct timer *watcher_timer;
@@ -243,6 +247,12 @@ static void on_store_change(void *data, enum store_change change, json_t *object
     struct cache *cache = data;
     struct cached *entry = NULL;
     cache->deletions += change != STORE_PUT;
+    for (int tries = 0;
+         cache->brought && object &&
+         json_object_set_new_nocheck(cache->brought,
+                                     object_key(object_namespace(object), object_name(object)).text,
+                                     json_true()) != 0;)
+        await_memory(cache, &tries);
     switch (change) {
     case STORE_LISTING:
         map_foreach (&cache->entries, entry)
@@ -328,6 +338,12 @@ void objects_filter(struct objects *objects, const char *kind, objects_filter_fn
     cache->filter_data = data;
 }
 
+void objects_confine(struct objects *objects, const char *kind, const char *namespace_name)
+{
+    struct cache *cache = map_get(&objects->caches, kind);
+    cache->namespace_name = namespace_name;
+}
+
 static orlop_status find_cache(const struct objects *objects, const char *kind,
                                struct cache **cache, struct error *error)
 {
@@ -345,7 +361,7 @@ static orlop_status watch_cache(struct cache *cache, objects_watch_fn *changed, 
     const struct objects *objects = cache->objects;
     if (!cache->watching) {
         orlop_status status = objects->store->plugin->store.watch(
-            objects->store->data, cache->kind->name, on_store_change, cache);
+            objects->store->data, cache->kind->name, cache->namespace_name, on_store_change, cache);
         if (status != ORLOP_OK)
             return fail(error, status, "the store cannot watch the kind %s", cache->kind->name);
         cache->watching = true;
@@ -536,6 +552,70 @@ orlop_status objects_request(struct objects *objects, const struct store_request
         error_set(error, "the store cannot take the request");
     }
     pending_free(pending);
+    return status;
+}
+
+static void refilter(struct cache *cache, const struct cached *entry)
+{
+    json_auto_t *object = parse_entry(cache, entry);
+    if (!cache->passes(cache->filter_data, object))
+        drop(cache, object_key(entry->namespace_name, entry->name).text, NULL);
+}
+
+void objects_refilter(struct objects *objects, const char *kind, const char *namespace_name,
+                      const char *name)
+{
+    struct cache *cache = map_get(&objects->caches, kind);
+    const struct cached *entry = find_entry(cache, namespace_name, name);
+    if (entry)
+        refilter(cache, entry);
+}
+
+void objects_refilter_all(struct objects *objects, const char *kind)
+{
+    struct cache *cache = map_get(&objects->caches, kind);
+    const struct cached *entry = NULL;
+    map_foreach (&cache->entries, entry)
+        refilter(cache, entry);
+}
+
+static void end_relisting(struct cache *cache)
+{
+    if (--cache->relistings == 0)
+        json_decref(TAKE(cache->brought));
+}
+
+/* What the watch has brought meanwhile went through the new filter, and may be newer. */
+static void on_relisted(void *data, const struct reply *reply)
+{
+    AUTO_FREE struct pending *pending = data;
+    struct cache *cache = pending->cache;
+    json_t *items = json_at(reply->body, "items");
+    for (size_t i = 0; i < json_array_size(items); i++) {
+        json_t *item = json_array_get(items, i);
+        if (!json_object_get(cache->brought,
+                             object_key(object_namespace(item), object_name(item)).text))
+            put(cache, item);
+    }
+    end_relisting(cache);
+    pending->done(pending->data, reply);
+}
+
+orlop_status objects_relist(struct objects *objects, const char *kind, objects_done_fn *done,
+                            void *data, struct error *error)
+{
+    struct cache *cache = map_get(&objects->caches, kind);
+    AUTO_FREE struct pending *pending = malloc(sizeof(*pending));
+    if (!pending || (!cache->brought && !(cache->brought = json_object())))
+        return fail_memory(error);
+    *pending = (struct pending){cache, .done = done, .data = data};
+    cache->relistings++;
+    const struct store_request all = {.verb = ORLOP_VERB_LIST, .kind = kind};
+    orlop_status status = objects_request(objects, &all, on_relisted, pending, error);
+    if (status == ORLOP_OK)
+        pending = NULL;
+    else
+        end_relisting(cache);
     return status;
 }
 

@@ -42,6 +42,16 @@ const struct orlop_kind *objects_kind(const struct objects *objects, const char 
 /* Only objects that pass are cached and delivered. Set it before the kind is first watched. */
 void objects_filter(struct objects *objects, const char *kind, objects_filter_fn *passes,
                     void *data);
+/* Follows the kind in one namespace only, whose name must last. Set it as early. */
+void objects_confine(struct objects *objects, const char *kind, const char *namespace_name);
+/* For a filter that passes less than it did: drops one object, or all, that it no longer does. Not
+ * from a watcher of the same kind. */
+void objects_refilter(struct objects *objects, const char *kind, const char *namespace_name,
+                      const char *name);
+void objects_refilter_all(struct objects *objects, const char *kind);
+/* For a filter that passes more than it did. What it passes is in the cache by `done`. */
+orlop_status objects_relist(struct objects *objects, const char *kind, objects_done_fn *done,
+                            void *data, struct error *error);
 /* As orlop_api.object_watch. `watcher` may be NULL. */
 orlop_status objects_watch(struct objects *objects, const char *kind, objects_watch_fn *changed,
                            void *data, struct watcher **watcher, struct error *error);

@@ -49,6 +49,30 @@ static orlop_status blame(const struct instance *instance, const char *verb, orl
                 text_or(instance->plugin->file, "compiled in"), verb, cause);
 }
 
+static orlop_status read_reach(struct instance *instance, struct error *error)
+{
+    const struct orlop_volume_ops *ops = &instance->plugin->volume;
+    struct orlop_reach reach = {.size = sizeof(reach)};
+    if (ops->reach)
+        ops->reach(instance->data, &reach);
+    if (reach.scope != ORLOP_SCOPE_TOPOLOGY && reach.scope != ORLOP_SCOPE_CLUSTER)
+        return ORLOP_OK;
+    if (reach.scope == ORLOP_SCOPE_CLUSTER)
+        reach.topology = NULL;
+    else if (!reach.topology || !reach.topology->key)
+        return blame(instance, "cannot be used", ORLOP_INVALID, "its topology is empty", error);
+    if (ops->form != ORLOP_FORM_DIRECTORY && !ops->stage &&
+        !(ops->flags & ORLOP_POOL_REMEMBERS_USE))
+        return blame(instance, "cannot be used", ORLOP_INVALID,
+                     "without ORLOP_POOL_REMEMBERS_USE no node could tell whether another has "
+                     "used a volume",
+                     error);
+    instance->reach = reach;
+    for (const struct orlop_pair *pair = reach.topology; pair && pair->key; pair++)
+        instance->site += (uint32_t)(text_hash(pair->key) * 31 ^ text_hash(pair->value));
+    return ORLOP_OK;
+}
+
 orlop_status instance_create(struct instance *instance, const struct plugin *plugin,
                              const struct config *config, struct error *error)
 {
@@ -70,7 +94,7 @@ orlop_status instance_create(struct instance *instance, const struct plugin *plu
     if (status != ORLOP_OK)
         return blame(instance, "cannot be set up", status, call.error.text, error);
     instance->state = INSTANCE_CREATED;
-    return ORLOP_OK;
+    return read_reach(instance, error);
 }
 
 orlop_status instance_start(struct instance *instance, struct error *error)

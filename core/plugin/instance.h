@@ -24,6 +24,10 @@ struct instance {
     bool configured;
     /* Why it is failed or disabled, or NULL. */
     char *message;
+    /* Where its volumes can be used. */
+    struct orlop_reach reach;
+    /* For a shared pool: a hash of its topology, which is the same wherever its volumes are. */
+    uint32_t site;
     pthread_mutex_t turn;
 };
 
@@ -41,6 +45,17 @@ void instance_retire(struct instance *instance, enum instance_state state, const
 static inline bool instance_is_enabled(const struct instance *instance)
 {
     return instance->state == INSTANCE_CREATED || instance->state == INSTANCE_RUNNING;
+}
+
+/* These two take NULL. */
+static inline bool pool_is_shared(const struct instance *pool)
+{
+    return pool && pool->reach.scope != ORLOP_SCOPE_NODE;
+}
+
+static inline bool pool_takes_secrets(const struct instance *pool)
+{
+    return pool && pool->plugin && (pool->plugin->volume.flags & ORLOP_POOL_SECRETS);
 }
 
 /* For INSTANCE_CALL. Between the two, no other call enters a serial instance. */

@@ -221,7 +221,8 @@ static void volume_changed(void *data, const struct orlop_volume_info *info)
         volume_gone(autogrow, info->id);
         return;
     }
-    bool mounted = info->staged == ORLOP_PRESENT && !(info->flags & ORLOP_INFO_BLOCK);
+    bool mounted = info->staged == ORLOP_PRESENT &&
+                   !(info->flags & (ORLOP_INFO_BLOCK | ORLOP_INFO_HELD_ELSEWHERE));
     const char *path = mounted ? info->path : NULL;
     struct object_key key = object_key(info->claim_namespace, info->claim_name);
     struct volume *volume = entry_for(&autogrow->volumes, info->id, sizeof(*volume));

@@ -1,12 +1,8 @@
 #include "lease.h"
 
 #include "support/base/text.h"
+#include "support/kube/lease.h"
 #include "support/time/clock.h"
-
-static const char *holder_of(json_t *object)
-{
-    return json_text_at(object, "spec.holderIdentity");
-}
 
 static void note(struct lease *lease, const struct orlop_reply *reply)
 {
@@ -72,40 +68,6 @@ static void written(void *data, const struct orlop_reply *reply)
     ask_later(lease);
 }
 
-/* Kubernetes insists on six decimals here. */
-static json_t *micro_time(int64_t time)
-{
-    return json_sprintf("%.19s.%06dZ", timestamp_format(time).text,
-                        (int)(time % ORLOP_SECOND / 1000));
-}
-
-static char *print_claim(const struct lease *lease)
-{
-    const char *self = lease->controller->client->context->node_name;
-    json_auto_t *now = micro_time(clock_wall());
-    json_auto_t *claim = json_pack(
-        "{ss ss s{ss ss ss*} s{ss sI sO}}", "apiVersion", API_COORDINATION, "kind", KIND_LEASE,
-        "metadata", "namespace", lease->namespace_name, "name", lease->name, "resourceVersion",
-        object_version(lease->seen), "spec", "holderIdentity", self, "leaseDurationSeconds",
-        (json_int_t)howmany(lease->duration, ORLOP_SECOND), "renewTime", now);
-    int64_t transitions =
-        lease->seen ? json_integer_at(lease->seen, "spec.leaseTransitions", 0) : -1;
-    if (claim && !text_equal(holder_of(lease->seen), self) &&
-        (!json_put_at(claim, "spec.acquireTime", json_incref(now)) ||
-         !json_put_at(claim, "spec.leaseTransitions", json_integer(transitions + 1))))
-        return NULL;
-    return json_print(claim);
-}
-
-static bool is_anothers(const struct lease *lease)
-{
-    const char *holder = holder_of(lease->seen);
-    int64_t term = json_integer_at(lease->seen, "spec.leaseDurationSeconds", 0);
-    return !text_empty(holder) &&
-           !text_equal(holder, lease->controller->client->context->node_name) &&
-           clock_boot() < seconds_after(lease->seen_at, term);
-}
-
 static void read_done(void *data, const struct orlop_reply *reply)
 {
     struct lease *lease = data;
@@ -113,12 +75,13 @@ static void read_done(void *data, const struct orlop_reply *reply)
         failed(lease, reply->status, reply->message);
         return;
     }
+    const char *self = lease->controller->client->context->node_name;
     bool troubled = lease->troubled;
     note(lease, reply);
-    if (is_anothers(lease)) {
+    if (clock_boot() < lease_held_until(lease->seen, lease->seen_at, self)) {
         if (lease->held) {
             orlop_log(lease->controller->client->context, ORLOP_LOG_WARNING,
-                      "%s has taken over the Lease", holder_of(lease->seen));
+                      "%s has taken over the Lease", lease_holder(lease->seen));
             controller_mandate(lease->controller, 0);
         }
         lease->held = false;
@@ -126,7 +89,9 @@ static void read_done(void *data, const struct orlop_reply *reply)
         return;
     }
     lease->troubled = troubled;
-    AUTO_FREE char *claim = print_claim(lease);
+    json_auto_t *wanted =
+        lease_claim(lease->seen, lease->namespace_name, lease->name, self, lease->duration);
+    AUTO_FREE char *claim = json_print(wanted);
     lease->asked_at = clock_boot();
     if (claim)
         send_request(lease, lease->seen ? ORLOP_VERB_PATCH : ORLOP_VERB_CREATE, claim, written);

@@ -1,7 +1,8 @@
 /* Making and deleting volumes. In a cluster the agent provisions claims by itself, and these calls
  * serve other orchestrators. */
 #include "lookup.h"
-#include "rpc.h"
+#include "sharing.h"
+#include "support/base/json.h"
 
 #include <inttypes.h>
 
@@ -10,17 +11,26 @@ struct format_choice {
     bool block;
     /* Set only if the parameters name none. */
     const char *fs_type;
+    /* Of the pool that the parameters lead to. */
+    struct orlop_reach reach;
+    uint32_t controls;
 };
 
-static bool choose_format(Csi__VolumeCapability *const *capabilities, size_t count,
-                          const char *class_fs_type, struct format_choice *choice,
+static bool choose_format(const struct csi *csi, Csi__VolumeCapability *const *capabilities,
+                          size_t count, struct wire_map parameters, struct format_choice *choice,
                           struct refusal *refusal)
 {
+    const char *class_fs_type = parameters_fs_type(parameters.pairs, parameters.count);
     const char *fs_type = class_fs_type;
     *choice = (struct format_choice){.block = count > 0 && capabilities[0]->block};
+    AUTO_FREE struct orlop_pair *pairs = wire_map_to_pairs(parameters.pairs, parameters.count);
+    if (!pairs)
+        return refuse(refusal, GRPC_RESOURCE_EXHAUSTED, "out of memory");
+    choice->controls = csi->api->pool_reach(csi->client, pairs,
+                                            choice->block ? ORLOP_SPEC_BLOCK : 0, &choice->reach);
     for (size_t i = 0; i < count; i++) {
         const Csi__MountVolume *mount = capabilities[i]->mount;
-        if (!check_fit(capabilities[i], NULL, GRPC_INVALID_ARGUMENT, refusal))
+        if (!check_mode(capabilities[i], choice->reach.modes, GRPC_INVALID_ARGUMENT, refusal))
             return false;
         if (choice->block != !mount)
             return refuse(refusal, GRPC_INVALID_ARGUMENT,
@@ -39,33 +49,39 @@ static bool choose_format(Csi__VolumeCapability *const *capabilities, size_t cou
 /* An allocated list whose text is borrowed. `fs_type` may be NULL. */
 static struct orlop_pair *to_pairs(Csi__Pair *const *map, size_t count, const char *fs_type)
 {
-    struct orlop_pair *pairs = calloc(count + 2, sizeof(*pairs));
-    if (!pairs)
-        return NULL;
-    for (size_t i = 0; i < count; i++)
-        pairs[i] = (struct orlop_pair){map[i]->key, map[i]->value};
-    if (!text_empty(fs_type))
+    struct orlop_pair *pairs = wire_map_to_pairs(map, count);
+    if (pairs && !text_empty(fs_type))
         pairs[count] = (struct orlop_pair){"fsType", fs_type};
     return pairs;
 }
 
-static bool is_this_node(const struct csi *csi, const Csi__Topology *topology)
+/* Whether the pool's volumes can be used in that topology. */
+static bool is_reached(const struct csi *csi, const struct orlop_reach *reach,
+                       const Csi__Topology *topology)
 {
-    return text_equal(wire_map_get(topology->segments, topology->n_segments, csi->segment.key),
-                      csi->segment.value);
+    const struct orlop_pair own[] = {{csi->segment.key, csi->segment.value}, {0}};
+    for (const struct orlop_pair *label = reach->scope == ORLOP_SCOPE_NODE ? own : reach->topology;
+         label && label->key; label++) {
+        if (!text_equal(wire_map_get(topology->segments, topology->n_segments, label->key),
+                        label->value))
+            return false;
+    }
+    return true;
 }
 
-static bool check_topology(const struct csi *csi, const Csi__TopologyRequirement *requirement,
-                           enum grpc_code code, struct refusal *refusal)
+static bool check_topology(const struct csi *csi, const struct orlop_reach *reach,
+                           const Csi__TopologyRequirement *requirement, enum grpc_code code,
+                           struct refusal *refusal)
 {
     if (!requirement || requirement->n_requisite == 0)
         return true;
     for (size_t i = 0; i < requirement->n_requisite; i++) {
-        if (is_this_node(csi, requirement->requisite[i]))
+        if (is_reached(csi, reach, requirement->requisite[i]))
             return true;
     }
     return refuse(refusal, code, "this agent has volumes only in the topology %s=%s",
-                  csi->segment.key, csi->segment.value);
+                  reach->topology ? reach->topology->key : csi->segment.key,
+                  reach->topology ? reach->topology->value : csi->segment.value);
 }
 
 static bool check_existing(const Csi__CreateVolumeRequest *request,
@@ -93,6 +109,47 @@ static uint64_t limit_of(const Csi__CreateVolumeRequest *request)
     return request->capacity_range ? (uint64_t)request->capacity_range->limit_bytes : 0;
 }
 
+static void reply_created(void *data, const struct orlop_reply *reply)
+{
+    struct rpc *rpc = data;
+    struct csi *csi = rpc->csi;
+    const Csi__CreateVolumeRequest *request = rpc->request;
+    struct found_volume found;
+    if (reply->status != ORLOP_OK) {
+        rpc_conclude(rpc, reply);
+        return;
+    }
+    if (!find_volume(csi, rpc->held, &found, &rpc->refusal)) {
+        rpc_fail_refused(rpc);
+        return;
+    }
+    Csi__Volume volume = describe_volume(csi, found.info.id, found.info.bytes);
+    json_auto_t *context = json_parse(csi->api->volume_context(csi->client, found.info.id));
+    AUTO_FREE struct orlop_pair *pairs = context ? json_to_pairs(context) : NULL;
+    struct orlop_reach reach = {0};
+    if (pairs)
+        csi->api->pool_reach(csi->client, pairs, 0, &reach);
+    AUTO_WIRE_MAP struct wire_map shown = wire_map_from(pairs);
+    AUTO_WIRE_MAP struct wire_map segments = wire_map_from(reach.topology);
+    Csi__Topology site = CSI__TOPOLOGY__INIT;
+    Csi__Topology *sites[] = {&site};
+    site.segments = segments.pairs;
+    site.n_segments = segments.count;
+    if (reach.topology) {
+        volume.accessible_topology = sites;
+        volume.n_accessible_topology = ARRAY_SIZE(sites);
+    }
+    volume.volume_context = shown.pairs;
+    volume.n_volume_context = shown.count;
+    volume.content_source = request->volume_content_source;
+    Csi__VolumeResponse response = CSI__VOLUME_RESPONSE__INIT;
+    response.volume = &volume;
+    if ((found.info.flags & ORLOP_INFO_SHARED) && (!shown.count || !segments.pairs))
+        rpc_fail(rpc, GRPC_RESOURCE_EXHAUSTED, "out of memory");
+    else
+        rpc_reply(rpc, &response.base);
+}
+
 static void created(void *data, const struct orlop_reply *reply)
 {
     struct rpc *rpc = data;
@@ -103,11 +160,13 @@ static void created(void *data, const struct orlop_reply *reply)
                  reply->message);
         return;
     }
-    Csi__Volume volume = describe_volume(rpc->csi, reply->volume->id, reply->volume->bytes);
-    volume.content_source = request->volume_content_source;
-    Csi__VolumeResponse response = CSI__VOLUME_RESPONSE__INIT;
-    response.volume = &volume;
-    rpc_reply(rpc, &response.base);
+    if (request->n_mutable_parameters == 0)
+        reply_created(rpc, reply);
+    else if (!start_modifying(
+                 rpc, reply->volume->id,
+                 (struct wire_map){request->mutable_parameters, request->n_mutable_parameters},
+                 (struct wire_map){request->secrets, request->n_secrets}, reply_created))
+        rpc_fail_refused(rpc);
 }
 
 static bool start_creation(struct rpc *rpc, const char *id, const struct format_choice *choice,
@@ -147,11 +206,11 @@ static bool create_volume(struct rpc *rpc)
                             refusal) ||
         !check_range(request->capacity_range, refusal) ||
         !check_source(request->volume_content_source, refusal) ||
-        !choose_format(request->volume_capabilities, request->n_volume_capabilities,
-                       parameters_fs_type(request->parameters, request->n_parameters), &choice,
+        !choose_format(rpc->csi, request->volume_capabilities, request->n_volume_capabilities,
+                       (struct wire_map){request->parameters, request->n_parameters}, &choice,
                        refusal))
         return false;
-    if (request->n_mutable_parameters > 0)
+    if (request->n_mutable_parameters > 0 && !(choice.controls & ORLOP_CONTROL_MODIFY))
         return refuse(refusal, GRPC_INVALID_ARGUMENT, "mutable_parameters is not supported");
 
     const struct volume_id id = volume_id_for(request->name);
@@ -159,7 +218,7 @@ static bool create_volume(struct rpc *rpc)
     bool exists = find_volume(rpc->csi, id.text, &existing, refusal);
     /* The agent makes a copy at least as large as its source, so that is its default size. */
     uint64_t usual = request->volume_content_source && !exists ? 1 : existing.info.bytes;
-    return check_topology(rpc->csi, request->accessibility_requirements,
+    return check_topology(rpc->csi, &choice.reach, request->accessibility_requirements,
                           exists ? GRPC_ALREADY_EXISTS : GRPC_RESOURCE_EXHAUSTED, refusal) &&
            rpc_hold(rpc, id.text) &&
            (!exists || check_existing(request, &existing.info, refusal)) &&
@@ -179,7 +238,8 @@ static bool delete_volume(struct rpc *rpc)
     const struct csi *csi = rpc->csi;
     const Csi__VolumeRequest *request = rpc->request;
     if (!check_given("volume_id", request->volume_id, &rpc->refusal) ||
-        !rpc_hold(rpc, request->volume_id))
+        !rpc_hold(rpc, request->volume_id) ||
+        !pass_secrets(rpc, request->volume_id, request->secrets, request->n_secrets))
         return false;
     orlop_status status = csi->api->volume_destroy(csi->client, request->volume_id, deleted, rpc);
     return rpc_await(rpc, status, deleted);
@@ -245,10 +305,10 @@ static bool get_capacity(struct rpc *rpc)
 
     const Csi__Topology *topology = request->accessible_topology;
     struct format_choice choice;
-    if ((topology && topology->n_segments > 0 && !is_this_node(csi, topology)) ||
-        !choose_format(request->volume_capabilities, request->n_volume_capabilities,
-                       parameters_fs_type(request->parameters, request->n_parameters), &choice,
-                       &rpc->refusal))
+    if (!choose_format(rpc->csi, request->volume_capabilities, request->n_volume_capabilities,
+                       (struct wire_map){request->parameters, request->n_parameters}, &choice,
+                       &rpc->refusal) ||
+        (topology && topology->n_segments > 0 && !is_reached(csi, &choice.reach, topology)))
         return reply_capacity(rpc, 0);
 
     AUTO_FREE struct orlop_pair *parameters =

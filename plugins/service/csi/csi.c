@@ -139,6 +139,7 @@ static orlop_status csi_open(void *instance, struct orlop_call *call,
     csi->client = client;
     csi->api = client->api;
     csi->in_cluster = client->flags & ORLOP_CLIENT_SHARED_STORE;
+    csi->controls = csi->api->pool_reach(client, NULL, 0, &(struct orlop_reach){0});
     csi->server = (struct grpc_server){.client = client, .handle = rpc_handle_csi, .data = csi};
     if (csi->api->add_doctor(client, examine, csi) != ORLOP_OK ||
         csi->api->add_metrics(client, rpc_collect_metrics, csi) != ORLOP_OK)

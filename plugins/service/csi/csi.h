@@ -30,6 +30,9 @@ struct csi {
     /* The store is a cluster's, so the caller is the kubelet. */
     bool in_cluster;
 
+    /* The ORLOP_CONTROL_* that any pool serves. */
+    uint32_t controls;
+
     char *endpoint;
     struct grpc_server server;
     struct listener *listener;

@@ -1,6 +1,6 @@
 /* The two phases of expansion. */
 #include "lookup.h"
-#include "rpc.h"
+#include "sharing.h"
 
 #include <inttypes.h>
 
@@ -77,6 +77,7 @@ static bool controller_expand(struct rpc *rpc)
         return refuse(refusal, GRPC_INVALID_ARGUMENT, "capacity_range is required");
     return find_volume(rpc->csi, request->volume_id, &volume, refusal) &&
            check_expansion(range, request->volume_capability, &volume.info, refusal) &&
+           pass_secrets(rpc, request->volume_id, request->secrets, request->n_secrets) &&
            grow(rpc, &volume.info, range, ORLOP_GROW_STORAGE, storage_grown);
 }
 
@@ -103,6 +104,7 @@ static bool node_expand(struct rpc *rpc)
            find_consumer(rpc->csi, &volume.info, request->volume_path, &consumers, refusal) &&
            check_expansion(request->capacity_range, request->volume_capability, &volume.info,
                            refusal) &&
+           pass_secrets(rpc, request->volume_id, request->secrets, request->n_secrets) &&
            grow(rpc, &volume.info, request->capacity_range, ORLOP_GROW_FILESYSTEM,
                 filesystem_grown);
 }

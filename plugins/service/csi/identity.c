@@ -1,5 +1,5 @@
 /* The calls that describe the driver and its node. */
-#include "rpc.h"
+#include "sharing.h"
 
 /* The numbers of the specification's capability types. */
 enum {
@@ -9,6 +9,7 @@ enum {
     EXPANSION_ONLINE = 1,
 
     CONTROLLER_CREATE_DELETE_VOLUME = 1,
+    CONTROLLER_PUBLISH_UNPUBLISH_VOLUME = 2,
     CONTROLLER_LIST_VOLUMES = 3,
     CONTROLLER_GET_CAPACITY = 4,
     CONTROLLER_CREATE_DELETE_SNAPSHOT = 5,
@@ -17,6 +18,7 @@ enum {
     CONTROLLER_EXPAND_VOLUME = 9,
     CONTROLLER_GET_VOLUME = 12,
     CONTROLLER_SINGLE_NODE_MULTI_WRITER = 13,
+    CONTROLLER_MODIFY_VOLUME = 14,
 
     NODE_STAGE_UNSTAGE_VOLUME = 1,
     NODE_GET_VOLUME_STATS = 2,
@@ -26,7 +28,7 @@ enum {
     NODE_VOLUME_MOUNT_GROUP = 6
 };
 
-#define MOST_CAPABILITIES 10
+#define MOST_CAPABILITIES 12
 
 /* `types` ends with 0. */
 static bool reply_capabilities(struct rpc *rpc, const int32_t types[MOST_CAPABILITIES],
@@ -65,15 +67,22 @@ static bool get_plugin_capabilities(struct rpc *rpc)
 
 static bool get_controller_capabilities(struct rpc *rpc)
 {
-    static const int32_t types[MOST_CAPABILITIES] = {CONTROLLER_CREATE_DELETE_VOLUME,
-                                                     CONTROLLER_LIST_VOLUMES,
-                                                     CONTROLLER_GET_CAPACITY,
-                                                     CONTROLLER_CREATE_DELETE_SNAPSHOT,
-                                                     CONTROLLER_LIST_SNAPSHOTS,
-                                                     CONTROLLER_CLONE_VOLUME,
-                                                     CONTROLLER_EXPAND_VOLUME,
-                                                     CONTROLLER_GET_VOLUME,
-                                                     CONTROLLER_SINGLE_NODE_MULTI_WRITER};
+    int32_t types[MOST_CAPABILITIES] = {CONTROLLER_CREATE_DELETE_VOLUME,
+                                        CONTROLLER_LIST_VOLUMES,
+                                        CONTROLLER_GET_CAPACITY,
+                                        CONTROLLER_CREATE_DELETE_SNAPSHOT,
+                                        CONTROLLER_LIST_SNAPSHOTS,
+                                        CONTROLLER_CLONE_VOLUME,
+                                        CONTROLLER_EXPAND_VOLUME,
+                                        CONTROLLER_GET_VOLUME,
+                                        CONTROLLER_SINGLE_NODE_MULTI_WRITER};
+    int32_t *end = types;
+    while (*end)
+        end++;
+    if (rpc->csi->controls & ORLOP_CONTROL_PUBLISH)
+        *end++ = CONTROLLER_PUBLISH_UNPUBLISH_VOLUME;
+    if (rpc->csi->controls & ORLOP_CONTROL_MODIFY)
+        *end = CONTROLLER_MODIFY_VOLUME;
     return reply_capabilities(rpc, types, EXPANSION_NONE);
 }
 
@@ -109,8 +118,20 @@ static bool probe(struct rpc *rpc)
 static bool get_node_info(struct rpc *rpc)
 {
     Csi__NodeGetInfoResponse response = CSI__NODE_GET_INFO_RESPONSE__INIT;
-    response.node_id = wire_text(rpc->csi->context->node_name);
-    response.accessible_topology = &rpc->csi->topology;
+    struct csi *csi = rpc->csi;
+    struct orlop_reach reach;
+    csi->api->pool_reach(csi->client, NULL, 0, &reach);
+    AUTO_WIRE_MAP struct wire_map sites = wire_map_from(reach.topology);
+    AUTO_FREE Csi__Pair **segments = calloc(sites.count + 1, sizeof(Csi__Pair *));
+    if (!reach.topology || !sites.pairs || !segments)
+        return refuse(&rpc->refusal, GRPC_RESOURCE_EXHAUSTED, "out of memory");
+    Csi__Topology topology = csi->topology;
+    topology.segments = segments;
+    segments[0] = &csi->segment;
+    for (size_t i = 0; i < sites.count; i++)
+        segments[topology.n_segments++] = sites.pairs[i];
+    response.node_id = wire_text(csi->context->node_name);
+    response.accessible_topology = &topology;
     return rpc_reply(rpc, &response.base);
 }
 

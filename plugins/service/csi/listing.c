@@ -16,7 +16,9 @@ Csi__Volume describe_volume(struct csi *csi, const char *id, uint64_t bytes)
     volume.volume_id = wire_text(id);
     volume.capacity_bytes = wire_size(bytes);
     volume.accessible_topology = csi->topologies;
-    volume.n_accessible_topology = ARRAY_SIZE(csi->topologies);
+    /* A shared volume is not bound to this node. */
+    volume.n_accessible_topology =
+        csi->api->volume_context(csi->client, id) ? 0 : ARRAY_SIZE(csi->topologies);
     return volume;
 }
 

@@ -1,6 +1,6 @@
 /* Staging and publishing. Each becomes a consumer, so the agent's records are the only state. */
 #include "lookup.h"
-#include "rpc.h"
+#include "sharing.h"
 
 #define CONTEXT_POD_NAME "csi.storage.k8s.io/pod.name"
 #define CONTEXT_POD_NAMESPACE "csi.storage.k8s.io/pod.namespace"
@@ -88,7 +88,8 @@ static bool stage_held(struct rpc *rpc)
                                .capability = request->volume_capability};
     AUTO_CONSUMERS struct consumers consumers = {0};
     if (!mounting_for_stage(wanted.capability, &wanted.mounting, &rpc->refusal) ||
-        !check_placement(rpc, &wanted, &consumers))
+        !check_placement(rpc, &wanted, &consumers) ||
+        !pass_secrets(rpc, wanted.id, request->secrets, request->n_secrets))
         return false;
 
     const struct orlop_consumer *former = consumer_staging(&consumers);
@@ -105,13 +106,43 @@ static bool stage_held(struct rpc *rpc)
     return rpc_await(rpc, status, former_stage_released);
 }
 
+/* ORLOP_NOT_FOUND leaves it to the node's own volumes. */
+static void admitted(void *data, const struct orlop_reply *reply)
+{
+    if (reply->status != ORLOP_OK && reply->status != ORLOP_NOT_FOUND)
+        rpc_conclude(data, reply);
+    else if (!stage_held(data))
+        rpc_fail_refused(data);
+}
+
+static bool admit(struct rpc *rpc)
+{
+    const struct csi *csi = rpc->csi;
+    const Csi__NodeStageVolumeRequest *request = rpc->request;
+    AUTO_FREE struct orlop_pair *context =
+        wire_map_to_pairs(request->volume_context, request->n_volume_context);
+    AUTO_FREE struct orlop_pair *grant =
+        wire_map_to_pairs(request->publish_context, request->n_publish_context);
+    AUTO_FREE struct orlop_pair *secrets = wire_map_to_pairs(request->secrets, request->n_secrets);
+    if (!context || !grant || !secrets)
+        return refuse(&rpc->refusal, GRPC_RESOURCE_EXHAUSTED, "out of memory");
+    const struct orlop_admission admission = {sizeof(admission),
+                                              request->volume_capability->block ? ORLOP_SPEC_BLOCK
+                                                                                : 0U,
+                                              request->volume_id,
+                                              context,
+                                              grant,
+                                              secrets};
+    return rpc_await(rpc, csi->api->volume_admit(csi->client, &admission, admitted, rpc), admitted);
+}
+
 static bool stage(struct rpc *rpc)
 {
     const Csi__NodeStageVolumeRequest *request = rpc->request;
     return check_given("volume_id", request->volume_id, &rpc->refusal) &&
            check_path("staging_target_path", request->staging_target_path, &rpc->refusal) &&
            check_capability(request->volume_capability, &rpc->refusal) &&
-           rpc_hold(rpc, request->staging_target_path) && stage_held(rpc);
+           rpc_hold(rpc, request->staging_target_path) && admit(rpc);
 }
 
 static bool check_staged(const Csi__NodePublishVolumeRequest *request,

@@ -153,11 +153,20 @@ static void dispatch(struct csi *csi, const struct method *const *lists, struct 
 void rpc_handle_csi(void *data, struct grpc_call *call, const char *path, const uint8_t *message,
                     size_t length)
 {
-    static const struct method *const lists[] = {
-        identity_methods,  controller_methods, listing_methods,
-        snapshot_methods,  expand_methods,     publish_methods,
-        unpublish_methods, stats_methods,      NULL};
+    static const struct method none[] = {{0}};
     struct csi *csi = data;
+    const struct method *const lists[] = {
+        identity_methods,
+        controller_methods,
+        listing_methods,
+        snapshot_methods,
+        expand_methods,
+        publish_methods,
+        unpublish_methods,
+        stats_methods,
+        csi->controls & ORLOP_CONTROL_PUBLISH ? sharing_methods : none,
+        csi->controls & ORLOP_CONTROL_MODIFY ? modify_methods : none,
+        NULL};
     csi->last_call = clock_monotonic();
     dispatch(csi, lists, call, path, message, length);
 }

@@ -38,6 +38,8 @@ extern const struct method expand_methods[];
 extern const struct method publish_methods[];
 extern const struct method unpublish_methods[];
 extern const struct method stats_methods[];
+extern const struct method sharing_methods[];
+extern const struct method modify_methods[];
 extern const struct method registration_methods[];
 
 /* The handlers of the two sockets; `data` is the struct csi. */

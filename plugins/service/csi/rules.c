@@ -180,17 +180,33 @@ static bool check_fs_type(const char *wanted, const struct orlop_volume_info *vo
                   volume->fs_type, wanted);
 }
 
+bool mode_spans_nodes(Csi__Mode mode)
+{
+    return mode != CSI__MODE__SINGLE_NODE_WRITER && mode != CSI__MODE__SINGLE_NODE_READER_ONLY &&
+           mode != CSI__MODE__SINGLE_NODE_SINGLE_WRITER &&
+           mode != CSI__MODE__SINGLE_NODE_MULTI_WRITER;
+}
+
+bool check_mode(const Csi__VolumeCapability *capability, uint32_t modes, enum grpc_code code,
+                struct refusal *refusal)
+{
+    Csi__Mode mode = capability->access_mode->mode;
+    uint32_t needed = mode == CSI__MODE__MULTI_NODE_READER_ONLY    ? ORLOP_MODE_MANY_READERS
+                      : mode == CSI__MODE__MULTI_NODE_MULTI_WRITER ? ORLOP_MODE_MANY_WRITERS
+                                                                   : 0U;
+    return !mode_spans_nodes(mode) || (modes & needed) ||
+           refuse(refusal, code,
+                  "the volume can be on one node only: use a SINGLE_NODE access mode, such as "
+                  "Kubernetes' ReadWriteOnce");
+}
+
 bool check_fit(const Csi__VolumeCapability *capability, const struct orlop_volume_info *volume,
                enum grpc_code code, struct refusal *refusal)
 {
-    Csi__Mode mode = capability->access_mode->mode;
-    if (mode != CSI__MODE__SINGLE_NODE_WRITER && mode != CSI__MODE__SINGLE_NODE_READER_ONLY &&
-        mode != CSI__MODE__SINGLE_NODE_SINGLE_WRITER && mode != CSI__MODE__SINGLE_NODE_MULTI_WRITER)
-        return refuse(refusal, code,
-                      "a volume stays on one node: use a SINGLE_NODE access mode, such as "
-                      "Kubernetes' ReadWriteOnce");
-    if (!volume)
-        return true;
+    uint32_t modes = (volume->flags & ORLOP_INFO_MANY_READERS ? ORLOP_MODE_MANY_READERS : 0U) |
+                     (volume->flags & ORLOP_INFO_MANY_WRITERS ? ORLOP_MODE_MANY_WRITERS : 0U);
+    if (!check_mode(capability, modes, code, refusal))
+        return false;
     bool is_block = volume->flags & ORLOP_INFO_BLOCK;
     if (is_block != (capability->block != NULL))
         return refuse(refusal, code, "volume %s is %s", volume->id,
@@ -301,9 +317,10 @@ bool mounting_for_publish(const Csi__VolumeCapability *capability, bool read_onl
 {
     Csi__Mode mode = capability->access_mode->mode;
     *mounting = (struct mounting){0};
-    if (read_only || mode == CSI__MODE__SINGLE_NODE_READER_ONLY)
+    if (read_only || mode == CSI__MODE__SINGLE_NODE_READER_ONLY ||
+        mode == CSI__MODE__MULTI_NODE_READER_ONLY)
         mounting->flags |= ORLOP_CONSUMER_READ_ONLY;
-    if (mode != CSI__MODE__SINGLE_NODE_MULTI_WRITER)
+    if (mode != CSI__MODE__SINGLE_NODE_MULTI_WRITER && !mode_spans_nodes(mode))
         mounting->flags |= ORLOP_CONSUMER_EXCLUSIVE;
 
     const char *group_text = capability->mount ? capability->mount->volume_mount_group : NULL;

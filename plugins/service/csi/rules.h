@@ -47,7 +47,11 @@ bool check_source(const Csi__VolumeContentSource *source, struct refusal *refusa
 bool check_capability(const Csi__VolumeCapability *capability, struct refusal *refusal);
 bool check_capabilities(Csi__VolumeCapability *const *capabilities, size_t count,
                         struct refusal *refusal);
-/* Whether a volume, or any volume if that is NULL, can be used so. If not, refuses with `code`. */
+bool mode_spans_nodes(Csi__Mode mode);
+/* Whether a volume with these ORLOP_MODE_* has the access mode. If not, refuses with `code`. */
+bool check_mode(const Csi__VolumeCapability *capability, uint32_t modes, enum grpc_code code,
+                struct refusal *refusal);
+/* Whether a volume can be used so. If not, refuses with `code`. */
 bool check_fit(const Csi__VolumeCapability *capability, const struct orlop_volume_info *volume,
                enum grpc_code code, struct refusal *refusal);
 /* Whether an existing volume is what these class parameters ask for, as far as it can tell. */

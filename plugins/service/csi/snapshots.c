@@ -1,5 +1,5 @@
 /* CreateSnapshot, DeleteSnapshot and ListSnapshots. */
-#include "rpc.h"
+#include "sharing.h"
 
 /* The note on the snapshots that CreateSnapshot made. Any other belongs to an object. */
 #define NOTE_CSI "csi"
@@ -71,7 +71,7 @@ static bool create_snapshot(struct rpc *rpc)
     /* The volume is not held: it may be published and grown during a long cut. */
     char key[256];
     snprintf(key, sizeof(key), "the snapshot %s", request->name);
-    if (!rpc_hold(rpc, key))
+    if (!rpc_hold(rpc, key) || !pass_secrets(rpc, request->source_volume_id, request->secrets, request->n_secrets))
         return false;
     static const struct orlop_pair notes[] = {{NOTE_CSI, "true"}, {0}};
     const struct orlop_snapshot_request snapshot = {.size = sizeof(snapshot),

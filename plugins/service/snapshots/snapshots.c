@@ -37,13 +37,14 @@ bool is_our_driver(const struct snapshots *service, const char *driver)
 
 bool handle_is_here(const struct snapshots *service, const char *handle)
 {
-    const char *at = strchr(handle, '@');
-    return !service->shared || !at || text_equal(at + 1, service->client->context->node_name);
+    return service->api->snapshot_is_here(service->client, handle);
 }
 
 bool content_is_foreign(const struct snapshots *service, json_t *content)
 {
-    return content_handle(content) && !handle_is_here(service, content_handle(content));
+    /* One in a shared pool is every agent's, since any may come to lead that. */
+    const char *handle = content_handle(content);
+    return handle && !strstr(handle, "@*") && !handle_is_here(service, handle);
 }
 
 json_t *status_of_failure(const char *message)
@@ -71,6 +72,8 @@ void snapshots_respond(const struct snapshots *service, const struct orlop_http_
 static void copy_volume(void *data, const struct orlop_volume_info *info)
 {
     struct local_volume *volume = data;
+    if (info->flags & ORLOP_INFO_LED_ELSEWHERE)
+        return;
     *volume = (struct local_volume){true, info->flags};
     snprintf(volume->pool, sizeof(volume->pool), "%s", info->pool);
     snprintf(volume->claim_namespace, sizeof(volume->claim_namespace), "%s",

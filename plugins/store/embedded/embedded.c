@@ -249,7 +249,8 @@ static orlop_status embedded_request(void *instance, const struct store_request 
     return ORLOP_OK;
 }
 
-static orlop_status embedded_watch(void *instance, const char *kind, store_watch_fn *changed,
+static orlop_status embedded_watch(void *instance, const char *kind,
+                                   UNUSED const char *namespace_name, store_watch_fn *changed,
                                    void *data)
 {
     struct store *store = instance;

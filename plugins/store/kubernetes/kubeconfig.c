@@ -69,30 +69,6 @@ static orlop_status find(struct orlop_call *call, json_t *files, const char *typ
                       text_or(known.text, "none"));
 }
 
-/* In place. Line ends and spaces are skipped. */
-static bool decode_base64(char *text)
-{
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    char *out = text;
-    unsigned bits = 0;
-    unsigned count = 0;
-    for (const char *at = text; *at; at++) {
-        const char *digit = strchr(digits, *at);
-        if (!digit && !strchr("= \t\r\n", *at))
-            return false;
-        if (!digit)
-            continue;
-        bits = (bits << 6 | (unsigned)(digit - digits)) & 0xffffU;
-        count += 6;
-        if (count >= 8) {
-            count -= 8;
-            *out++ = (char)(bits >> count);
-        }
-    }
-    *out = '\0';
-    return true;
-}
-
 static orlop_status copy_text(struct orlop_call *call, const struct entry *entry, const char *field,
                               char **text)
 {
@@ -113,7 +89,7 @@ static orlop_status load_pem(struct orlop_call *call, const struct entry *entry,
     orlop_status status = copy_text(call, entry, inline_field, text);
     if (status != ORLOP_OK)
         return status;
-    if (*text && !decode_base64(*text))
+    if (*text && !text_decode_base64(*text))
         return orlop_fail(call, ORLOP_INVALID, "%s must be the file's content in base64",
                           inline_field);
     const char *path = json_text_of(entry->fields, field);

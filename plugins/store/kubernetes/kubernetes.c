@@ -106,8 +106,8 @@ static orlop_status kubernetes_open(void *instance, struct orlop_call *call,
     return status;
 }
 
-static orlop_status kubernetes_watch(void *instance, const char *kind, store_watch_fn *changed,
-                                     void *data)
+static orlop_status kubernetes_watch(void *instance, const char *kind, const char *namespace_name,
+                                     store_watch_fn *changed, void *data)
 {
     struct store *store = instance;
     const struct orlop_kind *watched = kind_named(store->requests.kinds, kind);
@@ -115,8 +115,8 @@ static orlop_status kubernetes_watch(void *instance, const char *kind, store_wat
     snprintf(number, sizeof(number), "%zu", map_count(&store->watches));
     if (!watched || !store->transport.multi)
         return ORLOP_INVALID;
-    struct watch *watch =
-        watch_new(&(struct watch){&store->transport, watched, changed, data, store->watch_period});
+    struct watch *watch = watch_new(&(struct watch){&store->transport, watched, namespace_name,
+                                                    changed, data, store->watch_period});
     if (watch && map_put(&store->watches, map_get(&store->watches, kind) ? number : kind, watch))
         return ORLOP_OK;
     if (watch)

@@ -150,7 +150,7 @@ static void ask(void *data)
 {
     struct watch *watch = data;
     struct transfer *transfer = &watch->transfer;
-    transfer_aim(transfer, watch->kind, NULL, NULL);
+    transfer_aim(transfer, watch->kind, watch->namespace_name, NULL);
     transfer->timeout = watch->transport->timeout;
     if (watch->version) {
         /* The server ends the watch after `seconds`. If it does not, the connection is dead. */
@@ -177,8 +177,8 @@ struct watch *watch_new(const struct watch *wanted)
     struct watch *watch = malloc(sizeof(*watch));
     if (!watch)
         return NULL;
-    *watch = (struct watch){wanted->transport, wanted->kind, wanted->changed, wanted->data,
-                            wanted->period};
+    *watch = (struct watch){wanted->transport, wanted->kind, wanted->namespace_name,
+                            wanted->changed,   wanted->data, wanted->period};
     watch->reader.data = watch;
     watch->transfer =
         (struct transfer){.method = "GET", .reader = &watch->reader, .finished = finished};

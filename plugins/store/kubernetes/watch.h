@@ -9,6 +9,8 @@
 struct watch {
     struct transport *transport;
     const struct orlop_kind *kind;
+    /* NULL for all. */
+    const char *namespace_name;
     store_watch_fn *changed;
     void *data;
     /* The longest that one watch request lasts. */

@@ -126,7 +126,14 @@ enum {
     ORLOP_INFO_SNAPSHOTS = 1U << 5,
     ORLOP_INFO_REVERTS = 1U << 6,
     /* Since level 2: it has a label, and so is or was a claim's. */
-    ORLOP_INFO_LABELED = 1U << 7
+    ORLOP_INFO_LABELED = 1U << 7,
+    /* Since level 2: other nodes reach it too. Several at once may read it, or write to it. */
+    ORLOP_INFO_SHARED = 1U << 8,
+    ORLOP_INFO_MANY_READERS = 1U << 9,
+    ORLOP_INFO_MANY_WRITERS = 1U << 10,
+    /* Since level 2: another agent cuts its snapshots; another decides when it is to grow. */
+    ORLOP_INFO_LED_ELSEWHERE = 1U << 11,
+    ORLOP_INFO_HELD_ELSEWHERE = 1U << 12
 };
 
 struct orlop_volume_info {
@@ -179,6 +186,40 @@ enum {
     /* The node phase: wait until the filesystem fills the storage. ORLOP_TRANSIENT if the volume
      * is not mounted. Alone, ORLOP_INFEASIBLE if the storage is smaller than asked. */
     ORLOP_GROW_FILESYSTEM = 1U << 1
+};
+
+/* ---- Volumes that several nodes reach, for a CSI caller or the like. Since level 2. ---- */
+
+enum {
+    ORLOP_CONTROL_PUBLISH = 1U << 0,
+    /* For a node that may not have released the volume. ORLOP_UNSUPPORTED if the pool cannot fence.
+     */
+    ORLOP_CONTROL_FENCE = 1U << 1,
+    ORLOP_CONTROL_UNPUBLISH = 1U << 2,
+    ORLOP_CONTROL_MODIFY = 1U << 3
+};
+
+struct orlop_control {
+    uint32_t size;
+    /* One of ORLOP_CONTROL_*. */
+    uint32_t verb;
+    const char *volume;
+    /* Whose access it concerns; or what to modify. */
+    const struct orlop_access *access;
+    const struct orlop_pair *parameters;
+    const struct orlop_pair *secrets;
+};
+
+/* A caller's word that a volume may be mounted here. */
+struct orlop_admission {
+    uint32_t size;
+    /* ORLOP_SPEC_BLOCK, or 0. */
+    uint32_t flags;
+    const char *volume;
+    /* From `volume_context` where it was made, and from publishing it to this node. */
+    const struct orlop_pair *context;
+    const struct orlop_pair *grant;
+    const struct orlop_pair *secrets;
 };
 
 /* ---- Snapshots, by id: "POOL/NAME@NODE". Only its pool keeps a snapshot. Since level 2. ---- */
@@ -633,6 +674,32 @@ struct orlop_api {
      * creates. With NULL for the claim it gets none, and `orlop recover` finds it. Repeatable. */
     orlop_status (*volume_hand_over)(const struct orlop_client *client, const char *id,
                                      const char *claim_json, orlop_done_fn *done, void *data);
+
+    /* Where the volumes of a class with these parameters can be used, and by how many nodes at
+     * once; or with NULL, of any pool, with the topology of all. `flags` are ORLOP_SPEC_*. The
+     * result lasts until the next call. Returns the ORLOP_CONTROL_* that are served. */
+    uint32_t (*pool_reach)(const struct orlop_client *client, const struct orlop_pair *parameters,
+                           uint32_t flags, struct orlop_reach *reach);
+    /* What another node needs to find a shared volume, as a JSON object that lasts until the next
+     * call; or NULL. */
+    const char *(*volume_context)(const struct orlop_client *client, const char *id);
+    /* Calls the slot of that name. After publishing, the reply's `json` is the grant. Only for the
+     * volume's creator. */
+    orlop_status (*volume_control)(const struct orlop_client *client,
+                                   const struct orlop_control *request, orlop_done_fn *done,
+                                   void *data);
+    /* Readies a shared volume for `consumer_mount`, even if this node has never seen it.
+     * ORLOP_NOT_FOUND if it is not shared. In a cluster only a VolumeAttachment does that, and this
+     * just says why the volume is not here. */
+    orlop_status (*volume_admit)(const struct orlop_client *client,
+                                 const struct orlop_admission *request, orlop_done_fn *done,
+                                 void *data);
+    /* Gives a pool with ORLOP_POOL_SECRETS these secrets, for the request that follows. */
+    orlop_status (*volume_secrets)(const struct orlop_client *client, const char *id,
+                                   const struct orlop_pair *secrets);
+    /* Non-zero if this agent is the one to use and destroy the snapshot now. The id of one in a
+     * shared pool has "*" for its node, and there the answer changes with the Lease. */
+    int32_t (*snapshot_is_here)(const struct orlop_client *client, const char *id);
 };
 
 #endif

@@ -331,7 +331,7 @@ enum {
      *   node-stage           attach, stage
      *   node-expand          grow
      * `adopt` within one of these gets that call's. Other slots get none. So may `attach` of what
-     * is attached already, and `destroy` once its secret is deleted. */
+     * is attached already, and `adopt` and `destroy` once their secret is deleted. */
     ORLOP_POOL_SECRETS = 1U << 1
 };
 

@@ -63,8 +63,10 @@ struct orlop_store_ops {
      * that is running. Timers and descriptors no longer fire. */
     void (*close)(void *instance);
     /* It lasts until `close`, and lists again whenever it must. Numeric
-     * resource versions rise with each write. */
-    orlop_status (*watch)(void *instance, const char *kind, store_watch_fn *changed, void *data);
+     * resource versions rise with each write. With a namespace, which must last as long, it may
+     * leave out the others. */
+    orlop_status (*watch)(void *instance, const char *kind, const char *namespace_name,
+                          store_watch_fn *changed, void *data);
     /* Calls `done` exactly once, unless it fails at once for lack of memory. Neither the reply nor
      * a watch shows a write before it is durable. */
     orlop_status (*request)(void *instance, const struct store_request *request,

@@ -174,3 +174,26 @@ void buffer_clear(struct buffer *buffer)
     free(buffer->text);
     *buffer = (struct buffer){0};
 }
+
+bool text_decode_base64(char *text)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    char *out = text;
+    unsigned bits = 0;
+    unsigned count = 0;
+    for (const char *at = text; *at; at++) {
+        const char *digit = strchr(digits, *at);
+        if (!digit && !strchr("= \t\r\n", *at))
+            return false;
+        if (!digit)
+            continue;
+        bits = (bits << 6 | (unsigned)(digit - digits)) & 0xffffU;
+        count += 6;
+        if (count >= 8) {
+            count -= 8;
+            *out++ = (char)(bits >> count);
+        }
+    }
+    *out = '\0';
+    return true;
+}

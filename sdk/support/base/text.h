@@ -31,6 +31,8 @@ bool text_to_integer(const char *text, int64_t *number);
 void text_make_utf8(char *text);
 /* The line, from 1, that holds the byte at `offset`; past the end, the last line. */
 unsigned text_line_at(const char *text, size_t offset);
+/* In place. Line ends and spaces are skipped. */
+bool text_decode_base64(char *text);
 uint64_t text_hash(const char *text);
 
 /* Finds the known word that a mistaken one most resembles: offer each, then read `best`, which

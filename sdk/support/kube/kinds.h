@@ -14,6 +14,9 @@
 #define KIND_POD "Pod"
 #define KIND_LEASE "Lease"
 #define KIND_CAPACITY "CSIStorageCapacity"
+#define KIND_ATTACHMENT "VolumeAttachment"
+#define KIND_ATTRIBUTES_CLASS "VolumeAttributesClass"
+#define KIND_SECRET "Secret"
 
 #define API_STORAGE "storage.k8s.io/v1"
 #define API_COORDINATION "coordination.k8s.io/v1"

@@ -181,7 +181,8 @@ void rig_watch(struct rig *rig, const char *kind)
     struct rig_watch *watch = &rig->watches[index];
     *watch = (struct rig_watch){rig, kind};
     rig->unsynced++;
-    ck_assert_int_eq(rig->host.ops->watch(rig->host.instance, kind, changed, watch), ORLOP_OK);
+    ck_assert_int_eq(rig->host.ops->watch(rig->host.instance, kind, NULL, changed, watch),
+                     ORLOP_OK);
 }
 
 void rig_open(struct rig *rig, const char *file, const struct orlop_pair *settings)

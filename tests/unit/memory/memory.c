@@ -64,8 +64,8 @@ END_TEST
 static store_watch_fn *deliver;
 static void *cache;
 
-static orlop_status watch(UNUSED void *instance, UNUSED const char *kind, store_watch_fn *changed,
-                          void *data)
+static orlop_status watch(UNUSED void *instance, UNUSED const char *kind,
+                          UNUSED const char *namespace_name, store_watch_fn *changed, void *data)
 {
     deliver = changed;
     cache = data;

@@ -138,6 +138,7 @@ static void show_node_state(json_t *volume)
         {NULL, "  Staged", "staged"},
         {NULL, "  Staging path", "stagePath"},
         {NULL, "  Working on", "operation"},
+        {NULL, "  Progress", "progress"},
         {NULL, "  Problem", "problem"},
     };
     if (!volume)
