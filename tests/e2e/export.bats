@@ -270,6 +270,18 @@ stalled_export() {
   refused 'give a larger --size' 3
 }
 
+@test "an ACL that the new filesystem cannot hold is not dropped in silence" {
+  orlop create db --size 320Mi --mount "$SANDBOX/db"
+  mkdir "$SANDBOX/db/shared"
+  setfacl -m "$(seq -s, -f 'u:%g:r' 1000 1800)" "$SANDBOX/db/shared"
+  orlop export db -o "$STREAM"
+  run -1 orlop import new -f "$STREAM" --class small
+  says 'cannot set the ACL of ./shared'
+  run -1 orlop move db --class small
+  says 'choose a class with xfs'
+  only_volumes 1
+}
+
 @test "an export or import that is killed leaves nothing, and neither holds up a growth" {
   small_db 8
   orlop create other --size 320Mi --mount "$SANDBOX/other"

@@ -24,12 +24,12 @@ odd_files() (
   setfattr -n 'user.a b=%41' -v 0x00ff0a three && setfattr -n user.empty three
   setfattr -n trusted.folder -v here tree && setfattr -n user.root -v top .
   echo before >shared/before
-  setfacl -m u:1001:r,g:1002:rw three && setfacl -m u:1001:rwx,d:u:1003:rx shared
+  setfacl -m u:1001:r,g:4000000000:rw three && setfacl -m u:1001:rwx,d:u:1003:rx shared
   echo after >shared/after
   echo secret >locked/file && chown -h 77:88 locked dangling && chmod 1500 locked
   touch -h -d '2001-02-03 04:05:06.123456789' dangling tree/deep three
   touch -d '1969-12-31 23:00:00' hole
-  chown 999:998 . && chmod 2750 .
+  chown 999:998 . && chmod 2750 . && setfacl -m u:4000000000:x,d:g:1004:rx .
 )
 
 # fingerprint FOLDER: all that a copy must keep, as text.

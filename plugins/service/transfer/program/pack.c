@@ -8,6 +8,8 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <inttypes.h>
+#include <linux/limits.h>
+#include <sys/xattr.h>
 #include <time.h>
 
 #define READ_BYTES (128 * KIB)
@@ -170,6 +172,27 @@ static bool cannot_read(struct archive *disk, const char *path)
     return false;
 }
 
+/* libarchive writes an ACL as text, in which an id of 2^31 or more becomes root's. So each is also
+ * written as the kernel has it. */
+static bool add_exact_acls(struct archive_entry *entry, int root, const char *name)
+{
+    static const char *const keys[] = {ATTRIBUTE_ACL "access", ATTRIBUTE_ACL "default"};
+    static char value[XATTR_SIZE_MAX];
+    if (archive_entry_acl_types(entry) == 0)
+        return true;
+    AUTO_FREE char *path = must(text_format("/proc/self/fd/%d/%s", root, name));
+    for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+        ssize_t size = lgetxattr(path, keys[i], value, sizeof(value));
+        if (size >= 0) {
+            archive_entry_xattr_add_entry(entry, keys[i], value, (size_t)size);
+        } else if (errno != ENODATA) {
+            fail("cannot read the ACL of %s: %m", name);
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool keep_portable_attributes(struct archive_entry *entry)
 {
     if (archive_entry_xattr_count(entry) == 0)
@@ -197,6 +220,8 @@ static bool write_entry(struct packer *packer, int root, struct archive_entry *e
     /* As in any tar archive. Whoever listened on it makes it again. */
     if (archive_entry_filetype(entry) == AE_IFSOCK)
         return true;
+    if (!add_exact_acls(entry, root, archive_entry_pathname(entry)))
+        return false;
     AUTO_FREE char *path = must(text_format(ENTRY_TREE "%s", archive_entry_pathname(entry) + 1));
     archive_entry_copy_pathname(entry, path);
     archive_entry_unset_ctime(entry);

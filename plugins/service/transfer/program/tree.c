@@ -97,5 +97,5 @@ bool tree_measure(int root, uint64_t *bytes)
 bool attribute_is_portable(const char *name)
 {
     return !text_starts(name, "trusted.SGI_") && !text_starts(name, "btrfs.") &&
-           (!text_starts(name, "system.") || text_starts(name, "system.posix_acl_"));
+           (!text_starts(name, "system.") || text_starts(name, ATTRIBUTE_ACL));
 }

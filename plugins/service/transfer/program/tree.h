@@ -30,6 +30,8 @@ bool tree_measure(int root, uint64_t *bytes);
 /* Whether an extended attribute means the same on any filesystem. The others are how xfs shows
  * ACLs, and btrfs's own settings. */
 bool attribute_is_portable(const char *name);
+#define ATTRIBUTE_ACL "system.posix_acl_"
+#define ATTRIBUTE_HINT "if its ACL or extended attributes are large, choose a class with xfs"
 /* The same as rsync's options. */
 #define ATTRIBUTE_FILTERS "--filter=-x trusted.SGI_*", "--filter=-x btrfs.*", "--filter=-x system.*"
 

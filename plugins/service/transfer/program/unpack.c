@@ -2,10 +2,12 @@
 #include "stream.h"
 #include "support/base/file.h"
 #include "support/cli/output.h"
+#include "tree.h"
 
 #include <archive.h>
 #include <archive_entry.h>
 #include <event2/http.h>
+#include <sys/xattr.h>
 
 #define BLOCK_BYTES (256 * KIB)
 #define TAR_BLOCK UINT64_C(512)
@@ -235,9 +237,19 @@ bool stream_read_image(struct stream *stream, int device, uint64_t device_bytes,
 
 /* ---- Files ---- */
 
+struct acl {
+    struct acl *next;
+    char *path;
+    char *key;
+    size_t bytes;
+    char value[];
+};
+
 struct extraction {
     struct archive *disk;
     struct archive_entry *entry;
+    /* A folder's are set last, or what is made in it would inherit them. */
+    struct acl *folder_acls;
 };
 
 static bool cannot_write(const struct extraction *extraction)
@@ -248,6 +260,8 @@ static bool cannot_write(const struct extraction *extraction)
          error > 0 ? strerror(error) : "");
     if (error == ENOSPC || error == EDQUOT)
         hint("give a larger --size");
+    else if (archive_entry_xattr_count(extraction->entry) > 0)
+        hint(ATTRIBUTE_HINT);
     return false;
 }
 
@@ -300,9 +314,46 @@ static void drop_escaped_attributes(struct archive_entry *entry)
     archive_entry_free(names);
 }
 
-static bool extract_entry(struct stream *stream, struct archive *disk, struct meter *meter)
+/* libarchive passes these attributes over. The ACLs that it sets from their text may be wrong, and
+ * it reports no failure for a folder's. */
+static void note_acls(struct archive_entry *entry, struct acl **list)
 {
-    struct archive_entry *entry = stream->entry;
+    const char *key = NULL;
+    const void *value = NULL;
+    archive_entry_xattr_reset(entry);
+    for (size_t size = 0; archive_entry_xattr_next(entry, &key, &value, &size) == ARCHIVE_OK;) {
+        if (!text_starts(key, ATTRIBUTE_ACL))
+            continue;
+        struct acl *acl = must(malloc(sizeof(*acl) + size));
+        *acl = (struct acl){*list, must(strdup(archive_entry_pathname(entry))), must(strdup(key)),
+                            size};
+        if (size > 0)
+            memcpy(acl->value, value, size);
+        *list = acl;
+    }
+}
+
+/* Frees the list. It sets them only while all is `good`, and returns whether it still is. */
+static bool set_acls(struct acl *list, bool good)
+{
+    while (list) {
+        AUTO_FREE struct acl *acl = list;
+        list = acl->next;
+        if (good && lsetxattr(acl->path, acl->key, acl->value, acl->bytes, 0) < 0) {
+            fail("cannot set the ACL of %s: %m", acl->path);
+            hint(ATTRIBUTE_HINT);
+            good = false;
+        }
+        free(acl->path);
+        free(acl->key);
+    }
+    return good;
+}
+
+static bool extract_entry(struct stream *stream, struct extraction *extraction, struct meter *meter)
+{
+    struct archive *disk = extraction->disk;
+    struct archive_entry *entry = extraction->entry = stream->entry;
     const char *link = archive_entry_hardlink(entry);
     AUTO_FREE char *path = path_in_volume(archive_entry_pathname(entry));
     AUTO_FREE char *original = path_in_volume(link);
@@ -315,11 +366,13 @@ static bool extract_entry(struct stream *stream, struct archive *disk, struct me
     if (original)
         archive_entry_copy_hardlink(entry, original);
     drop_escaped_attributes(entry);
-    struct extraction extraction = {disk, entry};
     if (archive_write_header(disk, entry) != ARCHIVE_OK)
-        return cannot_write(&extraction);
-    return read_blocks(stream, write_to_file, &extraction, meter) &&
-           (archive_write_finish_entry(disk) == ARCHIVE_OK || cannot_write(&extraction));
+        return cannot_write(extraction);
+    struct acl *acls = NULL;
+    note_acls(entry, archive_entry_filetype(entry) == AE_IFDIR ? &extraction->folder_acls : &acls);
+    bool written = read_blocks(stream, write_to_file, extraction, meter) &&
+                   (archive_write_finish_entry(disk) == ARCHIVE_OK || cannot_write(extraction));
+    return set_acls(acls, written);
 }
 
 static bool extract_all(struct stream *stream, struct meter *meter)
@@ -330,16 +383,17 @@ static bool extract_all(struct stream *stream, struct meter *meter)
                   ARCHIVE_EXTRACT_ACL | ARCHIVE_EXTRACT_XATTR | ARCHIVE_EXTRACT_SECURE_SYMLINKS |
                   ARCHIVE_EXTRACT_SECURE_NODOTDOT | ARCHIVE_EXTRACT_SECURE_NOABSOLUTEPATHS);
     bool good = next_entry(stream);
+    struct extraction extraction = {disk, stream->entry};
     /* The first entry is the top folder. libarchive does not mend the times of one that exists. */
     const struct timespec times[] = {{.tv_nsec = UTIME_OMIT},
                                      {good ? archive_entry_mtime(stream->entry) : 0,
                                       good ? archive_entry_mtime_nsec(stream->entry) : 0}};
     while (good && !entry_is(stream, ENTRY_CHECKSUM))
-        good = extract_entry(stream, disk, meter) && next_entry(stream);
+        good = extract_entry(stream, &extraction, meter) && next_entry(stream);
     /* Closing gives the folders their modes and times. */
-    good = good && (archive_write_close(disk) == ARCHIVE_OK ||
-                    cannot_write(&(struct extraction){disk, stream->entry}));
+    good = good && (archive_write_close(disk) == ARCHIVE_OK || cannot_write(&extraction));
     archive_write_free(disk);
+    good = set_acls(extraction.folder_acls, good);
     utimensat(AT_FDCWD, "/", times, 0);
     return good && read_checksum(stream);
 }
