@@ -308,9 +308,15 @@ stalled_export() {
   small_db 8
   small_disk "$SANDBOX/tiny" 6M mkfs.ext4 -q
   echo earlier >"$SANDBOX/tiny/db.tar"
-  run -1 orlop export db -o "$SANDBOX/tiny/db.tar"
-  says 'No space left on device'
-  equals "$(cat "$SANDBOX"/tiny/db*)" earlier
+  ln -s tiny/db.tar "$SANDBOX/latest"
+  local name
+  for name in tiny/db.tar latest; do
+    run -1 orlop export db -o "$SANDBOX/$name"
+    says 'No space left on device'
+    equals "$(cat "$SANDBOX"/tiny/db*)" earlier
+  done
+  run -1 orlop export db -o "$(findmnt -no SOURCE "$SANDBOX/tiny")"
+  says 'busy'
   run -1 bash -c 'set -o pipefail; orlop export db | head -c 1 >/dev/null'
   says 'the reader of the stream has stopped'
   only_volumes 1

@@ -19,6 +19,8 @@ const char *volatile unfinished_file;
 struct output {
     int fd;
     const char *path;
+    /* Where the path leads, if it is to a regular file; and that file's name until it is whole. */
+    char *file;
     char *draft;
 };
 
@@ -27,6 +29,7 @@ static void output_clear(struct output *output)
     if (output->draft)
         unlink(output->draft);
     unfinished_file = NULL;
+    free(output->file);
     free(output->draft);
     if (output->path)
         cleanup_close(&output->fd);
@@ -36,10 +39,17 @@ static bool output_open(struct output *output, const char *path)
 {
     struct stat status;
     *output = (struct output){STDOUT_FILENO, text_equal(path, "-") ? NULL : path};
-    if (output->path && lstat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
-        output->fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    } else if (output->path) {
-        AUTO_FREE char *draft = must(text_format("%s.XXXXXX", path));
+    if (!output->path)
+        return true;
+    output->fd = -1;
+    if (lstat(path, &status) < 0)
+        output->file = must(strdup(path));
+    else if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        output->file = realpath(path, NULL);
+    else /* O_EXCL refuses a disk that is in use, and means nothing for the rest. */
+        output->fd = open(path, O_WRONLY | O_EXCL | O_CLOEXEC);
+    if (output->file) {
+        AUTO_FREE char *draft = must(text_format("%s.XXXXXX", output->file));
         output->fd = mkostemp(draft, O_CLOEXEC);
         output->draft = output->fd < 0 ? NULL : TAKE(draft);
         unfinished_file = output->draft;
@@ -53,8 +63,8 @@ static bool output_finish(struct output *output)
 {
     bool finished = fsync(output->fd) == 0 || errno == EINVAL || errno == EROFS;
     if (finished && output->draft) {
-        AUTO_FREE char *copy = must(strdup(output->path));
-        finished = rename(output->draft, output->path) == 0 && folder_sync(dirname(copy));
+        AUTO_FREE char *copy = must(strdup(output->file));
+        finished = rename(output->draft, output->file) == 0 && folder_sync(dirname(copy));
     }
     if (!finished)
         fail("cannot write %s: %m", text_or(output->path, "the stream"));
