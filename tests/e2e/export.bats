@@ -46,6 +46,22 @@ handmade() {
     dd of="$STREAM" seek="$bytes" oflag=seek_bytes conv=notrunc status=none
 }
 
+# stalled_import NAME OPTION...: an import of $STREAM that has its first MiB. end_import gives the rest.
+stalled_import() {
+  [[ -e $SANDBOX_ROOT/input ]] || mkfifo "$SANDBOX_ROOT/input"
+  orlop import "$@" -f "$SANDBOX_ROOT/input" >"$SANDBOX_ROOT/import" 2>&1 3>&- &
+  job=$!
+  exec {input}>"$SANDBOX_ROOT/input"
+  head -c 1M "$STREAM" >&"$input"
+  await compgen -G "$STATE/plugins/transfer/*/target/data"
+}
+
+end_import() {
+  tail -c +$((MIB + 1)) "$STREAM" >&"$input"
+  exec {input}>&-
+  wait "$job"
+}
+
 # stalled_export: an export of "db" whose reader has stopped after the first bytes.
 stalled_export() {
   mkfifo "$SANDBOX_ROOT/pipe"
@@ -285,20 +301,15 @@ stalled_export() {
 @test "an export or import that is killed leaves nothing, and neither holds up a growth" {
   small_db 8
   orlop create other --size 320Mi --mount "$SANDBOX/other"
-  orlop export db -o "$SANDBOX/whole"
   stalled_export
   orlop grow other 360Mi
   kill -KILL "$job"
   await only_volumes 2
 
-  mkfifo "$SANDBOX_ROOT/input"
-  orlop import new -f "$SANDBOX_ROOT/input" 3>&- &
-  job=$!
-  exec {input}>"$SANDBOX_ROOT/input"
-  head -c 4M "$SANDBOX/whole" >&"$input"
-  await compgen -G "$STATE/plugins/transfer/*/target/data"
+  orlop export db -o "$STREAM"
+  stalled_import new
   orlop grow other 400Mi
-  run -1 orlop import new -f "$SANDBOX/whole"
+  run -1 orlop import new -f "$STREAM"
   says 'another import or move is making that claim'
   kill -TERM "$job"
   await only_volumes 2
@@ -336,12 +347,33 @@ stalled_export() {
   run -1 orlop import db -f "$STREAM" --replace
   says 'is protected'
   orlop set db --protect off
+  run -1 orlop import db -f "$STREAM" --replace --mount "$SANDBOX_ROOT/faults"
+  says 'is not empty'
   run -0 orlop import db -f "$STREAM" --replace
   says "retained in the PersistentVolume $old"
   data_intact "$SANDBOX/db"
   [[ ! -e $SANDBOX/db/later ]]
   orlop create former --volume "$old" --mount "$SANDBOX/former"
   equals "$(<"$SANDBOX/former/later")" later
+}
+
+@test "a claim that is bound or protected while its replacement is read loses nothing" {
+  small_db
+  orlop export db -o "$STREAM"
+  stalled_import db --replace
+  orlop set db --protect on
+  not end_import
+  grep 'is protected' "$SANDBOX_ROOT/import"
+
+  fault create.before final
+  orlop create late --class small --size 64Mi --no-wait
+  fault create.before final "$(field pvc late .metadata.uid)"
+  stalled_import late --replace
+  mend
+  orlop mount late "$SANDBOX/late"
+  end_import
+  grep 'former data is retained' "$SANDBOX_ROOT/import"
+  only_volumes 3
 }
 
 @test "a terminal gets no stream, but it gets the progress" {

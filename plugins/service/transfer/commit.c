@@ -92,6 +92,12 @@ static void on_claim_checked(void *data, const struct orlop_reply *reply)
              object_is_deleting(claim))
         transfer_fail(transfer, ORLOP_IN_USE,
                       "a claim of that name was made or deleted meanwhile, so nothing is changed");
+    /* A volume that the journal does not name would not be retained, but go with its claim. */
+    else if (object_in_phase(claim, "Bound") &&
+             !text_equal(json_text_at(claim, "spec.volumeName"), old_volume(transfer)))
+        transfer_fail(transfer, ORLOP_IN_USE,
+                      "the claim has a volume that was not seen before, so nothing is changed: "
+                      "run the command again");
     else
         transfer_next(transfer);
 }

@@ -156,14 +156,15 @@ json_t *claim_settings(json_t *claim, bool stays)
         quantity_format((int64_t)object_bytes(claim, CLAIM_REQUEST)).text));
 }
 
-bool claim_check(struct client *client, json_t *claim, bool replaces)
+bool claim_check(struct client *client, json_t *claim, json_t *old)
 {
     json_auto_t *trial = json_deep_copy(claim);
     /* The old claim still has the name, and maybe the path. */
-    if (replaces) {
+    if (old)
         json_put_at(trial, "metadata.name", name_generate("new-"));
+    if (text_equal(object_annotation(old, ANNOTATION_MOUNT_PATH),
+                   object_annotation(claim, ANNOTATION_MOUNT_PATH)))
         json_object_del(json_at(trial, "metadata.annotations"), ANNOTATION_MOUNT_PATH);
-    }
     json_auto_t *results =
         client_call(client, "POST", trial, "/orlop/v1/apply?createOnly=true&dryRun=All");
     json_t *result = json_array_get(json_at(results, "items"), 0);

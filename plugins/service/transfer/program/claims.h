@@ -32,8 +32,8 @@ void claim_set_size(json_t *claim, uint64_t bytes);
  * has no mount, owners or record of the last `apply`. */
 json_t *claim_settings(json_t *claim, bool stays);
 /* Has the agent check the claim as for `orlop create`, and gives it the default class if it has
- * none. */
-bool claim_check(struct client *client, json_t *claim, bool replaces);
+ * none. `old` is the claim that it is to replace, or NULL. */
+bool claim_check(struct client *client, json_t *claim, json_t *old);
 
 /* Makes the volume for the claim, with room for `data_bytes` of files. If they do not fit, that
  * fails; or with `may_grow`, the claim and the volume get larger. */

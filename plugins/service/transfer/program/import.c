@@ -8,7 +8,6 @@
 
 #include <fcntl.h>
 
-/* Before any of the stream is read, since a pipe cannot be read twice. */
 static bool check_name(struct invocation *call, const char *name, struct subject *old)
 {
     AUTO_FREE char *path = path_of(KIND_CLAIM, call->namespace_name, name);
@@ -105,22 +104,25 @@ static bool fill(struct stream *stream, int target, bool raw, uint64_t data_byte
     return false;
 }
 
-/* A volume on this node must be idle, as for a move. */
+/* The old claim may have been bound or protected meanwhile. A volume on this node must be idle, as
+ * for a move. */
 static bool commit(struct invocation *call, struct link *link, json_t *claim, bool retain,
-                   const struct subject *old)
+                   const char *old_uid)
 {
-    if (old->volume && !link_try_volume(link, subject_id(old), READ_ALONE))
+    SUBJECT(old);
+    if (old_uid && !check_name(call, object_name(claim), &old))
+        return false;
+    if (old.volume && !link_try_volume(link, subject_id(&old), READ_ALONE))
         return link_explain(link);
-    json_t *replaces = old->claim ? json_pack("{s:s, s:s*}", "uid", object_uid(old->claim),
-                                              "volume", object_name(old->pv))
-                                  : NULL;
+    json_t *replaces =
+        old_uid ? json_pack("{s:s, s:s*}", "uid", old_uid, "volume", object_name(old.pv)) : NULL;
     if (!link_commit(
             link,
             json_pack("{s:O, s:b, s:o*}", "claim", claim, "retain", retain, "replaces", replaces),
             call->client.timeout))
         return false;
-    if (old->pv)
-        say("the former data is retained in the PersistentVolume %s", object_name(old->pv));
+    if (old.pv)
+        say("the former data is retained in the PersistentVolume %s", object_name(old.pv));
     return true;
 }
 
@@ -137,6 +139,7 @@ int run_import(struct invocation *call)
     if (isatty(input))
         return usage_error(call, "a stream does not come from a terminal: give -f FILE, or a pipe; "
                                  "and leave out the -t of ssh and kubectl exec");
+    /* The name is checked before any of the stream is read, since a pipe cannot be read twice. */
     SUBJECT(old);
     json_t *description = NULL;
     CLEANUP(stream_close)
@@ -150,7 +153,7 @@ int run_import(struct invocation *call)
         !target_make(&link, claim, MIN(data_bytes, UINT64_C(1) << 60),
                      !option_given(call, "size")) ||
         !fill(stream, link.target, claim_is_raw(claim), data_bytes) ||
-        !commit(call, &link, claim, json_true_at(description, "retain"), &old))
+        !commit(call, &link, claim, json_true_at(description, "retain"), object_uid(old.claim)))
         return EXIT_FAILURE;
     json_auto_t *made = claim_from_operand(call);
     return made ? claim_settle(call, made, "imported") : EXIT_FAILURE;

@@ -66,7 +66,7 @@ static int plan(struct move *move)
     json_put_at(claim, "spec.storageClassName", json_from_text(class));
     claim_set_size(claim, bytes);
     if (!subject_can_be_replaced(&call->client, subject) ||
-        !claim_check(&call->client, claim, true))
+        !claim_check(&call->client, claim, subject->claim))
         return EXIT_FAILURE;
     move->claim = json_incref(claim);
     return EXIT_SUCCESS;
