@@ -92,6 +92,7 @@ stalled_export() {
   odd_files "$SANDBOX/db"
   # GNU tar does not unescape a space in an attribute's name.
   setfattr -x 'user.a b=%41' "$SANDBOX/db/three"
+  setfacl -x u:4000000000,g:4000000000 "$SANDBOX"/db/{,three}
   fingerprint "$SANDBOX/db" >"$SANDBOX/files"
   run -0 orlop export db -o "$STREAM"
   says "db exported to $STREAM: 1.1Mi of data"
@@ -365,12 +366,12 @@ stalled_export() {
   not end_import
   grep 'is protected' "$SANDBOX_ROOT/import"
 
-  fault create.before final
+  fault create.before transient
   orlop create late --class small --size 64Mi --no-wait
-  fault create.before final "$(field pvc late .metadata.uid)"
+  fault create.before transient "$(field pvc late .metadata.uid)"
   stalled_import late --replace
   mend
-  orlop mount late "$SANDBOX/late"
+  await field_is pvc late .status.phase Bound
   end_import
   grep 'former data is retained' "$SANDBOX_ROOT/import"
   only_volumes 3
