@@ -22,6 +22,7 @@ odd_files() (
   echo program >setuid && chown 1234:4000000 setuid && chmod 6751 setuid
   setfattr -n security.capability -v 0sAQAAAgAgAAAAAAAAAAAAAAAAAAA= nothing
   setfattr -n 'user.a b=%41' -v 0x00ff0a three && setfattr -n user.empty three
+  setfattr -n user.rsync.%stat -v '100644 0,0 5:5' nothing
   setfattr -n trusted.folder -v here tree && setfattr -n user.root -v top .
   echo before >shared/before
   setfacl -m u:1001:r,g:4000000000:rw three && setfacl -m u:1001:rwx,d:u:1003:rx shared

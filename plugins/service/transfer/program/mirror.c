@@ -40,6 +40,7 @@ static void become_rsync(const struct mirror *mirror, pid_t parent, int output, 
                                  "--hard-links",
                                  "--acls",
                                  "--xattrs",
+                                 "--xattrs", /* Twice, for user.rsync.%* too. */
                                  ATTRIBUTE_FILTERS,
                                  "--atimes",
                                  "--sparse",
