@@ -198,6 +198,25 @@ settled_for_two_seconds() {
   fill check "$SANDBOX/db/more" 330Mi
 }
 
+@test "a volume that outgrows the new one during a pass is followed" {
+  small_db folder
+  with_rsync "[[ -e $SANDBOX_ROOT/grown ]] || { touch $SANDBOX_ROOT/grown; export PATH='$PATH' ORLOP_SOCKET=$ORLOP_SOCKET
+    orlop grow db 128Mi && fill bytes $SANDBOX/db/more 70Mi && exec rsync \"\$@\"; }"
+  orlop move db --class other
+  field_is pvc db .status.capacity.storage 128Mi
+  fill check "$SANDBOX/db/more" 70Mi
+}
+
+@test "more files than the new volume has inodes are refused first, or get a larger one" {
+  small_db folder
+  (cd "$SANDBOX/db" && seq 4200 | xargs touch)
+  run -1 orlop move db --class other --size 64Mi
+  says '4203 files do not fit into a volume of 64Mi'
+  orlop export db | orlop import copy --class other
+  run -0 orlop move db --class other
+  says 'its data needs more than 64Mi here'
+}
+
 @test "a copy that differs is found, and the old volume stays" {
   small_db
   setfattr -n user.key -v value "$SANDBOX/db/data"
@@ -305,6 +324,19 @@ settled_for_two_seconds() {
   end_move
   cmp "$SANDBOX/db" "$SANDBOX/expected"
   only_volumes 1
+}
+
+@test "a raw volume is not moved to sectors of another size, and an import of it warns" {
+  pool_on btrfs 300M
+  agent_stop
+  faulty_start --set plugins.second.plugin=loop --set "plugins.second.pool_dir=$POOL"
+  make_class first pool=loop
+  make_class second pool=second
+  claim db 8Mi '.spec += {storageClassName: "first", volumeMode: "Block"}' | orlop apply -f -
+  run -1 orlop move db --class second
+  says "its sectors have 512 bytes, and the new volume's 4096"
+  run -0 bash -c 'orlop export db | orlop import copy --class second'
+  says 'warning: its sectors have 512 bytes'
 }
 
 @test "a disk that was adopted is left as it is" {

@@ -5,11 +5,15 @@
 #include "support/kube/quantity.h"
 #include "support/schema/names.h"
 
+#include <inttypes.h>
 #include <sys/statvfs.h>
 
 #define MOUNT_PREFIX "orlop.io/mount-"
 /* What a filesystem is taken to need beside the files, when it has to be made larger. */
 #define SPARE_BYTES (32 * MIB)
+/* What a growth gives can only be estimated: a small ext4 may gain no inodes by one. */
+#define MOST_GROWTHS 4
+#define MOST_LACKING (UINT64_C(1) << 60)
 
 void subject_complete(struct client *client, struct subject *subject)
 {
@@ -177,45 +181,55 @@ bool claim_check(struct client *client, json_t *claim, json_t *old)
     return !text_empty(class) && json_put_at(claim, "spec.storageClassName", json_string(class));
 }
 
-/* Where the size is not enforced, the filesystem is the pool's. */
-static bool measure_room(const struct link *link, json_t *claim, uint64_t *room)
+/* The size that the claim needs for these files, which is its own if they fit; and what does not.
+ * Where the size is not enforced, the filesystem is the pool's. */
+static bool measure_need(const struct link *link, json_t *claim, struct tree_size size,
+                         uint64_t *need, char **excess)
 {
     struct statvfs status;
     if (fstatvfs(link->target, &status) < 0) {
         fail("cannot measure the new volume: %m");
         return false;
     }
-    *room = MIN((uint64_t)status.f_bavail * status.f_frsize, object_bytes(claim, CLAIM_REQUEST));
+    uint64_t bytes = object_bytes(claim, CLAIM_REQUEST);
+    uint64_t room = MIN((uint64_t)status.f_bavail * status.f_frsize, bytes);
+    uint64_t lacking = 0;
+    if (size.bytes > room) {
+        lacking = size.bytes - room;
+        *excess = must(text_format("%s of data", quantity_approximate(size.bytes).text));
+    }
+    /* btrfs counts no inodes. The others have them in proportion to their size. */
+    if (status.f_files > 0 && size.inodes > status.f_favail) {
+        double share = (double)(size.inodes - status.f_favail) / (double)status.f_files;
+        lacking = MAX(lacking, (uint64_t)MIN(share * (double)bytes + 1, (double)MOST_LACKING));
+        if (!*excess)
+            *excess = must(text_format("%" PRIu64 " files", size.inodes));
+    }
+    *need = lacking ? roundup(bytes + lacking + lacking / 8 + SPARE_BYTES, MIB) : bytes;
     return true;
 }
 
-static bool does_not_fit(json_t *claim, uint64_t data_bytes, uint64_t enough)
-{
-    fail("%s of data do not fit into a volume of %s", quantity_approximate(data_bytes).text,
-         json_text_at(claim, CLAIM_REQUEST));
-    hint("give --size %s or more", quantity_format((int64_t)enough).text);
-    return false;
-}
-
-bool target_make(struct link *link, json_t *claim, uint64_t data_bytes, bool may_grow)
+bool target_make(struct link *link, json_t *claim, struct tree_size size, bool may_grow)
 {
     show_progress("making the new volume");
-    uint64_t bytes = object_bytes(claim, CLAIM_REQUEST);
-    uint64_t room = 0;
-    if (!link_write(link, claim))
-        return false;
-    if (claim_is_raw(claim))
-        return true;
-    if (!measure_room(link, claim, &room))
-        return false;
-    if (data_bytes <= room)
-        return true;
-    uint64_t lacking = data_bytes - room;
-    uint64_t enough = roundup(bytes + lacking + lacking / 8 + SPARE_BYTES, MIB);
-    if (!may_grow)
-        return does_not_fit(claim, data_bytes, enough);
-    warning("its data needs more than %s here, so it gets %s", quantity_approximate(bytes).text,
-            quantity_approximate(enough).text);
-    claim_set_size(claim, enough);
-    return link_write(link, claim);
+    uint64_t asked = object_bytes(claim, CLAIM_REQUEST);
+    for (unsigned growths = 0; link_write(link, claim); growths++) {
+        uint64_t need = 0;
+        AUTO_FREE char *excess = NULL;
+        if (!claim_is_raw(claim) && !measure_need(link, claim, size, &need, &excess))
+            return false;
+        if (!excess && growths > 0)
+            warning("its data needs more than %s here, so it gets %s",
+                    quantity_approximate(asked).text,
+                    quantity_approximate(object_bytes(claim, CLAIM_REQUEST)).text);
+        if (!excess)
+            return true;
+        if (!may_grow || growths == MOST_GROWTHS) {
+            fail("%s do not fit into a volume of %s", excess, json_text_at(claim, CLAIM_REQUEST));
+            hint("give --size %s or more", quantity_format((int64_t)need).text);
+            return false;
+        }
+        claim_set_size(claim, need);
+    }
+    return false;
 }

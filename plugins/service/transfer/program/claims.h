@@ -3,6 +3,7 @@
 #define TRANSFER_CLAIMS_H
 
 #include "link.h"
+#include "tree.h"
 
 /* A bound claim, its PersistentVolume, and the VOLUME of docs/api.md. */
 struct subject {
@@ -35,8 +36,8 @@ json_t *claim_settings(json_t *claim, bool stays);
  * none. `old` is the claim that it is to replace, or NULL. */
 bool claim_check(struct client *client, json_t *claim, json_t *old);
 
-/* Makes the volume for the claim, with room for `data_bytes` of files. If they do not fit, that
+/* Makes the volume for the claim, with room for files of that size. If they do not fit, that
  * fails; or with `may_grow`, the claim and the volume get larger. */
-bool target_make(struct link *link, json_t *claim, uint64_t data_bytes, bool may_grow);
+bool target_make(struct link *link, json_t *claim, struct tree_size size, bool may_grow);
 
 #endif

@@ -185,17 +185,19 @@ static bool write_stream(int output, json_t *settings, int source, uint64_t *dat
     json_t *claim = json_at(settings, "claim");
     bool raw = claim_is_raw(claim);
     struct raw_map map = {0};
-    bool measured = raw ? raw_map(source, &map) : tree_measure(source, data_bytes);
+    struct tree_size size = {0};
+    bool measured = raw ? raw_map(source, &map) : tree_measure(source, &size);
     AUTO_FREE UNUSED struct range *ranges = map.ranges;
     if (!measured)
         return false;
-    if (raw) {
-        *data_bytes = map.data_bytes;
+    *data_bytes = raw ? map.data_bytes : size.bytes;
+    if (raw)
         claim_set_size(claim, map.device_bytes);
-    }
     json_auto_t *description = json_pack(
         "{s:i, s:s, s:s, s:I}", "version", STREAM_FORMAT, "writer", "orlop " ORLOP_VERSION, "time",
         timestamp_format(clock_wall()).text, "dataBytes", (json_int_t)*data_bytes);
+    json_object_set_new(description, raw ? "sectorBytes" : "inodes",
+                        json_integer(raw ? raw_sector_bytes(source) : (json_int_t)size.inodes));
     json_object_update(description, settings);
     struct meter meter = meter_start("exporting", *data_bytes);
     return stream_write(output, description, source, raw ? &map : NULL, &meter);

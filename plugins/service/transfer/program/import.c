@@ -89,9 +89,18 @@ static json_t *new_claim(struct invocation *call, json_t *description, const str
     return good ? json_incref(claim) : NULL;
 }
 
-static bool fill(struct stream *stream, int target, bool raw, uint64_t data_bytes)
+/* 0 if the description has none. It is bounded, so that sums of it cannot overflow. */
+static uint64_t stated(json_t *description, const char *key)
 {
-    struct meter meter = meter_start("importing", data_bytes);
+    return MIN((uint64_t)MAX(json_integer_at(description, key, 0), 0), UINT64_C(1) << 60);
+}
+
+static bool fill(struct stream *stream, int target, bool raw, json_t *description)
+{
+    uint32_t former = (uint32_t)stated(description, "sectorBytes");
+    if (raw && former && former != raw_sector_bytes(target))
+        warning(SECTORS_DIFFER, former, raw_sector_bytes(target));
+    struct meter meter = meter_start("importing", stated(description, "dataBytes"));
     uint64_t device_bytes = 0;
     if (raw ? !raw_size(target, &device_bytes) ||
                   !stream_read_image(stream, target, device_bytes, &meter)
@@ -147,12 +156,12 @@ int run_import(struct invocation *call)
                                 ? stream_open(input, &description)
                                 : NULL;
     json_auto_t *claim = stream ? new_claim(call, description, &old, bytes) : NULL;
-    uint64_t data_bytes = (uint64_t)MAX(json_integer_at(description, "dataBytes", 0), 0);
+    const struct tree_size size = {stated(description, "dataBytes"), stated(description, "inodes")};
     LINK(link);
     if (!claim || !link_open(&link, call, claim) ||
-        !target_make(&link, claim, MIN(data_bytes, UINT64_C(1) << 60),
+        !target_make(&link, claim, size,
                      !option_given(call, "size")) ||
-        !fill(stream, link.target, claim_is_raw(claim), data_bytes) ||
+        !fill(stream, link.target, claim_is_raw(claim), description) ||
         !commit(call, &link, claim, json_true_at(description, "retain"), object_uid(old.claim)))
         return EXIT_FAILURE;
     json_auto_t *made = claim_from_operand(call);

@@ -71,25 +71,37 @@ static void follow_progress(int output, struct meter *meter)
     }
 }
 
-static bool judge_rsync(const struct mirror *mirror, int status, int errors)
+static bool judge_rsync(struct mirror *mirror, int status, int errors)
 {
     int code = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
     if (code == 0 || (code == RSYNC_VANISHED && !mirror->is_last))
         return true;
-    char text[512] = "";
-    bool said = pread(errors, text, sizeof(text) - 1, 0) > 0;
-    int length = (int)strcspn(text, "\n");
-    if (code == RSYNC_PARTIAL && !mirror->is_last) {
-        warning("a file is left for a later pass: %.*s", length, text);
-        return true;
+    char text[2 * PATH_MAX] = "a signal ended it";
+    ssize_t length = pread(errors, text, sizeof(text) - 1, 0);
+    if (length > 0)
+        text[length] = '\0';
+    bool no_room = strstr(text, strerror(ENOSPC)) || strstr(text, strerror(EDQUOT));
+    text[strcspn(text, "\n")] = '\0';
+    if (no_room) {
+        mirror->shortage = must(strdup(text));
+    } else if (code == RSYNC_PARTIAL && !mirror->is_last) {
+        warning("a file is left for a later pass: %s", text);
+    } else {
+        fail("rsync failed: %s", text);
+        return false;
     }
-    fail("rsync failed: %.*s", said ? length : INT_MAX, said ? text : "a signal ended it");
-    if (strstr(text, strerror(ENOSPC)) || strstr(text, strerror(EDQUOT)))
-        hint("give a larger --size");
+    return true;
+}
+
+bool mirror_explain_shortage(const struct mirror *mirror)
+{
+    fail("the new volume has no room: %s", mirror->shortage);
+    bool of_attribute = strstr(mirror->shortage, "setxattr(") || strstr(mirror->shortage, "set_acl:");
+    hint(of_attribute ? ATTRIBUTE_HINT : "give a larger --size");
     return false;
 }
 
-static bool run_rsync(const struct mirror *mirror)
+static bool run_rsync(struct mirror *mirror)
 {
     int ends[2];
     AUTO_CLOSE int errors = memfd_create("rsync", MFD_CLOEXEC);
@@ -112,9 +124,15 @@ static bool run_rsync(const struct mirror *mirror)
 
 bool mirror_pass(struct mirror *mirror)
 {
-    if (!tree_measure(mirror->source, &mirror->pending_bytes) ||
-        !tree_walk(mirror->target, mirror->source, drop_unverified, mirror) || !run_rsync(mirror))
+    struct tree_size size;
+    free(TAKE(mirror->shortage));
+    if (!tree_measure(mirror->source, &size))
         return false;
+    mirror->pending_bytes = size.bytes;
+    if (!tree_walk(mirror->target, mirror->source, drop_unverified, mirror) || !run_rsync(mirror))
+        return false;
+    if (mirror->shortage && mirror->is_last)
+        return mirror_explain_shortage(mirror);
     show_progress("writing it to the disk");
     if (syncfs(mirror->target) == 0)
         return mirror_compare(mirror);

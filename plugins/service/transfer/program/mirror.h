@@ -27,9 +27,14 @@ struct mirror {
     struct stamps verified;
     /* How much this pass found to copy. */
     uint64_t pending_bytes;
+    /* What rsync said, allocated, if the target ran out of room in this pass; or NULL. */
+    char *shortage;
 };
 
+/* Unless it is the last, a pass with a shortage succeeds, and what it has copied is kept. */
 bool mirror_pass(struct mirror *mirror);
+/* Returns false. */
+bool mirror_explain_shortage(const struct mirror *mirror);
 
 /* compare.c */
 bool mirror_is_verified(const struct mirror *mirror, const struct stat *source,

@@ -36,6 +36,7 @@ static void move_clear(struct move *move)
     subject_clear(&move->subject);
     json_decref(move->claim);
     free(move->mirror.verified.items);
+    free(move->mirror.shortage);
     free(move->busy);
 }
 
@@ -106,8 +107,11 @@ static bool copy(struct move *move, bool is_last)
     } else {
         AUTO_FREE char *source_path = link_path(link, FILE_SOURCE);
         AUTO_FREE char *target_path = link_path(link, FILE_TARGET);
-        move->mirror = (struct mirror){link->source, link->target, source_path,
-                                       target_path,  is_last,      move->mirror.verified};
+        move->mirror.source = link->source;
+        move->mirror.target = link->target;
+        move->mirror.source_path = source_path;
+        move->mirror.target_path = target_path;
+        move->mirror.is_last = is_last;
         copied = mirror_pass(&move->mirror);
         move->copied_bytes = move->mirror.pending_bytes;
     }
@@ -121,23 +125,50 @@ static bool read_beside(struct move *move)
            link_explain(&move->link);
 }
 
-/* Between passes it lets go of the volume, so that a pod can. */
+/* The volume may outgrow the target during a pass. Afterwards it lets go of the volume, so that a
+ * pod can. */
+static bool copy_and_release(struct move *move)
+{
+    while (copy(move, false)) {
+        uint64_t bytes = object_bytes(move->claim, CLAIM_REQUEST);
+        if (!move->mirror.shortage)
+            return link_release(&move->link);
+        if (!look_again(move))
+            return false;
+        if (object_bytes(move->claim, CLAIM_REQUEST) == bytes)
+            return mirror_explain_shortage(&move->mirror);
+    }
+    return false;
+}
+
 static bool copy_ahead(struct move *move)
 {
-    return look_again(move) && read_beside(move) && copy(move, false) && link_release(&move->link);
+    return look_again(move) && read_beside(move) && copy_and_release(move);
+}
+
+/* A partition table or a filesystem on a raw volume counts in its sectors. */
+static bool check_sectors(const struct move *move)
+{
+    uint32_t former = raw_sector_bytes(move->link.source);
+    uint32_t sector = raw_sector_bytes(move->link.target);
+    if (former == sector)
+        return true;
+    fail(SECTORS_DIFFER, former, sector);
+    hint("choose another class; or try it with export and import, which keep the old volume");
+    return false;
 }
 
 static bool copy_most(struct move *move)
 {
-    uint64_t data_bytes = 0;
-    if (!read_beside(move) ||
-        (!claim_is_raw(move->claim) && !tree_measure(move->link.source, &data_bytes)) ||
-        !target_make(&move->link, move->claim, data_bytes, !option_given(move->call, "size")) ||
-        !copy(move, false) || !link_release(&move->link))
+    struct tree_size size = {0};
+    bool raw = claim_is_raw(move->claim);
+    if (!read_beside(move) || (!raw && !tree_measure(move->link.source, &size)) ||
+        !target_make(&move->link, move->claim, size, !option_given(move->call, "size")) ||
+        (raw && !check_sectors(move)) || !copy_and_release(move))
         return false;
     /* A raw volume is read in full by every pass, so another would not shorten the last. */
     uint64_t before = UINT64_MAX;
-    while (!claim_is_raw(move->claim) && move->copied_bytes > LITTLE_BYTES &&
+    while (!raw && move->copied_bytes > LITTLE_BYTES &&
            move->copied_bytes < before / 2) {
         before = move->copied_bytes;
         if (!copy_ahead(move))

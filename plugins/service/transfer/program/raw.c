@@ -6,6 +6,7 @@
 #include "support/cli/output.h"
 
 #include <inttypes.h>
+#include <linux/fs.h>
 #include <linux/loop.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -25,6 +26,12 @@ static bool failed(const char *what, uint64_t offset)
 bool raw_size(int fd, uint64_t *bytes)
 {
     return device_bytes(fd, bytes) || failed("measure", 0);
+}
+
+uint32_t raw_sector_bytes(int fd)
+{
+    int bytes = 0;
+    return ioctl(fd, BLKSSZGET, &bytes) == 0 ? (uint32_t)bytes : 0;
 }
 
 bool raw_read(int fd, char *buffer, size_t bytes, uint64_t offset)

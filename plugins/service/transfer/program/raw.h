@@ -18,6 +18,11 @@ struct raw_map {
 };
 
 bool raw_size(int fd, uint64_t *bytes);
+/* Its logical sector size, or 0 for what is no device. */
+uint32_t raw_sector_bytes(int fd);
+#define SECTORS_DIFFER                                                                             \
+    "its sectors have %u bytes, and the new volume's %u: a partition table or filesystem on it "   \
+    "may not be readable there"
 /* Free its `ranges`, after a failure too. */
 bool raw_map(int fd, struct raw_map *map);
 /* Writes what differs, reads that back, and makes it durable. The target is no smaller. */

@@ -73,25 +73,40 @@ bool tree_walk(int root, int twin_root, tree_visit_fn *visit, void *data)
                        &(struct tree_entry){root, twin_root, ".", "."});
 }
 
+static uint64_t name_count(const struct stat *status)
+{
+    return S_ISDIR(status->st_mode) ? 1 : MAX(status->st_nlink, 1U);
+}
+
 /* Blocks past the end, which xfs allocates ahead, are not copied. */
 uint64_t tree_entry_bytes(const struct stat *status)
 {
     uint64_t bytes = MIN((uint64_t)status->st_blocks * S_BLKSIZE,
                          roundup((uint64_t)status->st_size, BLOCK_BYTES));
-    return (bytes + INODE_BYTES) / (S_ISDIR(status->st_mode) ? 1 : MAX(status->st_nlink, 1U));
+    return (bytes + INODE_BYTES) / name_count(status);
 }
+
+struct sum {
+    uint64_t bytes;
+    /* Each name has its share of an inode. */
+    double inodes;
+};
 
 static bool add_entry(void *data, const struct tree_entry *entry)
 {
-    *(uint64_t *)data += tree_entry_bytes(&entry->status);
+    struct sum *sum = data;
+    sum->bytes += tree_entry_bytes(&entry->status);
+    sum->inodes += 1 / (double)name_count(&entry->status);
     return true;
 }
 
-bool tree_measure(int root, uint64_t *bytes)
+bool tree_measure(int root, struct tree_size *size)
 {
-    *bytes = 0;
+    struct sum sum = {0};
     show_progress("counting its files");
-    return tree_walk(root, -1, add_entry, bytes);
+    bool measured = tree_walk(root, -1, add_entry, &sum);
+    *size = (struct tree_size){sum.bytes, (uint64_t)(sum.inodes + 0.5)};
+    return measured;
 }
 
 bool attribute_is_portable(const char *name)

@@ -24,8 +24,12 @@ bool tree_walk(int root, int twin_root, tree_visit_fn *visit, void *data);
 
 /* About how much room a copy of the entry takes. Hard links share it. */
 uint64_t tree_entry_bytes(const struct stat *status);
-/* The same for all of a tree. */
-bool tree_measure(int root, uint64_t *bytes);
+
+struct tree_size {
+    uint64_t bytes;
+    uint64_t inodes;
+};
+bool tree_measure(int root, struct tree_size *size);
 
 /* Whether an extended attribute means the same on any filesystem. The others are how xfs shows
  * ACLs, and btrfs's own settings. */
