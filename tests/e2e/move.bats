@@ -253,6 +253,15 @@ settled_for_two_seconds() {
   says 'db is in use'
   kill -KILL "$mover"
   is_unmoved
+
+  rm "$SANDBOX_ROOT/last"
+  orlop move db --class other 2>"$SANDBOX_ROOT/move" 3>&- &
+  mover=$!
+  await test -e "$SANDBOX_ROOT/last"
+  agent_stop
+  await grep 'orlopd has stopped' "$SANDBOX_ROOT/move"
+  faulty_start
+  is_unmoved
 }
 
 @test "a claim that is deleted meanwhile is not brought back" {

@@ -4,6 +4,7 @@
 #include "support/time/clock.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/stat.h>
 
 /* Long enough for the agent to say what a commit is waiting for. */
@@ -12,6 +13,22 @@
 char *link_path(const struct link *link, const char *file)
 {
     return must(text_format("%s/%s", json_text_of(link->opened, "folder"), file));
+}
+
+static void on_agent_gone(UNUSED int number)
+{
+    static const char message[] =
+        "\norlop: orlopd has stopped, so nothing is changed: run the command again\n";
+    UNUSED ssize_t written = write(STDERR_FILENO, message, sizeof(message) - 1);
+    _exit(EXIT_FAILURE);
+}
+
+/* The agent's next run commits nothing of this, and needs its volumes back. An export can go on. */
+static void end_with_agent(const struct link *link)
+{
+    signal(SIGIO, on_agent_gone);
+    fcntl(link->lifeline, F_SETOWN, getpid());
+    fcntl(link->lifeline, F_SETFL, O_ASYNC);
 }
 
 bool link_open(struct link *link, const struct invocation *call, json_t *claim)
@@ -28,6 +45,8 @@ bool link_open(struct link *link, const struct invocation *call, json_t *claim)
         link->client.timeout = 0;
     AUTO_FREE char *path = link_path(link, FILE_LIFELINE);
     link->lifeline = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    if (link->lifeline >= 0 && claim)
+        end_with_agent(link);
     if (link->lifeline >= 0)
         return true;
     fail("cannot open %s: %m", path);
@@ -119,6 +138,7 @@ bool link_commit(struct link *link, json_t *body, int64_t timeout)
 {
     json_auto_t *owned = body;
     struct label claim = object_arguments(json_at(owned, "claim"));
+    signal(SIGIO, SIG_IGN);
     close_volume(&link->source);
     close_volume(&link->target);
     int64_t deadline = client_deadline(&(struct client){.timeout = timeout});
@@ -145,6 +165,7 @@ bool link_commit(struct link *link, json_t *body, int64_t timeout)
 
 void link_close(struct link *link)
 {
+    signal(SIGIO, SIG_IGN);
     close_volume(&link->source);
     close_volume(&link->target);
     if (link->opened && !link->client.error) {

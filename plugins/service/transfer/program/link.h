@@ -23,7 +23,8 @@ struct link {
 #define LINK(name)                                                                                 \
     CLEANUP(link_close) struct link name = {.lifeline = -1, .source = -1, .target = -1}
 
-/* `claim` is the one that it is to make, or NULL. */
+/* `claim` is the one that it is to make, or NULL. With one, the process exits if the agent stops
+ * before the commit. */
 bool link_open(struct link *link, const struct invocation *call, json_t *claim);
 /* Waits for the agent to clear up. */
 void link_close(struct link *link);
