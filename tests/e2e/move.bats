@@ -201,20 +201,20 @@ settled_for_two_seconds() {
 @test "a volume that outgrows the new one during a pass is followed" {
   small_db folder
   with_rsync "[[ -e $SANDBOX_ROOT/grown ]] || { touch $SANDBOX_ROOT/grown; export PATH='$PATH' ORLOP_SOCKET=$ORLOP_SOCKET
-    orlop grow db 128Mi && fill bytes $SANDBOX/db/more 70Mi && exec rsync \"\$@\"; }"
+    orlop grow db 128Mi && fill bytes $SANDBOX/db/more 70Mi && echo 'file has vanished: x' >&2 && exec rsync \"\$@\"; }"
   orlop move db --class other
   field_is pvc db .status.capacity.storage 128Mi
   fill check "$SANDBOX/db/more" 70Mi
 }
 
 @test "more files than the new volume has inodes are refused first, or get a larger one" {
-  small_db folder
-  (cd "$SANDBOX/db" && seq 4200 | xargs touch)
-  run -1 orlop move db --class other --size 64Mi
-  says '4203 files do not fit into a volume of 64Mi'
+  orlop create db --class folder --size 32Mi --mount "$SANDBOX/db"
+  (cd "$SANDBOX/db" && seq 8300 | xargs touch)
+  run -1 orlop move db --class other --size 32Mi
+  says '8301 files do not fit into a volume of 32Mi'
   orlop export db | orlop import copy --class other
   run -0 orlop move db --class other
-  says 'its data needs more than 64Mi here'
+  says 'its data needs more than 32Mi here'
 }
 
 @test "a copy that differs is found, and the old volume stays" {

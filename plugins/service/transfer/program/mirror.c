@@ -71,19 +71,37 @@ static void follow_progress(int output, struct meter *meter)
     }
 }
 
+static bool says_no_room(const char *line)
+{
+    return strstr(line, strerror(ENOSPC)) || strstr(line, strerror(EDQUOT));
+}
+
+/* An allocated line of rsync's errors: the first that is about room, or else the first that is not
+ * about a file which has gone meanwhile. */
+static char *find_cause(int errors)
+{
+    AUTO_FCLOSE FILE *lines = must(fdopen(dup(errors), "r"));
+    AUTO_FREE char *line = NULL;
+    AUTO_FREE char *cause = NULL;
+    rewind(lines);
+    for (size_t size = 0; getline(&line, &size, lines) > 0;) {
+        line[strcspn(line, "\n")] = '\0';
+        if (says_no_room(line))
+            return TAKE(line);
+        if (!cause && !strstr(line, " has vanished: "))
+            cause = must(strdup(line));
+    }
+    return cause ? TAKE(cause) : must(strdup("a signal ended it"));
+}
+
 static bool judge_rsync(struct mirror *mirror, int status, int errors)
 {
     int code = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
     if (code == 0 || (code == RSYNC_VANISHED && !mirror->is_last))
         return true;
-    char text[2 * PATH_MAX] = "a signal ended it";
-    ssize_t length = pread(errors, text, sizeof(text) - 1, 0);
-    if (length > 0)
-        text[length] = '\0';
-    bool no_room = strstr(text, strerror(ENOSPC)) || strstr(text, strerror(EDQUOT));
-    text[strcspn(text, "\n")] = '\0';
-    if (no_room) {
-        mirror->shortage = must(strdup(text));
+    AUTO_FREE char *text = find_cause(errors);
+    if (says_no_room(text)) {
+        mirror->shortage = TAKE(text);
     } else if (code == RSYNC_PARTIAL && !mirror->is_last) {
         warning("a file is left for a later pass: %s", text);
     } else {
