@@ -160,7 +160,7 @@ stalled_export() {
   for mib in 0 70 127; do
     dd if=/dev/urandom of="$SANDBOX/db" bs=1M seek="$mib" count=1 conv=fsync status=none
   done
-  orlop export db -o "$STREAM"
+  orlop export db -o /dev/stdout >"$STREAM"
   at_least $((4 * MIB)) "$(stat -c %s "$STREAM")"
   orlop import copy -f "$STREAM" --mount "$SANDBOX/copy"
   cmp "$SANDBOX/db" "$SANDBOX/copy"

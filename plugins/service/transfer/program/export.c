@@ -35,10 +35,20 @@ static void output_clear(struct output *output)
         cleanup_close(&output->fd);
 }
 
+/* As /dev/stdout is. A new file in its place would not be the one that the caller has open. */
+static bool is_standard_output(const char *path)
+{
+    struct stat named;
+    struct stat output;
+    return !path || text_equal(path, "-") ||
+           (stat(path, &named) == 0 && fstat(STDOUT_FILENO, &output) == 0 &&
+            named.st_dev == output.st_dev && named.st_ino == output.st_ino);
+}
+
 static bool output_open(struct output *output, const char *path)
 {
     struct stat status;
-    *output = (struct output){STDOUT_FILENO, text_equal(path, "-") ? NULL : path};
+    *output = (struct output){STDOUT_FILENO, is_standard_output(path) ? NULL : path};
     if (!output->path)
         return true;
     output->fd = -1;

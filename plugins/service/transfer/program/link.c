@@ -148,10 +148,10 @@ bool link_commit(struct link *link, json_t *body, int64_t timeout)
         const char *waiting = json_text_of(reply, "waiting");
         if (reply && !waiting)
             return true;
-        if (!reply && link->refusal)
-            return link_explain(link);
         if (!reply) {
-            hint("it is done whole or not at all: \"orlop describe %s\" says which", claim.text);
+            link_explain(link);
+            if (!link->busy)
+                hint("it is done whole or not at all: \"orlop describe %s\" says which", claim.text);
             return false;
         }
         if (deadline && clock_monotonic() > deadline) {
