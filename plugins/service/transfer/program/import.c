@@ -159,8 +159,7 @@ int run_import(struct invocation *call)
     const struct tree_size size = {stated(description, "dataBytes"), stated(description, "inodes")};
     LINK(link);
     if (!claim || !link_open(&link, call, claim) ||
-        !target_make(&link, claim, size,
-                     !option_given(call, "size")) ||
+        !target_make(&link, claim, size, !option_given(call, "size")) ||
         !fill(stream, link.target, claim_is_raw(claim), description) ||
         !commit(call, &link, claim, json_true_at(description, "retain"), object_uid(old.claim)))
         return EXIT_FAILURE;

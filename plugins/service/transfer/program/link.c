@@ -151,7 +151,8 @@ bool link_commit(struct link *link, json_t *body, int64_t timeout)
         if (!reply) {
             link_explain(link);
             if (!link->busy)
-                hint("it is done whole or not at all: \"orlop describe %s\" says which", claim.text);
+                hint("it is done whole or not at all: \"orlop describe %s\" says which",
+                     claim.text);
             return false;
         }
         if (deadline && clock_monotonic() > deadline) {

@@ -114,7 +114,8 @@ static bool judge_rsync(struct mirror *mirror, int status, int errors)
 bool mirror_explain_shortage(const struct mirror *mirror)
 {
     fail("the new volume has no room: %s", mirror->shortage);
-    bool of_attribute = strstr(mirror->shortage, "setxattr(") || strstr(mirror->shortage, "set_acl:");
+    bool of_attribute =
+        strstr(mirror->shortage, "setxattr(") || strstr(mirror->shortage, "set_acl:");
     hint(of_attribute ? ATTRIBUTE_HINT : "give a larger --size");
     return false;
 }

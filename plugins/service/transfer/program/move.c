@@ -168,8 +168,7 @@ static bool copy_most(struct move *move)
         return false;
     /* A raw volume is read in full by every pass, so another would not shorten the last. */
     uint64_t before = UINT64_MAX;
-    while (!raw && move->copied_bytes > LITTLE_BYTES &&
-           move->copied_bytes < before / 2) {
+    while (!raw && move->copied_bytes > LITTLE_BYTES && move->copied_bytes < before / 2) {
         before = move->copied_bytes;
         if (!copy_ahead(move))
             return false;
