@@ -169,12 +169,15 @@ stalled_export() {
   rm "$SANDBOX/data.img"
   run -1 orlop import less -f "$STREAM" --size 64Mi
   says 'a raw volume cannot be made smaller'
+  orlop create files --class small --size 32Mi --mount "$SANDBOX/files"
+  run -1 orlop import files -f "$STREAM" --replace
+  says 'only one of the two volumes is raw'
   make_class folder type=dir
   run -1 orlop import other -f "$STREAM" --class folder
   says 'cannot serve volumeMode Block'
   claim blank 8Mi '.spec.volumeMode = "Block"' | orlop apply -f -
   orlop export blank | orlop import blank-copy
-  only_volumes 4
+  only_volumes 5
 }
 
 @test "a copy that is only read needs no room of its own" {

@@ -56,10 +56,20 @@ static bool choose_mount(const struct invocation *call, json_t *claim, json_t *o
         if (object_annotation(old, kept[i]))
             json_object_set_new(annotations, kept[i], json_string(object_annotation(old, kept[i])));
     }
-    if (!option_given(call, "mount"))
+    if (option_given(call, "mount")) {
+        AUTO_FREE char *path = path_argument(option_text(call, "mount"));
+        if (!path)
+            return false;
+        json_object_set_new(annotations, ANNOTATION_MOUNT_PATH, json_string(path));
+    }
+    const char *former = object_annotation(old, ANNOTATION_MOUNT_PATH);
+    if (!former || claim_is_raw(old) == claim_is_raw(claim) ||
+        !text_equal(former, object_annotation(claim, ANNOTATION_MOUNT_PATH)))
         return true;
-    AUTO_FREE char *path = path_argument(option_text(call, "mount"));
-    return path && json_object_set_new(annotations, ANNOTATION_MOUNT_PATH, json_string(path)) == 0;
+    fail("%s cannot keep its mount at %s, since only one of the two volumes is raw",
+         object_name(old), former);
+    hint("give another path with --mount");
+    return false;
 }
 
 static bool choose_size(const struct invocation *call, json_t *claim, uint64_t bytes)
