@@ -19,6 +19,8 @@ const char *volatile unfinished_file;
 struct output {
     int fd;
     const char *path;
+    /* Where the path leads, if it is to a regular file; and that file's name until it is whole. */
+    char *file;
     char *draft;
 };
 
@@ -27,19 +29,37 @@ static void output_clear(struct output *output)
     if (output->draft)
         unlink(output->draft);
     unfinished_file = NULL;
+    free(output->file);
     free(output->draft);
     if (output->path)
         cleanup_close(&output->fd);
 }
 
+/* As /dev/stdout is. A new file in its place would not be the one that the caller has open. */
+static bool is_standard_output(const char *path)
+{
+    struct stat named;
+    struct stat output;
+    return !path || text_equal(path, "-") ||
+           (stat(path, &named) == 0 && fstat(STDOUT_FILENO, &output) == 0 &&
+            named.st_dev == output.st_dev && named.st_ino == output.st_ino);
+}
+
 static bool output_open(struct output *output, const char *path)
 {
     struct stat status;
-    *output = (struct output){STDOUT_FILENO, text_equal(path, "-") ? NULL : path};
-    if (output->path && lstat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
-        output->fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    } else if (output->path) {
-        AUTO_FREE char *draft = must(text_format("%s.XXXXXX", path));
+    *output = (struct output){STDOUT_FILENO, is_standard_output(path) ? NULL : path};
+    if (!output->path)
+        return true;
+    output->fd = -1;
+    if (lstat(path, &status) < 0)
+        output->file = must(strdup(path));
+    else if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        output->file = realpath(path, NULL);
+    else /* O_EXCL refuses a disk that is in use, and means nothing for the rest. */
+        output->fd = open(path, O_WRONLY | O_EXCL | O_CLOEXEC);
+    if (output->file) {
+        AUTO_FREE char *draft = must(text_format("%s.XXXXXX", output->file));
         output->fd = mkostemp(draft, O_CLOEXEC);
         output->draft = output->fd < 0 ? NULL : TAKE(draft);
         unfinished_file = output->draft;
@@ -53,8 +73,8 @@ static bool output_finish(struct output *output)
 {
     bool finished = fsync(output->fd) == 0 || errno == EINVAL || errno == EROFS;
     if (finished && output->draft) {
-        AUTO_FREE char *copy = must(strdup(output->path));
-        finished = rename(output->draft, output->path) == 0 && folder_sync(dirname(copy));
+        AUTO_FREE char *copy = must(strdup(output->file));
+        finished = rename(output->draft, output->file) == 0 && folder_sync(dirname(copy));
     }
     if (!finished)
         fail("cannot write %s: %m", text_or(output->path, "the stream"));
@@ -175,17 +195,19 @@ static bool write_stream(int output, json_t *settings, int source, uint64_t *dat
     json_t *claim = json_at(settings, "claim");
     bool raw = claim_is_raw(claim);
     struct raw_map map = {0};
-    bool measured = raw ? raw_map(source, &map) : tree_measure(source, data_bytes);
+    struct tree_size size = {0};
+    bool measured = raw ? raw_map(source, &map) : tree_measure(source, &size);
     AUTO_FREE UNUSED struct range *ranges = map.ranges;
     if (!measured)
         return false;
-    if (raw) {
-        *data_bytes = map.data_bytes;
+    *data_bytes = raw ? map.data_bytes : size.bytes;
+    if (raw)
         claim_set_size(claim, map.device_bytes);
-    }
     json_auto_t *description = json_pack(
         "{s:i, s:s, s:s, s:I}", "version", STREAM_FORMAT, "writer", "orlop " ORLOP_VERSION, "time",
         timestamp_format(clock_wall()).text, "dataBytes", (json_int_t)*data_bytes);
+    json_object_set_new(description, raw ? "sectorBytes" : "inodes",
+                        json_integer(raw ? raw_sector_bytes(source) : (json_int_t)size.inodes));
     json_object_update(description, settings);
     struct meter meter = meter_start("exporting", *data_bytes);
     return stream_write(output, description, source, raw ? &map : NULL, &meter);

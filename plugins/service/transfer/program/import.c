@@ -8,7 +8,6 @@
 
 #include <fcntl.h>
 
-/* Before any of the stream is read, since a pipe cannot be read twice. */
 static bool check_name(struct invocation *call, const char *name, struct subject *old)
 {
     AUTO_FREE char *path = path_of(KIND_CLAIM, call->namespace_name, name);
@@ -57,10 +56,20 @@ static bool choose_mount(const struct invocation *call, json_t *claim, json_t *o
         if (object_annotation(old, kept[i]))
             json_object_set_new(annotations, kept[i], json_string(object_annotation(old, kept[i])));
     }
-    if (!option_given(call, "mount"))
+    if (option_given(call, "mount")) {
+        AUTO_FREE char *path = path_argument(option_text(call, "mount"));
+        if (!path)
+            return false;
+        json_object_set_new(annotations, ANNOTATION_MOUNT_PATH, json_string(path));
+    }
+    const char *former = object_annotation(old, ANNOTATION_MOUNT_PATH);
+    if (!former || claim_is_raw(old) == claim_is_raw(claim) ||
+        !text_equal(former, object_annotation(claim, ANNOTATION_MOUNT_PATH)))
         return true;
-    AUTO_FREE char *path = path_argument(option_text(call, "mount"));
-    return path && json_object_set_new(annotations, ANNOTATION_MOUNT_PATH, json_string(path)) == 0;
+    fail("%s cannot keep its mount at %s, since only one of the two volumes is raw",
+         object_name(old), former);
+    hint("give another path with --mount");
+    return false;
 }
 
 static bool choose_size(const struct invocation *call, json_t *claim, uint64_t bytes)
@@ -90,9 +99,18 @@ static json_t *new_claim(struct invocation *call, json_t *description, const str
     return good ? json_incref(claim) : NULL;
 }
 
-static bool fill(struct stream *stream, int target, bool raw, uint64_t data_bytes)
+/* 0 if the description has none. It is bounded, so that sums of it cannot overflow. */
+static uint64_t stated(json_t *description, const char *key)
 {
-    struct meter meter = meter_start("importing", data_bytes);
+    return MIN((uint64_t)MAX(json_integer_at(description, key, 0), 0), UINT64_C(1) << 60);
+}
+
+static bool fill(struct stream *stream, int target, bool raw, json_t *description)
+{
+    uint32_t former = (uint32_t)stated(description, "sectorBytes");
+    if (raw && former && former != raw_sector_bytes(target))
+        warning(SECTORS_DIFFER, former, raw_sector_bytes(target));
+    struct meter meter = meter_start("importing", stated(description, "dataBytes"));
     uint64_t device_bytes = 0;
     if (raw ? !raw_size(target, &device_bytes) ||
                   !stream_read_image(stream, target, device_bytes, &meter)
@@ -105,22 +123,25 @@ static bool fill(struct stream *stream, int target, bool raw, uint64_t data_byte
     return false;
 }
 
-/* A volume on this node must be idle, as for a move. */
+/* The old claim may have been bound or protected meanwhile. A volume on this node must be idle, as
+ * for a move. */
 static bool commit(struct invocation *call, struct link *link, json_t *claim, bool retain,
-                   const struct subject *old)
+                   const char *old_uid)
 {
-    if (old->volume && !link_try_volume(link, subject_id(old), READ_ALONE))
+    SUBJECT(old);
+    if (old_uid && !check_name(call, object_name(claim), &old))
+        return false;
+    if (old.volume && !link_try_volume(link, subject_id(&old), READ_ALONE))
         return link_explain(link);
-    json_t *replaces = old->claim ? json_pack("{s:s, s:s*}", "uid", object_uid(old->claim),
-                                              "volume", object_name(old->pv))
-                                  : NULL;
+    json_t *replaces =
+        old_uid ? json_pack("{s:s, s:s*}", "uid", old_uid, "volume", object_name(old.pv)) : NULL;
     if (!link_commit(
             link,
             json_pack("{s:O, s:b, s:o*}", "claim", claim, "retain", retain, "replaces", replaces),
             call->client.timeout))
         return false;
-    if (old->pv)
-        say("the former data is retained in the PersistentVolume %s", object_name(old->pv));
+    if (old.pv)
+        say("the former data is retained in the PersistentVolume %s", object_name(old.pv));
     return true;
 }
 
@@ -137,6 +158,7 @@ int run_import(struct invocation *call)
     if (isatty(input))
         return usage_error(call, "a stream does not come from a terminal: give -f FILE, or a pipe; "
                                  "and leave out the -t of ssh and kubectl exec");
+    /* The name is checked before any of the stream is read, since a pipe cannot be read twice. */
     SUBJECT(old);
     json_t *description = NULL;
     CLEANUP(stream_close)
@@ -144,13 +166,12 @@ int run_import(struct invocation *call)
                                 ? stream_open(input, &description)
                                 : NULL;
     json_auto_t *claim = stream ? new_claim(call, description, &old, bytes) : NULL;
-    uint64_t data_bytes = (uint64_t)MAX(json_integer_at(description, "dataBytes", 0), 0);
+    const struct tree_size size = {stated(description, "dataBytes"), stated(description, "inodes")};
     LINK(link);
     if (!claim || !link_open(&link, call, claim) ||
-        !target_make(&link, claim, MIN(data_bytes, UINT64_C(1) << 60),
-                     !option_given(call, "size")) ||
-        !fill(stream, link.target, claim_is_raw(claim), data_bytes) ||
-        !commit(call, &link, claim, json_true_at(description, "retain"), &old))
+        !target_make(&link, claim, size, !option_given(call, "size")) ||
+        !fill(stream, link.target, claim_is_raw(claim), description) ||
+        !commit(call, &link, claim, json_true_at(description, "retain"), object_uid(old.claim)))
         return EXIT_FAILURE;
     json_auto_t *made = claim_from_operand(call);
     return made ? claim_settle(call, made, "imported") : EXIT_FAILURE;
