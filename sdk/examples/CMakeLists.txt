@@ -10,7 +10,9 @@ orlop_add_plugin(folders SOURCES folders/folders.c)
 
 # It needs settings, so it is loaded only when the configuration names it.
 pkg_check_modules(REST REQUIRED IMPORTED_TARGET libcurl jansson)
-orlop_add_plugin(array OPTIONAL SOURCES array/array.c array/rest.c LIBRARIES PkgConfig::REST)
+orlop_add_plugin(array OPTIONAL LIBRARIES PkgConfig::REST
+                 SOURCES array/access.c array/array.c array/device.c array/disks.c array/node.c
+                         array/rest.c array/snapshots.c)
 
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 orlop_add_plugin(seeds DECLARES SOURCES seeds/commands.c seeds/seeds.c LIBRARIES PkgConfig::JANSSON)

@@ -83,8 +83,41 @@ orlop_status specimen_adopt_try(struct trial *trial, const char *handle,
     return CALL(trial, volume, adopt, &request, result);
 }
 
+static struct orlop_access own_access(const struct specimen *specimen, uint32_t flags)
+{
+    return (struct orlop_access){sizeof(struct orlop_access), flags,
+                                 specimen->trial->volume->runtime.node_name};
+}
+
+orlop_status specimen_publish_try(struct specimen *specimen)
+{
+    struct trial *trial = specimen->trial;
+    if (!HAS_SLOT(trial, volume, publish))
+        return ORLOP_OK;
+    const struct orlop_access access = own_access(specimen, specimen->access);
+    struct orlop_grant grant = {.size = sizeof(grant)};
+    STEP(CALL(trial, volume, publish, &specimen->volume, &access, &grant));
+    for (const struct orlop_pair *pair = grant.values; pair && pair->key; pair++)
+        subject_reveals(trial->volume, pair->value, "a grant, which users see");
+    specimen->volume.grant = grant.values;
+    return ORLOP_OK;
+}
+
+orlop_status specimen_unpublish_try(struct specimen *specimen)
+{
+    const struct orlop_access access = own_access(specimen, 0);
+    if (HAS_SLOT(specimen->trial, volume, unpublish))
+        STEP(CALL(specimen->trial, volume, unpublish, &specimen->volume, &access));
+    specimen->volume.grant = NULL;
+    return ORLOP_OK;
+}
+
 orlop_status specimen_attach_try(struct specimen *specimen)
 {
+    /* Of a volume that is gone, `attach` must say so too. */
+    orlop_status published = specimen_publish_try(specimen);
+    if (published != ORLOP_OK && published != ORLOP_NOT_FOUND)
+        return published;
     struct orlop_volume_attached attached = {.size = sizeof(attached)};
     orlop_status status = CALL(specimen->trial, volume, attach, &specimen->volume, &attached);
     if (status == ORLOP_OK)
@@ -103,9 +136,10 @@ orlop_status specimen_detach_try(struct specimen *specimen)
     orlop_status status = HAS_SLOT(specimen->trial, volume, detach)
                               ? CALL(specimen->trial, volume, detach, &specimen->volume)
                               : ORLOP_OK;
-    if (status == ORLOP_OK)
-        specimen->volume.source = NULL;
-    return status;
+    if (status != ORLOP_OK)
+        return status;
+    specimen->volume.source = NULL;
+    return specimen_unpublish_try(specimen);
 }
 
 orlop_status specimen_expand_try(struct specimen *specimen, uint64_t bytes)

@@ -13,6 +13,8 @@ struct specimen {
     const char *origin;
     /* Decides the data that is written and looked for. */
     uint64_t seed;
+    /* ORLOP_ACCESS_*, for `publish`. */
+    uint32_t access;
     struct orlop_volume_result result;
     /* As the core would have recorded it. */
     struct orlop_volume volume;
@@ -32,6 +34,10 @@ void specimen_record(struct specimen *specimen);
 orlop_status specimen_create_try(struct specimen *specimen, uint64_t bytes);
 orlop_status specimen_adopt_try(struct trial *trial, const char *handle,
                                 struct orlop_volume_result *result);
+/* For the trial's node. ORLOP_OK if the plugin has no such slot. */
+orlop_status specimen_publish_try(struct specimen *specimen);
+orlop_status specimen_unpublish_try(struct specimen *specimen);
+/* The first publishes beforehand, and the second unpublishes afterwards. */
 orlop_status specimen_attach_try(struct specimen *specimen);
 orlop_status specimen_detach_try(struct specimen *specimen);
 orlop_status specimen_expand_try(struct specimen *specimen, uint64_t bytes);

@@ -1,17 +1,18 @@
 #include "rest.h"
 
 #include <curl/curl.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #define LONGEST_REPLY (16L << 20)
+#define NAME_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-"
 
 struct exchange {
     struct orlop_call *call;
     const char *method;
     const char *url;
     const char *token;
+    bool from_secret;
     const char *body;
 
     CURLcode outcome;
@@ -85,19 +86,28 @@ static orlop_status judge(const struct exchange *exchange, json_t *reply)
     if (exchange->code / 100 == 2 && reply)
         return ORLOP_OK;
 
-    /* A gateway's 404 must not pass for a share that is gone. */
+    /* A gateway's 404 must not pass for a disk that is gone. */
     const char *cause = json_string_value(json_object_get(reply, "error"));
     if (!cause)
         return orlop_fail(call, unknown, "the answer (HTTP %ld) is not the array's",
                           exchange->code);
     /* Users see the message, and a server may quote the request. */
-    if (strstr(cause, exchange->token))
+    if (*exchange->token && strstr(cause, exchange->token))
         cause = "(withheld, as it quotes the token)";
     switch (exchange->code) {
+    case 400:
+        return orlop_fail(call, ORLOP_INVALID, "the array says: %s", cause);
     case 401:
-        return orlop_fail(call, ORLOP_FORBIDDEN, "the array refuses the setting token: %s", cause);
+        return orlop_fail(call, ORLOP_FORBIDDEN, "the array refuses the %s token: %s",
+                          exchange->from_secret ? "secret's" : "setting", cause);
     case 404:
         return orlop_fail(call, ORLOP_NOT_FOUND, "the array says: %s", cause);
+    case 409:
+        return orlop_fail(call, ORLOP_IN_USE, "the array says: %s", cause);
+    case 412:
+        return orlop_fail(call, ORLOP_EXISTS, "the array says: %s", cause);
+    case 501:
+        return orlop_fail(call, ORLOP_UNSUPPORTED, "the array says: %s", cause);
     case 503:
         return orlop_fail(call, ORLOP_TRANSIENT, "the array says: %s", cause);
     case 507:
@@ -108,24 +118,29 @@ static orlop_status judge(const struct exchange *exchange, json_t *reply)
     }
 }
 
-orlop_status rest_call(struct orlop_call *call, const char *method, const char *kind,
-                       const char *name, json_t *body, json_t **reply)
+static orlop_status send_request(struct orlop_call *call, const struct request *request,
+                                 json_t **reply)
 {
     const struct orlop_context *context = call->context;
-    char *sent = body ? json_dumps(body, JSON_COMPACT) : NULL;
+    const char *secret = orlop_pair_get(request->secrets, "token");
+    char *sent = request->body ? json_dumps(request->body, JSON_COMPACT) : NULL;
     char *text = NULL;
     size_t length = 0;
-    struct exchange exchange = {.call = call,
-                                .method = method,
-                                .url = orlop_format(call, "%s/%s%s%s",
-                                                    call->host->setting_text(context, "url"), kind,
-                                                    name ? "/" : "", name ? name : ""),
-                                .token = call->host->setting_text(context, "token"),
-                                .body = sent,
-                                .outcome = CURLE_OUT_OF_MEMORY,
-                                .received = open_memstream(&text, &length)};
-    if (exchange.url && exchange.received && (sent || !body)) {
-        orlop_log(context, ORLOP_LOG_DEBUG, "%s %s", method, exchange.url);
+    struct exchange exchange = {
+        .call = call,
+        .method = request->method,
+        .url = orlop_format(call, "%s/%s%s%s%s%s", call->host->setting_text(context, "url"),
+                            request->kind, request->name ? "/" : "",
+                            request->name ? request->name : "", request->action ? "/" : "",
+                            request->action ? request->action : ""),
+        .token = secret ? secret : call->host->setting_text(context, "token"),
+        .from_secret = secret != NULL,
+        .body = sent,
+        .outcome = CURLE_OUT_OF_MEMORY,
+        .received = open_memstream(&text, &length)};
+    bool has_body = strcmp(request->method, "GET") != 0 && strcmp(request->method, "DELETE") != 0;
+    if (exchange.url && exchange.received && (sent || !has_body)) {
+        orlop_log(context, ORLOP_LOG_DEBUG, "%s %s", exchange.method, exchange.url);
         perform(&exchange);
     }
     if (exchange.received)
@@ -133,8 +148,29 @@ orlop_status rest_call(struct orlop_call *call, const char *method, const char *
     json_auto_t *parsed = text ? json_loadb(text, length, 0, NULL) : NULL;
     free(text);
     free(sent);
-    json_decref(body);
     orlop_status status = judge(&exchange, parsed);
-    *reply = status == ORLOP_OK ? json_incref(parsed) : NULL;
+    if (status == ORLOP_OK && reply)
+        *reply = json_incref(parsed);
+    return status;
+}
+
+bool rest_is_name(const char *text)
+{
+    return *text && *text != '.' && !text[strspn(text, NAME_LETTERS)];
+}
+
+/* The handle of a static volume is written by a user, and a secret may be a tenant's. The one goes
+ * into a URL and the other into a header. */
+orlop_status rest_call(struct orlop_call *call, struct request request, json_t **reply)
+{
+    const char *secret = orlop_pair_get(request.secrets, "token");
+    orlop_status status = ORLOP_OK;
+    if (request.name && !rest_is_name(request.name))
+        status = orlop_fail(call, ORLOP_INVALID, "\"%s\" is not a name on the array", request.name);
+    else if (secret && strpbrk(secret, "\r\n"))
+        status = orlop_fail(call, ORLOP_FORBIDDEN, "the secret's token has a line break");
+    else
+        status = send_request(call, &request, reply);
+    json_decref(request.body);
     return status;
 }

@@ -4,11 +4,24 @@
 
 #include <jansson.h>
 #include <orlop/host.h>
+#include <stdbool.h>
 
-/* `kind` is "shares" or "snapshots", and `name` one of them or NULL for all. Steals `body`, which
- * may be NULL. After ORLOP_OK the caller owns `*reply`. Uses the settings url, token and timeout.
- */
-orlop_status rest_call(struct orlop_call *call, const char *method, const char *kind,
-                       const char *name, json_t *body, json_t **reply);
+/* METHOD /KIND[/NAME[/ACTION]] */
+struct request {
+    const char *method;
+    const char *kind;
+    const char *name;
+    const char *action;
+    /* For all but GET and DELETE. rest_call() steals it. */
+    json_t *body;
+    /* The call's. Their `token` is used in place of the setting. */
+    const struct orlop_pair *secrets;
+};
+
+/* After ORLOP_OK the caller owns `*reply`, unless `reply` is NULL. */
+orlop_status rest_call(struct orlop_call *call, struct request request, json_t **reply);
+
+/* Whether the text is safe in a URL, and as the name of a file. */
+bool rest_is_name(const char *text);
 
 #endif
