@@ -77,8 +77,10 @@ orlop_status specimen_create_try(struct specimen *specimen, uint64_t bytes)
 orlop_status specimen_adopt_try(struct trial *trial, const char *handle,
                                 struct orlop_volume_result *result)
 {
-    const struct orlop_volume_adopt request = {
-        .size = sizeof(request), .handle = handle, .spec = &trial->volume->spec};
+    const struct orlop_volume_adopt request = {.size = sizeof(request),
+                                               .handle = handle,
+                                               .spec = &trial->volume->spec,
+                                               .secrets = contract_secrets};
     *result = (struct orlop_volume_result){.size = sizeof(*result)};
     return CALL(trial, volume, adopt, &request, result);
 }

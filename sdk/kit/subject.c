@@ -317,6 +317,48 @@ static orlop_status conclude(struct subject *subject, orlop_status status, struc
     return status;
 }
 
+orlop_status peer_open(struct peer *peer, struct trial *first)
+{
+    *peer = (struct peer){.first = first, .terms = *first->terms};
+    peer->terms.scratch = call_keep(&first->call, text_format("%s/peer", first->terms->scratch));
+    REQUIRE(first, peer->terms.scratch && folder_make(peer->terms.scratch, 0700),
+            "cannot make the second node's folder: %m");
+    peer->trial =
+        (struct trial){.terms = &peer->terms, .volume = &peer->subject, .number = first->number};
+    STEP(subject_load(&peer->subject, &peer->terms, &peer->terms.volume, &first->error));
+    begin_calls(&peer->trial);
+    peer->subject.runtime.node_name = "contract-peer";
+    load_afresh(&peer->subject);
+    STEP(make_spec(&peer->subject, &first->error));
+    return subject_start(&peer->subject, &first->error);
+}
+
+void peer_close(struct peer *peer)
+{
+    if (!peer->subject.plugin)
+        return;
+    call_clear(&peer->trial.call);
+    if (conclude(&peer->subject, ORLOP_OK, &peer->trial.error) != ORLOP_OK)
+        breach(peer->first->volume, "%s", peer->trial.error.text);
+}
+
+orlop_status peer_step(struct peer *peer, orlop_status status)
+{
+    return status == ORLOP_OK ? ORLOP_OK
+                              : fail(&peer->first->error, status, "on a second node: %s",
+                                     peer->trial.error.text);
+}
+
+struct orlop_reach trial_reach(struct trial *trial)
+{
+    struct orlop_reach reach = {.size = sizeof(reach)};
+    trace_activity(trial->terms->trace, trial->number, "volume.reach");
+    if (HAS_SLOT(trial, volume, reach))
+        trial->volume->plugin->volume.reach(trial->volume->instance->data, &reach);
+    trace_activity(trial->terms->trace, trial->number, NULL);
+    return reach;
+}
+
 orlop_status clause_check(const struct clause *clause, const struct contract_terms *terms,
                           struct error *error)
 {

@@ -59,6 +59,23 @@ void subject_log(void *data, int32_t level, const char *source, const char *mess
  * loses what it kept in static variables. */
 orlop_status trial_restart(struct trial *trial);
 
+/* A second node: another instance of the volume plugin, with the same settings, but with a node
+ * name, a state folder and static variables of its own. Zero it, or open it, before closing it. */
+struct peer {
+    struct trial *first;
+    struct contract_terms terms;
+    struct subject subject;
+    struct trial trial;
+};
+
+orlop_status peer_open(struct peer *peer, struct trial *first);
+void peer_close(struct peer *peer);
+/* Makes the failure of a step in the peer's trial that of the first. */
+orlop_status peer_step(struct peer *peer, orlop_status status);
+
+/* What the volume plugin's `reach` says, or the default. */
+struct orlop_reach trial_reach(struct trial *trial);
+
 /* A trial for each of several threads. */
 struct team {
     struct trial *leader;

@@ -1,6 +1,16 @@
 /* Destroys what a clause has left in the trace. */
 #include "specimen.h"
 
+static void leave_second_node(const struct specimen *specimen)
+{
+    CLEANUP(peer_close) struct peer peer = {0};
+    struct specimen there = *specimen;
+    there.trial = &peer.trial;
+    if (trial_reach(specimen->trial).scope != ORLOP_SCOPE_NODE &&
+        peer_open(&peer, specimen->trial) == ORLOP_OK)
+        specimen_detach_try(&there);
+}
+
 static bool sweep_volume(struct trial *trial, const struct traced_volume traced)
 {
     json_auto_t *attributes = json_parse(traced.attributes);
@@ -15,6 +25,7 @@ static bool sweep_volume(struct trial *trial, const struct traced_volume traced)
     if (!*traced.handle &&
         specimen_create_try(&specimen, specimen.origin ? traced.bytes : MIB) != ORLOP_OK)
         return false;
+    leave_second_node(&specimen);
     if (specimen_destroy(&specimen) != ORLOP_OK)
         return false;
     trace_drop_volume(trial->terms->trace, trial->number, specimen.name, specimen.volume.handle);

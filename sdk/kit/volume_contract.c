@@ -202,5 +202,12 @@ const struct clause volume_contract[] = {
     {"health tells a sound volume from one that is gone", tells_health},
     {"a malformed handle is refused, and none is taken for a path", handles_are_checked},
     {"volumes are handled side by side", runs_in_parallel},
+    {"modify refuses what it does not know, and keeps the data", modify_refuses_strangers},
+    {"reach gives one answer, and the plugin has what that calls for", reach_is_consistent},
+    {"a volume moves to another node with its data", moves_with_its_data},
+    {"two nodes use a volume at once, in the modes that reach gives", serves_its_modes},
+    {"publish gives a volume to one node at a time, and can be repeated", publish_is_exclusive},
+    {"unpublish and fence succeed where there is no access, and harm none", withdrawal_repeats},
+    {"no write of a fenced node lands, even once it is published to again", fence_stops_writes},
     {NULL},
 };

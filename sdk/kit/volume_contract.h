@@ -40,5 +40,15 @@ orlop_status remembers_use(struct trial *trial);
 orlop_status keeps_new_labels(struct trial *trial);
 orlop_status tells_health(struct trial *trial);
 orlop_status handles_are_checked(struct trial *trial);
+orlop_status modify_refuses_strangers(struct trial *trial);
+
+/* ---- Clauses, in volume_sharing.c ---- */
+
+orlop_status reach_is_consistent(struct trial *trial);
+orlop_status moves_with_its_data(struct trial *trial);
+orlop_status serves_its_modes(struct trial *trial);
+orlop_status publish_is_exclusive(struct trial *trial);
+orlop_status withdrawal_repeats(struct trial *trial);
+orlop_status fence_stops_writes(struct trial *trial);
 
 #endif

@@ -76,6 +76,24 @@ orlop_status keeps_new_labels(struct trial *trial)
     return still_has_data(&one);
 }
 
+/* The kit cannot know which parameters it takes. */
+orlop_status modify_refuses_strangers(struct trial *trial)
+{
+    static const struct orlop_pair unknown[] = {{"no-such-parameter", "1"}, {NULL}};
+    ONLY_IF(trial, HAS_SLOT(trial, volume, modify), "it has no modify");
+    SPECIMEN(one, trial);
+    STEP(obtain_with_data(&one));
+    for (int round = 0; round < 2; round++) {
+        EXPECT(trial, ORLOP_INVALID, "modify of an unknown parameter",
+               CALL(trial, volume, modify, &one.volume, unknown));
+        EXPECT(trial, ORLOP_OK, "modify of nothing",
+               CALL(trial, volume, modify, &one.volume, unknown + 1));
+        STEP(trial_restart(trial));
+    }
+    STEP(is_listed(&one, 1));
+    return still_has_data(&one);
+}
+
 orlop_status tells_health(struct trial *trial)
 {
     ONLY_IF(trial, HAS_SLOT(trial, volume, health), "it has no health");
