@@ -344,9 +344,9 @@ void peer_close(struct peer *peer)
 
 orlop_status peer_step(struct peer *peer, orlop_status status)
 {
-    return status == ORLOP_OK ? ORLOP_OK
-                              : fail(&peer->first->error, status, "on a second node: %s",
-                                     peer->trial.error.text);
+    return status == ORLOP_OK
+               ? ORLOP_OK
+               : fail(&peer->first->error, status, "on a second node: %s", peer->trial.error.text);
 }
 
 struct orlop_reach trial_reach(struct trial *trial)

@@ -44,7 +44,7 @@ finds_hang() {
 
 @test "the kit passes a sound plugin of four kinds, and info describes it" {
   run -0 orlop plugin check "$BROKEN" --set "markers=$POOL" --expression broken:hourly
-  says "31 passed, 0 failed, 7 skipped"
+  says "31 passed, 0 failed, 14 skipped"
   tidy
   run -0 orlop plugin info "$BROKEN"
   says "has         claims, create, destroy, attach, expand, usage, stage, unstage, grow"
@@ -170,7 +170,7 @@ static orlop_status grow(void *instance, struct orlop_call *call, const struct o
 
 @test "a crash, an exit, a hang and an interrupt leave nothing behind" {
   finds crashes "volume: " "it crashed (Segmentation fault) in volume.attach"
-  says "1 passed, 11 failed, 6 skipped"
+  says "1 passed, 11 failed, 13 skipped"
   finds crash-in-create "repeated create" "it crashed (Segmentation fault) in volume.create"
   finds exits "repeated attach" "it ended the process (status 0) in volume.attach"
   finds_hang hangs "volume: " "it hung in volume.attach"

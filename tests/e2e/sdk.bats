@@ -3,8 +3,7 @@
 
 load lib/backends
 load lib/sdk
-
-TOKEN=open-sesame-4711
+load ../lab/array
 
 setup_file() {
   sdk_install "$BATS_FILE_TMPDIR/root"
@@ -21,26 +20,7 @@ setup() {
 }
 
 teardown() {
-  [[ -z ${ARRAY_PID:-} ]] || { kill "$ARRAY_PID" && wait "$ARRAY_PID"; } || true
-  test_end
-}
-
-array_start() {
-  ARRAY=$SANDBOX/array
-  mkdir "$ARRAY"
-  fake-array "$ARRAY" "$TOKEN" 3>&- &
-  ARRAY_PID=$!
-  await test -s "$ARRAY/url"
-  URL=$(<"$ARRAY/url")
-}
-
-# shares JQ-FILTER
-shares() {
-  curl -sSf --noproxy '*' --oauth2-bearer "$TOKEN" "$URL/shares" | jq -r "$1"
-}
-
-explains() {
-  orlop describe pvc "$1" | grep -F "$2"
+  array_end && test_end
 }
 
 # goes_back CLAIM: for one at $SANDBOX/CLAIM, with data. It is left as it was.
@@ -154,73 +134,12 @@ goes_back() {
   await nothing_left
 }
 
-@test "the array example passes the kit, and keeps its token out of a refusal" {
+@test "the array example builds as a vendor builds it, and passes the kit" {
   array_start
-  # So that the kit, in its own mount namespace, sees the array's mounts.
-  mount --make-shared "$SANDBOX"
-  touch "$ARRAY/enforce"
-  run -0 orlop plugin check "$EXAMPLES/build/optional/array.so" --set "url=$URL" --set "token=$TOKEN"
-  says "ok    volume: a volume holds a writer to its size"
-  says "31 passed, 0 failed"
-  equals "$(find "$ARRAY/shares" "$ARRAY/snapshots" -mindepth 1)" ""
-  run -1 orlop plugin check "$EXAMPLES/build/optional/array.so" --set "url=$URL" \
-    --set token=mistaken-token --only "repeated create" --verbose
-  says "the array refuses the setting token"
-  [[ $output != *mistaken-token* ]]
-}
-
-@test "the array's snapshots serve the commands, and come back from it" {
-  array_start
-  agent_start --set "plugins.array.url=$URL" --set "plugins.array.token=$TOKEN"
-  make_class array type=array
-  orlop create data --class array --size 1Gi --mount "$SANDBOX/data"
-  write_data "$SANDBOX/data" 1
-  goes_back data
-  orlop create clone --from-claim data --mount "$SANDBOX/clone"
-  data_intact "$SANDBOX/clone"
-  await equals_output "" ls "$ARRAY/snapshots"
-
-  orlop snapshot data kept
-  agent_kill
-  umount "$SANDBOX"/{data,clone} "$STATE"/volumes/*/mount
-  rm -r "$STATE"
-  agent_start --set "plugins.array.url=$URL" --set "plugins.array.token=$TOKEN"
-  orlop recover
-  run -0 orlop describe snapshot kept
-  says "copied file by file"
-}
-
-@test "answers that the array loses make no second share, and lose no data" {
-  array_start
-  agent_start --set log_level=debug --set "plugins.array.url=$URL" \
-    --set "plugins.array.token=$TOKEN" --set plugins.array.timeout=500ms
-  make_class array type=array
-
-  touch "$ARRAY/lose-PUT"
-  orlop create data --class array --size 1Gi --mount "$SANDBOX/data" --no-wait
-  await explains data "no answer from the array"
-  agent_kill
-  rm "$ARRAY/lose-PUT"
-  agent_start --set log_level=debug --set "plugins.array.url=$URL" \
-    --set "plugins.array.token=$TOKEN" --set plugins.array.timeout=500ms
-  await mountpoint "$SANDBOX/data"
-  write_data "$SANDBOX/data"
-  await field_is pvc data .status.phase Bound
-
-  touch "$ARRAY/lose-PATCH"
-  orlop grow data 2Gi --no-wait
-  await field_is pvc data .status.capacity.storage 2Gi
-  equals "$(shares '[.[].bytes] | @csv')" $((2 << 30))
-  data_intact "$ARRAY"/shares/pvc-*
-
-  orlop unmount data
-  touch "$ARRAY/gateway"
-  orlop delete pvc data --no-wait
-  await grep "is not the array's" "$LOG"
-  equals "$(orlop get pv -o json | jq '.items | length')" 1
-  rm "$ARRAY/gateway"
-  await nothing_left
-
-  grep -q "PATCH $URL/shares/pvc-" "$LOG"
-  not grep -r "$TOKEN" "$LOG" "$STATE"
+  run -0 orlop plugin check "$EXAMPLES/build/optional/array.so" --raw --set "url=$ARRAY_URL" \
+    --set "token=$ARRAY_TOKEN"
+  says "ok    volume: no write of a fenced node lands"
+  says "44 passed, 0 failed, 2 skipped"
+  equals "$(find "$ARRAY/disks" "$ARRAY/snapshots" -mindepth 1)" ""
+  array_is_detached
 }

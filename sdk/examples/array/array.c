@@ -12,6 +12,8 @@ static const struct orlop_setting settings[] = {
      "the bearer token for it, in calls whose secrets have no `token`"},
     {"timeout", ORLOP_SETTING_DURATION, 0, "30s", "how long one request may take"},
     {"rack", ORLOP_SETTING_TEXT, 0, NULL, "this node's rack, if each rack has an array of its own"},
+    {"cgroup", ORLOP_SETTING_PATH, 0, NULL,
+     "in a container: a cgroup outside it, such as /, so that disks outlast it"},
     {0},
 };
 

@@ -20,11 +20,15 @@
 
 #define TAG_BYTES 32
 
-/* FOLDER FILE URI. nbdfuse cannot go into the background by itself. Descriptor 3 is the agent's
- * lock on the volume, which a program that stays must not keep. In its place nbdfuse gets a lock
- * on the folder, by which its end can be awaited. */
+/* FOLDER FILE URI CGROUP. nbdfuse cannot go into the background by itself.
+ *  - It would end with the agent's container, unless it left that container's cgroups.
+ *  - Descriptor 3 is the agent's lock on the volume, which a program that stays must not keep. In
+ *    its place nbdfuse gets a lock on the folder, by which its end can be awaited. */
 static const char start_nbdfuse[] =
-    "{ flock 3 && exec nbdfuse --connections 1 \"$1/$2\" \"$3\"; } 3<\"$1\" &"
+    "{ [ -e /sys/fs/cgroup/cgroup.procs ] && roots=/sys/fs/cgroup || roots='/sys/fs/cgroup/*/'\n"
+    "  for root in ${4:+$roots}; do echo 0 >\"$root/$4/cgroup.procs\" || exit; done\n"
+    "  flock 3 && exec nbdfuse --connections 1 \"$1/$2\" \"$3\"\n"
+    "} 3<\"$1\" &\n"
     "until [ -e \"$1/$2\" ]; do kill -0 $! 2>/dev/null || exit 1; sleep 0.01; done";
 
 struct loop {
@@ -204,7 +208,9 @@ static orlop_status make_loop(struct orlop_call *call, const char *disk,
         return status;
     if (mkdir(folder, 0700) < 0)
         return orlop_fail(call, ORLOP_FINAL, "cannot make %s: %m", folder);
-    status = run(call, (const char *[]){"sh", "-c", start_nbdfuse, "sh", folder, file, uri, NULL});
+    const char *cgroup = call->host->setting_text(call->context, "cgroup");
+    status = run(
+        call, (const char *[]){"sh", "-c", start_nbdfuse, "sh", folder, file, uri, cgroup, NULL});
     if (status == ORLOP_OK)
         status = run(call, (const char *[]){"losetup", "--find", "--direct-io=on", limit, path,
                                             target->read_only ? "--read-only" : NULL, NULL});

@@ -38,19 +38,19 @@ static void hold_filesystem(const char *file, const char *type, unsigned skips)
 
 START_TEST(loop)
 {
-    hold_to(volume_contract, (struct contract_terms){.volume = {PLUGIN("loop")}}, 2);
+    hold_to(volume_contract, (struct contract_terms){.volume = {PLUGIN("loop")}}, 9);
 }
 END_TEST
 
 START_TEST(thin_loop)
 {
-    hold_to(volume_contract, (struct contract_terms){.volume = {PLUGIN("loop"), NULL, thin}}, 2);
+    hold_to(volume_contract, (struct contract_terms){.volume = {PLUGIN("loop"), NULL, thin}}, 9);
 }
 END_TEST
 
 START_TEST(dir)
 {
-    hold_to(volume_contract, (struct contract_terms){.volume = {PLUGIN("dir")}}, 5);
+    hold_to(volume_contract, (struct contract_terms){.volume = {PLUGIN("dir")}}, 12);
 }
 END_TEST
 
