@@ -17,27 +17,24 @@ setup() {
   cd "$BATS_TEST_TMPDIR" || return
 }
 
-# The agents' folders are those inside their containers, which array_end would not find. The lab
-# has a PID namespace of its own, so each of these is this test's.
-end_clients() {
-  local pid file device
-  for pid in $(pgrep -x nbdfuse); do
-    file=$(tr '\0' '\n' <"/proc/$pid/cmdline" | grep -o 'array-[0-9a-f]*\..*') || continue
-    for device in $(grep -lF "$file" /sys/block/loop*/loop/backing_file | cut -d / -f 4); do
-      losetup --detach "/dev/$device" || true
-    done
-    kill -KILL "$pid"
+# Their files' paths are those inside a container, which array_end would not know. So they are told
+# by the disks' serial numbers. Each goes once it is unmounted.
+detach_disks() {
+  local serial
+  for serial in $(array_api /disks | jq -r '.[].serial'); do
+    grep -lF ".$serial-" /sys/block/loop*/loop/backing_file |
+      sed 's|/sys/block/\([^/]*\)/.*|/dev/\1|' | xargs -r losetup --detach
   done
 }
 
+# The array ends with the lab.
 teardown() {
   if [[ -z ${BATS_TEST_COMPLETED:-} ]]; then
     tail -n 20 {"$SECOND/root",}/var/log/pods/kube-system_san-csi-*/orlop/*.log || true
     kubectl events -A | grep -v MissingClusterDNS | tail -n 15
   fi
-  end_clients
+  detach_disks || true
   second_node_stop
-  array_end
   driver_remove
 }
 
@@ -72,7 +69,7 @@ node_of_pod() {
   second_node_start "$STATE"
   array_start
   # shellcheck disable=SC2034 # the steps read them
-  local ORLOP=$ORLOP_SOURCE URL=$ARRAY_URL TOKEN=$ARRAY_TOKEN first
+  local ORLOP=$ORLOP_SOURCE URL=$ARRAY_URL TOKEN=$ARRAY_TOKEN first disk step
   eval "$(tutorial_step san)"
   run -0 eval "$(tutorial_step san-check)"
   says "ok    volume: no write of a fenced node lands"
@@ -82,10 +79,12 @@ node_of_pod() {
   sed -i "s|image: .*|image: $LAB_IMAGE|" pod.yaml
   kubectl wait --for condition=Ready node/lab2 --timeout 60s
 
-  eval "$(tutorial_step san-deploy | sed "s|\\\\\"/\\\\\"|\\\\\"$(spare_cgroup)\\\\\"|")"
+  step=$(tutorial_step san-deploy)
+  [[ $step == *'cgroup = \"/\"'* ]]
+  eval "${step/'\"/\"'/'\"'$(spare_cgroup)'\"'}"
   eval "$(tutorial_step san-pod)"
-  first=$(node_of_pod)
-  equals "$(array_holders "$(array_disks)")" "$first"
+  first=$(node_of_pod) disk=$(array_disks)
+  equals "$(array_holders "$disk")" "$first"
 
   kubectl -n kube-system delete pod --field-selector "spec.nodeName=$first"
   kubectl exec san-demo -- sh -c 'echo again >>/data/greeting && sync /data/greeting'
@@ -93,8 +92,8 @@ node_of_pod() {
   run -0 eval "$(tutorial_step san-move)"
   says $'hello\nagain'
   [[ $(node_of_pod) != "$first" ]]
-  equals "$(array_holders "$(array_disks)")" "$(node_of_pod)"
-  equals "$(pgrep -xc --runstates S,R,D nbdfuse)" 1
+  equals "$(array_holders "$disk")" "$(node_of_pod)"
+  equals "$(grep -lF ".$(array_disk "$disk" .serial)-" /sys/block/loop*/loop/backing_file | wc -l)" 1
   # It shares no object with orlop's own driver.
   cp -r deploy/base deploy/sharing .
   echo '{namespace: kube-system, resources: [base], components: [sharing]}' >kustomization.yaml
@@ -102,5 +101,5 @@ node_of_pod() {
     <(kubectl apply -k . --dry-run=client -o name | sort))" ""
 
   kubectl delete -f pod.yaml
-  await eval '[[ -z $(array_disks) ]]'
+  await not test -e "$(array_file "$disk")"
 }

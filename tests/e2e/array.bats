@@ -5,7 +5,7 @@ load lib/backends
 load ../lab/array
 
 setup() {
-  [[ -e /dev/fuse ]] && command -v nbdfuse >/dev/null || skip "needs FUSE and nbdfuse"
+  array_is_possible || skip "needs FUSE and nbdfuse"
   test_begin 1G
   array_start
 }

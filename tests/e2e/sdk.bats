@@ -135,6 +135,7 @@ goes_back() {
 }
 
 @test "the array example builds as a vendor builds it, and passes the kit" {
+  array_is_possible || skip "needs FUSE and nbdfuse"
   array_start
   run -0 orlop plugin check "$EXAMPLES/build/optional/array.so" --raw --set "url=$ARRAY_URL" \
     --set "token=$ARRAY_TOKEN"
@@ -142,4 +143,26 @@ goes_back() {
   says "44 passed, 0 failed, 2 skipped"
   equals "$(find "$ARRAY/disks" "$ARRAY/snapshots" -mindepth 1)" ""
   array_is_detached
+}
+
+# boasts REACH-STATEMENTS SLOTS CHECK EXPLANATION: the example `folders`, with a `reach` added.
+boasts() {
+  sed "/^static const struct orlop_volume_ops/i\\
+static void reach(void *i, struct orlop_reach *r) { static int calls; $1; }\\
+static orlop_status adopt(void *i, struct orlop_call *c, const struct orlop_volume_adopt *a,\\
+  struct orlop_volume_result *r) { return ORLOP_OK; }
+    s/\.expand = expand,/& .reach = reach, $2/" "$EXAMPLES/folders/folders.c" >folders.c
+  sdk_compile folders.c folders.so
+  run -1 orlop plugin check folders.so --only "$3"
+  says "$4"
+}
+
+@test "the kit catches a plugin whose volumes do not reach as far as it says" {
+  boasts "r->scope = ORLOP_SCOPE_CLUSTER" ".adopt = adopt" "moves to another node" \
+    "on a second node: attach gave ORLOP_NOT_FOUND"
+  boasts "r->scope = ORLOP_SCOPE_CLUSTER" "" "reach gives one" "need adopt"
+  boasts "r->scope = ORLOP_SCOPE_TOPOLOGY" ".adopt = adopt" "reach gives one" "needs a topology"
+  boasts "r->modes = ORLOP_MODE_MANY_WRITERS" "" "reach gives one" "but the scope of one"
+  boasts "r->scope = ORLOP_SCOPE_CLUSTER; r->modes = calls++ % 2" ".adopt = adopt" \
+    "reach gives one" "two answers"
 }

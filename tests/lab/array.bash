@@ -24,6 +24,10 @@
 ARRAY_TOKEN=open-sesame-4711
 ARRAY_PLUGIN=$ORLOP_BUILD/tests/plugins/array/array.so
 
+array_is_possible() {
+  [[ -e /dev/fuse ]] && command -v nbdfuse >/dev/null
+}
+
 # array_start: sets ARRAY (its folder), ARRAY_URL, and ARRAY_OPTIONS for orlopd.
 array_start() {
   ARRAY=$SANDBOX_ROOT/array
