@@ -127,6 +127,7 @@ struct operation *operation_new(struct volume *volume, const struct action *acti
         .staged = volume->staged,
         .stage_read_only = mount_options_read_only(volume->record.mount_options) ||
                            (stager && consumer_spec_is_read_only(&stager->spec)),
+        .has_lone = volume_lone_consumer(volume),
         .leads = node_leads(volume->node, volume->record.pool),
         .suspending = volume_awaits(volume, GOAL_SUSPENDED),
         .destroying = volume_awaits(volume, GOAL_GONE) && !volume->rolling_back,

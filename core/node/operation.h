@@ -47,6 +47,8 @@ struct operation {
     /* The staging mount was asked for read-only. */
     bool stage_read_only;
     /* Somebody waits for it to be destroyed. */
+    /* A consumer has ORLOP_CONSUMER_ALONE. */
+    bool has_lone;
     bool destroying;
     bool suspending;
     /* See volume_is_warded() and node_leads(). */

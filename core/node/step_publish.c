@@ -182,9 +182,9 @@ static orlop_status step_unpublish(struct operation *operation)
         if (!ours)
             return ORLOP_OK;
     }
-    /* The mount point stays if the consumer is to be mounted again, or if it is a staging path,
-     * which its caller removes. */
-    if (!operation->consumer_spec.released ||
+    /* The mount point stays if the consumer is to be mounted again, if another volume is about to
+     * take this one's place there, or if it is a staging path, which its caller removes. */
+    if (!operation->consumer_spec.released || (operation->has_lone && is_guarded(operation)) ||
         (operation->consumer_spec.flags & ORLOP_CONSUMER_STAGE))
         return ORLOP_OK;
     return mountpoint_release(path, is_guarded(operation), error);

@@ -113,6 +113,13 @@ settled_for_two_seconds() {
   data_intact "$SANDBOX/db"
 }
 
+@test "the mount point is never given up, so that nothing can write beneath it" {
+  orlop create db --class small --size 32Mi --mount "$SANDBOX/above/db"
+  touch -d @1000 "$SANDBOX/above"
+  orlop move db --class other
+  equals "$(stat -c %Y "$SANDBOX/above")" 1000
+}
+
 @test "what cannot be done is refused before anything is copied" {
   small_db
   write_data "$SANDBOX/db" 30
