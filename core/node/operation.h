@@ -46,9 +46,9 @@ struct operation {
     struct mount_seen stage;
     /* The staging mount was asked for read-only. */
     bool stage_read_only;
-    /* Somebody waits for it to be destroyed. */
     /* A consumer has ORLOP_CONSUMER_ALONE. */
     bool has_lone;
+    /* Somebody waits for it to be destroyed. */
     bool destroying;
     bool suspending;
     /* See volume_is_warded() and node_leads(). */

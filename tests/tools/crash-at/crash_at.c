@@ -1,12 +1,15 @@
 /* For LD_PRELOAD: kills the process just before its Nth step, where a step is any call that
  * changes the disk or the kernel's state. So it reaches inside the core, the store and the plugins
  * alike. $CRASH_AT names a file whose length is the number of steps left: truncate it to N, under
- * flock, to arm it. When it fires, it writes the name of the call to $CRASH_AT.hit.
+ * flock, to arm it. When it fires, it writes the name of the call to $CRASH_AT.hit. With
+ * $CRASH_AT_SENDS, each message to a server is a step too.
  *
  * It includes no header that declares the calls, since it passes their arguments on unread. */
 #include "countdown.h"
 
 #include <dlfcn.h>
+
+char *getenv(const char *name);
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -48,3 +51,4 @@ STEP(waitpid)
 /* The last call before a bind mount is made, and the first one after. */
 STEP(realpath)
 STEP_IF(ioctl, ioctl_changes(second))
+STEP_IF(send, getenv("CRASH_AT_SENDS"))
