@@ -119,10 +119,11 @@ void sharing_forget_if_idle(struct claims *claims, struct volume *volume)
     if (!lead || !text_equal(volume->record.creator, CLAIMS_CREATOR))
         return;
     const char *pv_name = pv_named_by_handle(claims, volume->record.id, NULL);
+    /* Any other has just been made here, and is about to get its PersistentVolume. */
+    bool is_old = volume->record.adopted || volume->record.claim_uid || volume->maybe_created;
     bool idle = lead->state == LEAD_FOLLOWING
                     ? !attachment_of(claims, pv_name, claims->runtime->node_name)
-                    : lead->state == LEAD_LEADING && !pv_name && volume->record.delivered &&
-                          volume->record.phase == PHASE_READY && volume->record.adopted;
+                    : lead->state == LEAD_LEADING && !pv_name && is_old;
     if (idle)
         node_forget(volume);
 }

@@ -156,7 +156,8 @@ static void on_secret(void *data, const struct reply *reply)
     json_t *value = NULL;
     json_object_foreach (status == ORLOP_OK ? json_at(reply->body, "data") : NULL, key, value) {
         AUTO_FREE char *text = strdup(text_or(json_string_value(value), ""));
-        if (!text || !text_decode_base64(text) ||
+        size_t length = text ? strcspn(text, "=") * 3 / 4 : 0;
+        if (!text || !text_decode_base64(text) || strlen(text) != length ||
             json_object_set_new(values, key, json_string(text)))
             status = fail(&why, ORLOP_FINAL, "the key %s of the Secret %s is not UTF-8 text", key,
                           question->name);

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #define LARGEST_VALUE (64 * KIB)
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 const char *secret_name(const struct registry *registry, const struct record *record,
                         const char *use)
@@ -30,10 +31,11 @@ static orlop_status load_value(int folder_fd, const char *folder, const char *ke
     if (!text)
         return fail(error, ORLOP_FINAL, "cannot read the secret %s/%s: %m", folder, key);
     bool is_text = strlen(text) == length;
-    /* An editor ends the line. */
-    length -= length > 0 && text[length - 1] == '\n';
-    length -= length > 0 && text[length - 1] == '\r';
-    if (!is_text || json_object_set_new(values, key, json_stringn(text, length)) != 0)
+    /* An editor ends the line, and may begin with a byte order mark. */
+    while (length > 0 && (text[length - 1] == '\n' || text[length - 1] == '\r'))
+        text[--length] = '\0';
+    const char *value = text + (text_starts(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+    if (!is_text || json_object_set_new(values, key, json_string(value)) != 0)
         return fail(error, ORLOP_FINAL, "the secret %s/%s is not UTF-8 text: save it as that",
                     folder, key);
     return ORLOP_OK;

@@ -36,7 +36,7 @@ evict() {
 # scribble FILE: until a write fails.
 scribble() {
   local count=0
-  while echo "old $((++count))" | dd of="$1" bs=4096 conv=sync,notrunc oflag=direct status=none; do :; done
+  while echo "old $((++count))" | dd of="$1" bs=4096 conv=sync,notrunc,nocreat oflag=direct status=none; do :; done
 }
 
 @test "a holder that is paused mid-write, replaced and resumed lands no later write" {
@@ -61,7 +61,7 @@ scribble() {
     before=$(cksum <"$(array_file "$VOLUME")")
 
     resume
-    wait "$WRITER"
+    await not kill -0 "$WRITER"
     WRITER=
     await not mountpoint -q "$SANDBOX/$old-$VOLUME"
     await unstage "$VOLUME" "$old"
@@ -121,9 +121,12 @@ scribble() {
   start_node two
   write_data "$SANDBOX/two-$VOLUME"
   agent_kill
+  use_node one
+  agent_stop
+  evict two
+  await kube_has "$(attachment "$VOLUME" two)" .metadata.deletionTimestamp
   kube_delete /api/v1/nodes/two
-  kube_delete "$PODS/data-two"
-  kube_delete "$(attachment "$VOLUME" two)" || true
+  start_node one
   arrive data "$VOLUME" one
   data_intact "$SANDBOX/one-$VOLUME"
 

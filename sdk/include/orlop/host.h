@@ -104,7 +104,8 @@ struct orlop_host {
     /* Runs a program to its end. `result` may be NULL. ORLOP_FINAL: it is missing or exited with
      * a failure, and the message quotes what it printed. ORLOP_UNCERTAIN: a signal or the deadline
      * ended it. If the agent dies meanwhile the program goes on, and the next agent leaves the
-     * volume alone until it has ended. */
+     * volume alone until it has ended: it holds the volume's lock as descriptor 3, which a daemon
+     * must therefore close. */
     orlop_status (*run)(struct orlop_call *call, const struct orlop_program *program,
                         struct orlop_program_result *result);
 

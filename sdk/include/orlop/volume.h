@@ -594,8 +594,8 @@ struct orlop_volume_ops {
      *   Thread:  a worker, beside other calls, but none of these three for the same node.
      *   Memory:  the result is copied after the return.
      *   Returns: ORLOP_IN_USE, naming the holder, if another node has it and either access is not
-     *            ORLOP_ACCESS_SHARED: the backend must decide that, in one step. ORLOP_NOT_FOUND if
-     *            the volume is gone.
+     *            ORLOP_ACCESS_SHARED: the backend must decide that, in one step. ORLOP_EXISTS if
+     *            this node has it on other terms; ORLOP_NOT_FOUND if the volume is gone.
      *   Again:   the same grant, until `unpublish` or `fence`. */
     orlop_status (*publish)(void *instance, struct orlop_call *call,
                             const struct orlop_volume *volume, const struct orlop_access *access,
