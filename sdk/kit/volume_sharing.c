@@ -98,10 +98,6 @@ static orlop_status has_what_scope_needs(struct trial *trial, const struct orlop
     REQUIRE(trial, reach->scope == ORLOP_SCOPE_TOPOLOGY || reach->scope == ORLOP_SCOPE_CLUSTER,
             "%u is no scope: use an ORLOP_SCOPE_ constant", reach->scope);
     REQUIRE(trial,
-            reach->scope != ORLOP_SCOPE_TOPOLOGY || (reach->topology && reach->topology->key),
-            "ORLOP_SCOPE_TOPOLOGY needs a topology");
-    REQUIRE(trial, ops->adopt, "volumes that several nodes reach need adopt");
-    REQUIRE(trial,
             ops->form != ORLOP_FORM_DEVICE || ops->stage || !ops->create ||
                 (ops->flags & ORLOP_POOL_REMEMBERS_USE),
             "without ORLOP_POOL_REMEMBERS_USE, no node can tell whether it may format a volume");
@@ -138,7 +134,6 @@ static orlop_status is_known(struct specimen *specimen)
 {
     struct trial *trial = specimen->trial;
     struct orlop_volume_result adopted;
-    REQUIRE(trial, HAS_SLOT(trial, volume, adopt), "volumes that several nodes reach need adopt");
     EXPECT(trial, ORLOP_OK, "adopt", specimen_adopt_try(trial, specimen->volume.handle, &adopted));
     REQUIRE(trial, !(adopted.flags & ORLOP_VOLUME_MAY_FORMAT), "adopt offers data for formatting");
     return is_listed(specimen, 1);

@@ -60,6 +60,11 @@ spare_cgroup() {
   fi
 }
 
+# array_disk_is DISK JQ-FILTER VALUE
+array_disk_is() {
+  equals "$(array_disk "$1" "$2")" "$3"
+}
+
 node_of_pod() {
   kubectl get pod san-demo -o 'jsonpath={.spec.nodeName}'
 }
@@ -94,6 +99,10 @@ node_of_pod() {
   [[ $(node_of_pod) != "$first" ]]
   equals "$(array_holders "$disk")" "$(node_of_pod)"
   equals "$(grep -lF ".$(array_disk "$disk" .serial)-" /sys/block/loop*/loop/backing_file | wc -l)" 1
+  jq -n '{apiVersion: "storage.k8s.io/v1", kind: "VolumeAttributesClass", metadata: {name: "fast"},
+    driverName: "san.csi.example.com", parameters: {iops: "5000"}}' | kubectl create -f -
+  kubectl patch pvc san-demo -p '{"spec": {"volumeAttributesClassName": "fast"}}'
+  await array_disk_is "$disk" .iops 5000
   # It shares no object with orlop's own driver.
   cp -r deploy/base deploy/sharing .
   echo '{namespace: kube-system, resources: [base], components: [sharing]}' >kustomization.yaml

@@ -161,6 +161,24 @@ explains() {
   data_intact "$SANDBOX/clone"
 }
 
+@test "a secret's token is used in place of the setting, and is never shown" {
+  local secret=$SANDBOX/secrets/default/array
+  install -D -m 600 <(echo stale-token) "$secret/token"
+  array_demand tenant-token
+  start --set "secrets_dir=$SANDBOX/secrets" --set log_level=debug
+  make_class array type=array fsType=xfs csi.storage.k8s.io/secret-name=array \
+    csi.storage.k8s.io/secret-namespace=default
+  orlop create data --class array --size 300Mi --mount "$SANDBOX/data" --no-wait
+  await explains data "the array refuses the secret's token"
+  echo tenant-token >"$secret/token"
+  await mountpoint "$SANDBOX/data"
+  orlop grow data 400Mi
+  orlop unmount data
+  orlop delete pvc data
+  await is_empty
+  not grep -rE "stale-token|tenant-token" "$LOG" "$STATE"
+}
+
 @test "a disk that the array is slow to prepare shows its progress" {
   start
   make_class array type=array

@@ -145,24 +145,23 @@ goes_back() {
   array_is_detached
 }
 
-# boasts REACH-STATEMENTS SLOTS CHECK EXPLANATION: the example `folders`, with a `reach` added.
+# boasts REACH-STATEMENTS CHECK EXPLANATION: the example `folders`, with a `reach` added.
 boasts() {
   sed "/^static const struct orlop_volume_ops/i\\
 static void reach(void *i, struct orlop_reach *r) { static int calls; $1; }\\
 static orlop_status adopt(void *i, struct orlop_call *c, const struct orlop_volume_adopt *a,\\
   struct orlop_volume_result *r) { return ORLOP_OK; }
-    s/\.expand = expand,/& .reach = reach, $2/" "$EXAMPLES/folders/folders.c" >folders.c
+    s/\.expand = expand,/& .reach = reach, .adopt = adopt,/" "$EXAMPLES/folders/folders.c" >folders.c
   sdk_compile folders.c folders.so
-  run -1 orlop plugin check folders.so --only "$3"
-  says "$4"
+  run -1 orlop plugin check folders.so --only "$2"
+  says "$3"
 }
 
 @test "the kit catches a plugin whose volumes do not reach as far as it says" {
-  boasts "r->scope = ORLOP_SCOPE_CLUSTER" ".adopt = adopt" "moves to another node" \
+  boasts "r->scope = ORLOP_SCOPE_CLUSTER" "moves to another node" \
     "on a second node: attach gave ORLOP_NOT_FOUND"
-  boasts "r->scope = ORLOP_SCOPE_CLUSTER" "" "reach gives one" "need adopt"
-  boasts "r->scope = ORLOP_SCOPE_TOPOLOGY" ".adopt = adopt" "reach gives one" "needs a topology"
-  boasts "r->modes = ORLOP_MODE_MANY_WRITERS" "" "reach gives one" "but the scope of one"
-  boasts "r->scope = ORLOP_SCOPE_CLUSTER; r->modes = calls++ % 2" ".adopt = adopt" \
+  boasts "r->scope = ORLOP_SCOPE_TOPOLOGY" "reach gives one" "its topology is empty"
+  boasts "r->modes = ORLOP_MODE_MANY_WRITERS" "reach gives one" "but the scope of one"
+  boasts "r->scope = ORLOP_SCOPE_CLUSTER; r->modes = calls++ % 2" \
     "reach gives one" "two answers"
 }
