@@ -46,6 +46,8 @@ struct operation {
     struct mount_seen stage;
     /* The staging mount was asked for read-only. */
     bool stage_read_only;
+    /* A consumer has ORLOP_CONSUMER_ALONE. */
+    bool has_lone;
     /* Somebody waits for it to be destroyed. */
     bool destroying;
     bool suspending;
