@@ -11,8 +11,9 @@ setup() {
 }
 
 teardown() {
-  [[ -z ${AGENT_PID:-} ]] || agent_stop
-  array_end && test_end
+  local status=0
+  [[ -z ${AGENT_PID:-} ]] || agent_stop || status=1
+  array_end && test_end && return "$status"
 }
 
 # check WORDS [OPTION...]
