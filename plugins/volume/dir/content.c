@@ -1,7 +1,7 @@
 /* The content of one file, and the room that it takes. */
 #include "copy.h"
-#include "tree.h"
 
+#include "support/block/tree.h"
 #include "support/kube/quantity.h"
 #include "support/time/clock.h"
 

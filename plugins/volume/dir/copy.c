@@ -3,8 +3,8 @@
 #include "copy.h"
 
 #include "metadata.h"
-#include "tree.h"
 
+#include "support/block/tree.h"
 #include "support/base/file.h"
 
 #include <inttypes.h>

@@ -5,8 +5,8 @@
 #include "quota.h"
 #include "scanner.h"
 #include "snapshots.h"
-#include "tree.h"
 
+#include "support/block/tree.h"
 #include "support/base/file.h"
 #include "support/base/text.h"
 #include "support/block/volume.h"

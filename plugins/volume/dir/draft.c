@@ -4,8 +4,8 @@
 #include "holders.h"
 #include "quota.h"
 #include "snapshots.h"
-#include "tree.h"
 
+#include "support/block/tree.h"
 #include "support/block/volume.h"
 
 #include <fcntl.h>

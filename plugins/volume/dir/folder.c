@@ -1,8 +1,8 @@
 #include "folder.h"
 
 #include "quota.h"
-#include "tree.h"
 
+#include "support/block/tree.h"
 #include "support/block/volume.h"
 
 #include <fcntl.h>

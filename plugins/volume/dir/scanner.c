@@ -1,7 +1,6 @@
 #include "scanner.h"
 
-#include "tree.h"
-
+#include "support/block/tree.h"
 #include "support/time/clock.h"
 
 #include <limits.h>

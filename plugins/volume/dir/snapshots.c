@@ -2,8 +2,8 @@
 
 #include "folder.h"
 #include "holders.h"
-#include "tree.h"
 
+#include "support/block/tree.h"
 #include "support/time/clock.h"
 
 #include <fcntl.h>

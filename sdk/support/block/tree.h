@@ -1,7 +1,7 @@
 /* Walking a volume's files, which are its consumer's and may be anything. A walk follows no link
  * and crosses no mount, not even a bind mount of the same filesystem. */
-#ifndef DIR_TREE_H
-#define DIR_TREE_H
+#ifndef SUPPORT_BLOCK_TREE_H
+#define SUPPORT_BLOCK_TREE_H
 
 #include "support/base/util.h"
 

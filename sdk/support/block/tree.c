@@ -1,4 +1,4 @@
-#include "tree.h"
+#include "support/block/tree.h"
 
 #include "support/base/file.h"
 #include "support/block/extents.h"
