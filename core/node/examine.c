@@ -124,6 +124,13 @@ static bool refuses_reads(const char *path)
     return getxattr(path, "user.orlop.none", NULL, 0) < 0 && errno == EIO;
 }
 
+/* Whether a file server no longer knows the folder that is mounted there. */
+static bool is_stale(const char *path)
+{
+    struct statvfs mounted;
+    return statvfs(path, &mounted) < 0 && errno == ESTALE;
+}
+
 static void examine_filesystem(struct operation *operation, uint64_t device_bytes,
                                struct verdict *verdict)
 {
@@ -154,6 +161,13 @@ void examine_volume(struct operation *operation, struct verdict *verdict)
     examine_backend(operation, verdict);
     if (verdict->broken || verdict->unknown)
         return;
+    if (operation->record.form == FORM_DIRECTORY && operation->staged != ABSENT &&
+        is_stale(operation->stage_path)) {
+        NOTE(operation, verdict, "StaleHandle", true,
+             "its server no longer knows the folder that is mounted, as after that was replaced, "
+             "so all I/O on it fails: stop what uses it, then unmount and mount the volume");
+        return;
+    }
     /* These checks skip a volume that its plugin mounts: its source need not be a path, and it may
      * be read-only by design. */
     bool generic = !operation->pool->plugin->volume.stage && operation->source &&

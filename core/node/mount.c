@@ -24,13 +24,15 @@ struct mount_attributes {
 #define BRIEF_HOLD_TRIES 10
 #define BRIEF_HOLD_MICROSECONDS 5000
 
-#define INSPECTED (STATX_TYPE | STATX_MODE | STATX_INO | STATX_MNT_ID)
+/* The kernel knows these by itself. For STATX_MODE or a time it would ask an NFS server, and wait
+ * for one that is away. */
+#define INSPECTED (STATX_TYPE | STATX_INO | STATX_MNT_ID)
 
 static struct path_info info_from(const struct statx *status)
 {
     return (struct path_info){.exists = true,
                               .is_mount = status->stx_attributes & STATX_ATTR_MOUNT_ROOT,
-                              .mode = status->stx_mode,
+                              .mode = status->stx_mode & S_IFMT,
                               .mount_id = status->stx_mnt_id,
                               .device = makedev(status->stx_dev_major, status->stx_dev_minor),
                               .inode = status->stx_ino,
@@ -245,7 +247,7 @@ orlop_status mount_bind(const char *source, const char *path, const char *option
     return status != ORLOP_OK && umount(path) < 0 ? ORLOP_UNCERTAIN : status;
 }
 
-orlop_status mount_remove(const char *path, struct error *error)
+orlop_status mount_unbind(const char *path, struct error *error)
 {
     /* A statfs, or a child between fork and exec, holds a mount for a moment. */
     for (int tries = 1; umount(path) < 0; tries++) {
@@ -256,4 +258,30 @@ orlop_status mount_remove(const char *path, struct error *error)
         usleep(BRIEF_HOLD_MICROSECONDS);
     }
     return ORLOP_OK;
+}
+
+/* Whether it is of a network filesystem, and has no other mount below it. */
+static bool is_remote_leaf(const char *path)
+{
+    struct path_info top;
+    struct error ignored;
+    if (path_inspect(path, &top, &ignored) != ORLOP_OK || !top.is_mount)
+        return false;
+    CLEANUP(table_free)
+    struct libmnt_table *table = mnt_new_table_from_file("/proc/self/mountinfo");
+    struct libmnt_fs *entry = find_by_id(table, top.mount_id);
+    struct libmnt_iter *cursor = mnt_new_iter(MNT_ITER_FORWARD);
+    struct libmnt_fs *child = NULL;
+    bool leaf = entry && cursor && mnt_fs_is_netfs(entry) &&
+                mnt_table_next_child_fs(table, cursor, entry, &child) == 1;
+    mnt_free_iter(cursor);
+    return leaf;
+}
+
+orlop_status mount_remove(const char *path, struct error *error)
+{
+    orlop_status status = mount_unbind(path, error);
+    if (status == ORLOP_IN_USE && is_remote_leaf(path) && umount2(path, MNT_DETACH) == 0)
+        return ORLOP_OK;
+    return status;
 }

@@ -12,6 +12,7 @@ struct path_info {
     bool is_mount;
     /* A mount whose filesystem answers with errors. Nothing more is known of it. */
     bool is_corrupt;
+    /* The type alone. */
     mode_t mode;
     uint64_t mount_id;
     uint64_t device;
@@ -47,7 +48,11 @@ orlop_status mount_bind(const char *source, const char *path, const char *option
 /* Gives a bind mount the flags that mount_bind() would give it now. */
 orlop_status mount_rebind(const char *source, const char *path, const char *options,
                           struct error *error);
-/* Never forced or lazy. ORLOP_IN_USE names the processes that hold it. */
+/* Unmounts a consumer's path. Never forced or lazy. ORLOP_IN_USE names the processes that hold it.
+ */
+orlop_status mount_unbind(const char *path, struct error *error);
+/* The same for a staging point, except that a busy network filesystem is detached lazily: the
+ * agent's own statfs holds it for as long as its server is away, and it has no device to free. */
 orlop_status mount_remove(const char *path, struct error *error);
 
 #endif

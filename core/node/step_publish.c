@@ -172,7 +172,7 @@ static orlop_status step_unpublish(struct operation *operation)
         if (status == ORLOP_OK)
             status = is_this_volume(operation, &target, &ours);
         if (status == ORLOP_OK && ours)
-            status = mount_remove(path, error);
+            status = mount_unbind(path, error);
         if (status != ORLOP_OK)
             return status;
         if (!ours && mount_is_stacked(path))

@@ -126,14 +126,58 @@ static size_t overdue_company(const struct collector *collector, const struct in
     return smallest;
 }
 
+/* The volume's pool, if that is a file server, whose volumes all hang when one does. */
+static const struct instance *server_of(const struct volume *volume)
+{
+    const struct instance *pool = map_get(&volume->node->registry->instances, volume->record.pool);
+    return volume->record.form == FORM_DIRECTORY && pool && pool->plugin && pool->plugin->volume.reach ? pool : NULL;
+}
+
+static bool is_silent(const struct collector *collector, const struct instance *source,
+                      const struct instance *server)
+{
+    const struct job *job = NULL;
+    LIST_FOREACH (job, &collector->jobs, link) {
+        if (job->source == source && job->server == server &&
+            clock_monotonic() - job->progressed > BATCH_OVERDUE)
+            return true;
+    }
+    return false;
+}
+
+/* Each file server has a batch of its own in `batches`, and gets no other while one hangs. */
+static void ask_server(struct request *request, struct instance *source, struct map *batches,
+                       const struct volume *volume)
+{
+    const struct instance *server = server_of(volume);
+    if (volume->health.broken || is_silent(request->collector, source, server)) {
+        note_failure(request, source, "a volume does not answer");
+        return;
+    }
+    struct job *batch = map_get(batches, volume->record.pool);
+    if (!batch) {
+        batch = job_new(source, ORLOP_SUBJECT_VOLUME, request->hints, request->timeout);
+        if (batch && !map_put(batches, volume->record.pool, batch))
+            job_free(TAKE(batch));
+    }
+    if (batch)
+        batch->server = server;
+    if (!batch || !job_add_volume(batch, volume))
+        note_failure(request, source, "out of memory");
+}
+
 /* Adds the volume to the batch, unless an earlier job with it is overdue. If that was a batch, the
  * volume gets a job of its own, to find the one that hangs. If it was alone there, it is the one,
  * and is skipped. */
-static void ask_about_volume(struct request *request, struct job *batch,
+static void ask_about_volume(struct request *request, struct job *batch, struct map *servers,
                              const struct volume *volume)
 {
     if (!is_measurable(volume))
         return;
+    if (server_of(volume)) {
+        ask_server(request, batch->source, servers, volume);
+        return;
+    }
     size_t company =
         overdue_company(request->collector, batch->source, volume->record.id, batch->started);
     if (company == 1) {
@@ -152,6 +196,14 @@ static void ask_about_volume(struct request *request, struct job *batch,
         job_free(job);
 }
 
+static void submit_batch(struct request *request, struct job *batch)
+{
+    if (map_count(&batch->targets) > 0)
+        submit(request, batch);
+    else
+        job_free(batch);
+}
+
 static void ask_about_volumes(struct request *request, struct instance *source,
                               const char *const *ids)
 {
@@ -161,17 +213,18 @@ static void ask_about_volumes(struct request *request, struct instance *source,
         note_failure(request, source, "out of memory");
         return;
     }
+    struct map servers = {0};
     const struct volume *volume = NULL;
     if (!ids) {
         map_foreach (&node->volumes, volume)
-            ask_about_volume(request, batch, volume);
+            ask_about_volume(request, batch, &servers, volume);
     }
     for (; ids && *ids; ids++)
-        ask_about_volume(request, batch, node_volume(node, *ids));
-    if (map_count(&batch->targets) > 0)
-        submit(request, batch);
-    else
-        job_free(batch);
+        ask_about_volume(request, batch, &servers, node_volume(node, *ids));
+    submit_batch(request, batch);
+    map_foreach (&servers, batch)
+        submit_batch(request, batch);
+    map_clear(&servers, NULL);
 }
 
 static void ask_about_rest(struct request *request, struct instance *source, uint32_t subjects)

@@ -72,6 +72,7 @@ static orlop_status add_sample(struct orlop_collector *collector, const struct o
     if (sample.subject == ORLOP_SUBJECT_VOLUME)
         stored->target = map_get(&job->targets, sample.id);
     STAILQ_INSERT_TAIL(&job->samples, stored, link);
+    job->progressed = clock_monotonic();
     return ORLOP_OK;
 }
 
@@ -131,6 +132,7 @@ struct job *job_new(struct instance *source, uint32_t subjects, json_t *hints, i
                         .hints = json_incref(hints),
                         .started = now,
                         .deadline = now + timeout,
+                        .progressed = now,
                         .public = {.size = sizeof(job->public), .add = add_sample}};
     STAILQ_INIT(&job->samples);
     call_init(&job->call, source->context.runtime);

@@ -33,6 +33,10 @@ struct job {
     json_t *hints;
     int64_t started;
     int64_t deadline;
+    /* When it started, or last gave a sample. */
+    _Atomic int64_t progressed;
+    /* The pool, if all its volumes are on that one's file server. */
+    const struct instance *server;
 
     struct orlop_collector public;
     struct call call;
