@@ -46,6 +46,22 @@ handmade() {
     dd of="$STREAM" seek="$bytes" oflag=seek_bytes conv=notrunc status=none
 }
 
+# stalled_import NAME OPTION...: an import of $STREAM that has its first MiB. end_import gives the rest.
+stalled_import() {
+  [[ -e $SANDBOX_ROOT/input ]] || mkfifo "$SANDBOX_ROOT/input"
+  orlop import "$@" -f "$SANDBOX_ROOT/input" >"$SANDBOX_ROOT/import" 2>&1 3>&- &
+  job=$!
+  exec {input}>"$SANDBOX_ROOT/input"
+  head -c 1M "$STREAM" >&"$input"
+  await compgen -G "$STATE/plugins/transfer/*/target/data"
+}
+
+end_import() {
+  tail -c +$((MIB + 1)) "$STREAM" >&"$input"
+  exec {input}>&-
+  wait "$job"
+}
+
 # stalled_export: an export of "db" whose reader has stopped after the first bytes.
 stalled_export() {
   mkfifo "$SANDBOX_ROOT/pipe"
@@ -76,6 +92,7 @@ stalled_export() {
   odd_files "$SANDBOX/db"
   # GNU tar does not unescape a space in an attribute's name.
   setfattr -x 'user.a b=%41' "$SANDBOX/db/three"
+  setfacl -x u:4000000000,g:4000000000 "$SANDBOX"/db/{,three}
   fingerprint "$SANDBOX/db" >"$SANDBOX/files"
   run -0 orlop export db -o "$STREAM"
   says "db exported to $STREAM: 1.1Mi of data"
@@ -143,7 +160,7 @@ stalled_export() {
   for mib in 0 70 127; do
     dd if=/dev/urandom of="$SANDBOX/db" bs=1M seek="$mib" count=1 conv=fsync status=none
   done
-  orlop export db -o "$STREAM"
+  orlop export db -o /dev/stdout >"$STREAM"
   at_least $((4 * MIB)) "$(stat -c %s "$STREAM")"
   orlop import copy -f "$STREAM" --mount "$SANDBOX/copy"
   cmp "$SANDBOX/db" "$SANDBOX/copy"
@@ -152,12 +169,15 @@ stalled_export() {
   rm "$SANDBOX/data.img"
   run -1 orlop import less -f "$STREAM" --size 64Mi
   says 'a raw volume cannot be made smaller'
+  orlop create files --class small --size 32Mi --mount "$SANDBOX/files"
+  run -1 orlop import files -f "$STREAM" --replace
+  says 'only one of the two volumes is raw'
   make_class folder type=dir
   run -1 orlop import other -f "$STREAM" --class folder
   says 'cannot serve volumeMode Block'
   claim blank 8Mi '.spec.volumeMode = "Block"' | orlop apply -f -
   orlop export blank | orlop import blank-copy
-  only_volumes 4
+  only_volumes 5
 }
 
 @test "a copy that is only read needs no room of its own" {
@@ -270,23 +290,30 @@ stalled_export() {
   refused 'give a larger --size' 3
 }
 
+@test "an ACL that the new filesystem cannot hold is not dropped in silence" {
+  orlop create db --size 320Mi --mount "$SANDBOX/db"
+  mkdir "$SANDBOX/db/shared"
+  setfacl -m "$(seq -s, -f 'u:%g:r' 1000 1800)" "$SANDBOX/db/shared"
+  orlop export db -o "$STREAM"
+  run -1 orlop import new -f "$STREAM" --class small
+  says 'cannot set the ACL of ./shared'
+  run -1 orlop move db --class small
+  says 'choose a class with xfs'
+  only_volumes 1
+}
+
 @test "an export or import that is killed leaves nothing, and neither holds up a growth" {
   small_db 8
   orlop create other --size 320Mi --mount "$SANDBOX/other"
-  orlop export db -o "$SANDBOX/whole"
   stalled_export
   orlop grow other 360Mi
   kill -KILL "$job"
   await only_volumes 2
 
-  mkfifo "$SANDBOX_ROOT/input"
-  orlop import new -f "$SANDBOX_ROOT/input" 3>&- &
-  job=$!
-  exec {input}>"$SANDBOX_ROOT/input"
-  head -c 4M "$SANDBOX/whole" >&"$input"
-  await compgen -G "$STATE/plugins/transfer/*/target/data"
+  orlop export db -o "$STREAM"
+  stalled_import new
   orlop grow other 400Mi
-  run -1 orlop import new -f "$SANDBOX/whole"
+  run -1 orlop import new -f "$STREAM"
   says 'another import or move is making that claim'
   kill -TERM "$job"
   await only_volumes 2
@@ -296,9 +323,15 @@ stalled_export() {
   small_db 8
   small_disk "$SANDBOX/tiny" 6M mkfs.ext4 -q
   echo earlier >"$SANDBOX/tiny/db.tar"
-  run -1 orlop export db -o "$SANDBOX/tiny/db.tar"
-  says 'No space left on device'
-  equals "$(cat "$SANDBOX"/tiny/db*)" earlier
+  ln -s tiny/db.tar "$SANDBOX/latest"
+  local name
+  for name in tiny/db.tar latest; do
+    run -1 orlop export db -o "$SANDBOX/$name"
+    says 'No space left on device'
+    equals "$(cat "$SANDBOX"/tiny/db*)" earlier
+  done
+  run -1 orlop export db -o "$(findmnt -no SOURCE "$SANDBOX/tiny")"
+  says 'busy'
   run -1 bash -c 'set -o pipefail; orlop export db | head -c 1 >/dev/null'
   says 'the reader of the stream has stopped'
   only_volumes 1
@@ -318,12 +351,33 @@ stalled_export() {
   run -1 orlop import db -f "$STREAM" --replace
   says 'is protected'
   orlop set db --protect off
+  run -1 orlop import db -f "$STREAM" --replace --mount "$SANDBOX_ROOT/faults"
+  says 'is not empty'
   run -0 orlop import db -f "$STREAM" --replace
   says "retained in the PersistentVolume $old"
   data_intact "$SANDBOX/db"
   [[ ! -e $SANDBOX/db/later ]]
   orlop create former --volume "$old" --mount "$SANDBOX/former"
   equals "$(<"$SANDBOX/former/later")" later
+}
+
+@test "a claim that is bound or protected while its replacement is read loses nothing" {
+  small_db
+  orlop export db -o "$STREAM"
+  stalled_import db --replace
+  orlop set db --protect on
+  not end_import
+  grep 'is protected' "$SANDBOX_ROOT/import"
+
+  fault create.before transient
+  orlop create late --class small --size 64Mi --no-wait
+  fault create.before transient "$(field pvc late .metadata.uid)"
+  stalled_import late --replace
+  mend
+  await field_is pvc late .status.phase Bound
+  end_import
+  grep 'former data is retained' "$SANDBOX_ROOT/import"
+  only_volumes 3
 }
 
 @test "a terminal gets no stream, but it gets the progress" {

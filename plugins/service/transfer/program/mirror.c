@@ -40,6 +40,7 @@ static void become_rsync(const struct mirror *mirror, pid_t parent, int output, 
                                  "--hard-links",
                                  "--acls",
                                  "--xattrs",
+                                 "--xattrs", /* Twice, for user.rsync.%* too. */
                                  ATTRIBUTE_FILTERS,
                                  "--atimes",
                                  "--sparse",
@@ -70,25 +71,56 @@ static void follow_progress(int output, struct meter *meter)
     }
 }
 
-static bool judge_rsync(const struct mirror *mirror, int status, int errors)
+static bool says_no_room(const char *line)
+{
+    return strstr(line, strerror(ENOSPC)) || strstr(line, strerror(EDQUOT));
+}
+
+/* An allocated line of rsync's errors: the first that is about room, or else the first that is not
+ * about a file which has gone meanwhile. */
+static char *find_cause(int errors)
+{
+    AUTO_FCLOSE FILE *lines = must(fdopen(dup(errors), "r"));
+    AUTO_FREE char *line = NULL;
+    AUTO_FREE char *cause = NULL;
+    rewind(lines);
+    for (size_t size = 0; getline(&line, &size, lines) > 0;) {
+        line[strcspn(line, "\n")] = '\0';
+        if (says_no_room(line))
+            return TAKE(line);
+        if (!cause && !strstr(line, " has vanished: "))
+            cause = must(strdup(line));
+    }
+    return cause ? TAKE(cause) : must(strdup("a signal ended it"));
+}
+
+static bool judge_rsync(struct mirror *mirror, int status, int errors)
 {
     int code = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
     if (code == 0 || (code == RSYNC_VANISHED && !mirror->is_last))
         return true;
-    char text[512] = "";
-    bool said = pread(errors, text, sizeof(text) - 1, 0) > 0;
-    int length = (int)strcspn(text, "\n");
-    if (code == RSYNC_PARTIAL && !mirror->is_last) {
-        warning("a file is left for a later pass: %.*s", length, text);
-        return true;
+    AUTO_FREE char *text = find_cause(errors);
+    if (says_no_room(text)) {
+        mirror->shortage = TAKE(text);
+    } else if (code == RSYNC_PARTIAL && !mirror->is_last) {
+        warning("a file is left for a later pass: %s", text);
+    } else {
+        fail("rsync failed: %s", text);
+        return false;
     }
-    fail("rsync failed: %.*s", said ? length : INT_MAX, said ? text : "a signal ended it");
-    if (strstr(text, strerror(ENOSPC)) || strstr(text, strerror(EDQUOT)))
-        hint("give a larger --size");
+    return true;
+}
+
+bool mirror_explain_shortage(const struct mirror *mirror)
+{
+    fail("the new volume has no room: %s", mirror->shortage);
+    bool of_attribute =
+        strstr(mirror->shortage, "setxattr(") || strstr(mirror->shortage, "set_acl:");
+    hint(of_attribute ? ATTRIBUTE_HINT : "give a larger --size");
     return false;
 }
 
-static bool run_rsync(const struct mirror *mirror)
+static bool run_rsync(struct mirror *mirror)
 {
     int ends[2];
     AUTO_CLOSE int errors = memfd_create("rsync", MFD_CLOEXEC);
@@ -111,9 +143,15 @@ static bool run_rsync(const struct mirror *mirror)
 
 bool mirror_pass(struct mirror *mirror)
 {
-    if (!tree_measure(mirror->source, &mirror->pending_bytes) ||
-        !tree_walk(mirror->target, mirror->source, drop_unverified, mirror) || !run_rsync(mirror))
+    struct tree_size size;
+    free(TAKE(mirror->shortage));
+    if (!tree_measure(mirror->source, &size))
         return false;
+    mirror->pending_bytes = size.bytes;
+    if (!tree_walk(mirror->target, mirror->source, drop_unverified, mirror) || !run_rsync(mirror))
+        return false;
+    if (mirror->shortage && mirror->is_last)
+        return mirror_explain_shortage(mirror);
     show_progress("writing it to the disk");
     if (syncfs(mirror->target) == 0)
         return mirror_compare(mirror);
