@@ -124,13 +124,6 @@ static bool refuses_reads(const char *path)
     return getxattr(path, "user.orlop.none", NULL, 0) < 0 && errno == EIO;
 }
 
-/* Whether a file server no longer knows the folder that is mounted there. */
-static bool is_stale(const char *path)
-{
-    struct statvfs mounted;
-    return statvfs(path, &mounted) < 0 && errno == ESTALE;
-}
-
 static void examine_filesystem(struct operation *operation, uint64_t device_bytes,
                                struct verdict *verdict)
 {
@@ -162,7 +155,7 @@ void examine_volume(struct operation *operation, struct verdict *verdict)
     if (verdict->broken || verdict->unknown)
         return;
     if (operation->record.form == FORM_DIRECTORY && operation->staged != ABSENT &&
-        is_stale(operation->stage_path)) {
+        mount_is_stale(operation->stage_path)) {
         NOTE(operation, verdict, "StaleHandle", true,
              "its server no longer knows the folder that is mounted, as after that was replaced, "
              "so all I/O on it fails: stop what uses it, then unmount and mount the volume");

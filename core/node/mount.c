@@ -122,6 +122,20 @@ bool mount_is_stacked(const char *path)
     return below && text_equal(mnt_fs_get_target(below), mnt_fs_get_target(entry));
 }
 
+bool mount_is_remote(const struct path_info *mount)
+{
+    CLEANUP(table_free)
+    struct libmnt_table *table = mnt_new_table_from_file("/proc/self/mountinfo");
+    struct libmnt_fs *entry = find_by_id(table, mount->mount_id);
+    return entry && mnt_fs_is_netfs(entry);
+}
+
+bool mount_is_stale(const char *path)
+{
+    struct statvfs mounted;
+    return statvfs(path, &mounted) < 0 && errno == ESTALE;
+}
+
 /* A frozen filesystem refuses to be reconfigured. Testing by a freeze would leave it frozen if the
  * agent died just then. */
 bool mount_is_frozen(const char *path)

@@ -29,6 +29,10 @@ bool path_inspect_open(int fd, struct path_info *info);
 bool mount_shows(const struct path_info *mount, const struct path_info *source);
 /* Whether several mounts lie on top of each other there. */
 bool mount_is_stacked(const char *path);
+/* Whether the mount table calls it a network filesystem. */
+bool mount_is_remote(const struct path_info *mount);
+/* Whether a file server no longer knows the folder that is mounted there. It asks the server. */
+bool mount_is_stale(const char *path);
 
 /* Whether its filesystem is frozen. Only for one that is about to be unmounted, since it is asked
  * by a remount with no options. */

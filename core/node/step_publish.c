@@ -138,6 +138,19 @@ const struct step_type verify_step = {
     .fails_waiter = waiter_is_unaffected,
 };
 
+/* Whether the mount is still to be removed, though the volume's storage cannot confirm it. A raw
+ * volume's device node stays bound when its storage has vanished. A file server's folder may be out
+ * of reach, or have been replaced. */
+static bool has_outlived(const struct operation *operation, const struct path_info *target,
+                         bool staged, bool attached)
+{
+    if (operation->record.form == FORM_BLOCK)
+        return !attached && S_ISBLK(target->mode);
+    return operation->record.form == FORM_DIRECTORY && pool_is_shared(operation->pool) &&
+           mount_is_remote(target) &&
+           (attached ? mount_is_stale(operation->consumer_spec.path) : !staged);
+}
+
 static orlop_status is_this_volume(struct operation *operation, const struct path_info *target,
                                    bool *ours)
 {
@@ -150,11 +163,9 @@ static orlop_status is_this_volume(struct operation *operation, const struct pat
     *ours = target->is_corrupt || (known.is_mount && mount_shows(target, &known));
     if (status != ORLOP_OK || *ours)
         return status;
+    bool staged = known.is_mount;
     status = operation_source(operation, &known);
-    /* If a raw volume's storage has vanished, its device node is still bound at the path, and must
-     * be unmounted all the same. */
-    bool outlived =
-        status != ORLOP_OK && operation->record.form == FORM_BLOCK && S_ISBLK(target->mode);
+    bool outlived = has_outlived(operation, target, staged, status == ORLOP_OK);
     *ours = outlived || (status == ORLOP_OK && mount_shows(target, &known));
     return outlived ? ORLOP_OK : status;
 }

@@ -130,7 +130,7 @@ static size_t overdue_company(const struct collector *collector, const struct in
 static const struct instance *server_of(const struct volume *volume)
 {
     const struct instance *pool = map_get(&volume->node->registry->instances, volume->record.pool);
-    return volume->record.form == FORM_DIRECTORY && pool && pool->plugin && pool->plugin->volume.reach ? pool : NULL;
+    return volume->record.form == FORM_DIRECTORY && pool_is_shared(pool) ? pool : NULL;
 }
 
 static bool is_silent(const struct collector *collector, const struct instance *source,

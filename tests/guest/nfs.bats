@@ -123,6 +123,19 @@ measured() {
   equals "$(mounts_under "$STATE")" ""
 }
 
+@test "what another agent left half made or half deleted is finished" {
+  agent_start "${NFS[@]}" "$(csi_option)"
+  mkdir "$POOL/half.volume"
+  echo $((8 * MIB)) >"$POOL/half.volume/size"
+  local id
+  id=$(csi_create half 8 '{"type": "nfs"}' mount)
+  [[ -d $POOL/half.volume/data ]]
+  rmdir "$POOL/half.volume/data"
+  csi_with DeleteVolume "\"volume_id\": \"$id\""
+  csi_with DeleteVolume "\"volume_id\": \"$id\""
+  equals "$(ls "$POOL")" ""
+}
+
 @test "a server that is away holds up only its own volumes" {
   # No check runs in the first part, so the statistics meet the silence unwarned.
   agent_start "${NFS[@]}" --set health_interval=1h --set plugins.nfs.timeout=2s
@@ -201,6 +214,12 @@ measured() {
   await verdict_is stale null
   orlop mount stale "$SANDBOX/stale"
   equals "$(cat "$SANDBOX/stale/file")" restored
+
+  # Staged anew, the volume no longer matches its consumer's stale mount.
+  umount "$STATE/volumes/$(field pvc sound .spec.volumeName)/mount"
+  await has_event FailedMount "something else is mounted"
+  orlop unmount sound
+  run ! grep -F "$SANDBOX/sound" /proc/self/mountinfo
 }
 
 @test "an agent that has no volume mounted stops and starts while the server is away" {

@@ -4,8 +4,8 @@
 
 #include "metadata.h"
 
-#include "support/block/tree.h"
 #include "support/base/file.h"
+#include "support/block/tree.h"
 
 #include <inttypes.h>
 #include <sys/sysmacros.h>

@@ -6,9 +6,9 @@
 #include "scanner.h"
 #include "snapshots.h"
 
-#include "support/block/tree.h"
 #include "support/base/file.h"
 #include "support/base/text.h"
+#include "support/block/tree.h"
 #include "support/block/volume.h"
 #include "support/kube/quantity.h"
 #include "support/time/clock.h"

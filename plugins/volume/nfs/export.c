@@ -38,7 +38,8 @@ orlop_status export_init(struct export *export, struct orlop_call *call)
         .options = strdup(options),
         .mount_point = text_format("%s/export", call->context->state_dir),
         .note = text_format("%s/source", call->context->state_dir)};
-    if (!export->server || !export->source || !export->options || !export->mount_point || !export->note)
+    if (!export->server || !export->source || !export->options || !export->mount_point ||
+        !export->note)
         return orlop_fail(call, ORLOP_TRANSIENT, "out of memory");
     return ORLOP_OK;
 }
@@ -110,8 +111,8 @@ static const char *mount_advice(int cause)
 static bool mount_export(struct export *export)
 {
     struct addrinfo *addresses = NULL;
-    int result =
-        getaddrinfo(export->server, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &addresses);
+    int result = getaddrinfo(export->server, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM},
+                             &addresses);
     if (result != 0)
         return fail(export, "cannot find the server %s: %s", export->server, gai_strerror(result));
     bool mounted = false;
@@ -156,7 +157,7 @@ bool export_release(struct export *export)
 static bool establish(struct export *export)
 {
     if (!export_release(export)) {
-        AUTO_FREE char *earlier = file_read(AT_FDCWD, export->note, 2 * PATH_MAX, NULL);
+        AUTO_FREE char *earlier = file_read(AT_FDCWD, export->note, 8 * KIB, NULL);
         return !earlier || text_equal(earlier, export->source) ||
                fail(export,
                     "volumes of %s are still mounted, and the settings now name %s: unmount "
@@ -199,7 +200,6 @@ bool export_check(struct export *export)
     if (export->mounted && errno == ESTALE)
         umount2(export->mount_point, MNT_DETACH);
     export->mounted = establish(export);
-    return export->mounted &&
-           (answers(export) ||
-            fail(export, "cannot use %s: %m; %s", export->source, mount_advice(errno)));
+    return export->mounted && (answers(export) || fail(export, "cannot use %s: %m; %s",
+                                                       export->source, mount_advice(errno)));
 }

@@ -10,7 +10,8 @@
 /* A file that makes the export a pool. No volume's name starts with a dot. */
 #define POOL_MARKER ".orlop-nfs"
 
-struct export {
+struct export
+{
     char *server;
     /* SERVER:PATH */
     char *source;

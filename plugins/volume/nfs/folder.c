@@ -66,7 +66,8 @@ orlop_status folder_open_pool(struct link *link, struct orlop_call *call, struct
 /* Asks the server, since the kernel would answer for up to a minute from what it saw earlier. */
 static bool look_afresh(int fd, const char *name, struct statx *status)
 {
-    return statx(fd, name, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_FORCE_SYNC,
+    return statx(fd, name,
+                 AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_FORCE_SYNC,
                  STATX_TYPE | STATX_MTIME, status) == 0;
 }
 
@@ -75,19 +76,21 @@ static orlop_status open_named(struct orlop_call *call, const char *name, struct
     const char *source = folder->export->source;
     folder->name = orlop_format(call, "%s", name);
     folder->file = orlop_format(call, "%s" SUFFIX, name);
-    folder->title = orlop_format(call, "%s%s%s" SUFFIX, source, text_ends(source, "/") ? "" : "/", name);
+    folder->title =
+        orlop_format(call, "%s%s%s" SUFFIX, source, text_ends(source, "/") ? "" : "/", name);
     if (!folder->name || !folder->file || !folder->title)
         return ORLOP_TRANSIENT;
     struct statx data;
     folder->fd = tree_open(folder->pool_fd, folder->file);
-    if (folder->fd >= 0 && look_afresh(folder->fd, "", &data) && look_afresh(folder->fd, DATA, &data)) {
+    if (folder->fd >= 0 && look_afresh(folder->fd, "", &data) &&
+        look_afresh(folder->fd, DATA, &data)) {
         if (S_ISDIR(data.stx_mode))
             return ORLOP_OK;
         errno = ENOTDIR;
     }
     bool absent = errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
-    return orlop_fail(call, absent ? ORLOP_NOT_FOUND : ORLOP_TRANSIENT, "cannot find %s/" DATA ": %m",
-                      folder->title);
+    return orlop_fail(call, absent ? ORLOP_NOT_FOUND : ORLOP_TRANSIENT,
+                      "cannot find %s/" DATA ": %m", folder->title);
 }
 
 orlop_status folder_find(struct link *link, struct orlop_call *call, const char *name,
@@ -100,7 +103,8 @@ orlop_status folder_find(struct link *link, struct orlop_call *call, const char 
 }
 
 /* The draft's name is this call's own, since another agent may be writing the same file. Without
- * `replace`, a file that is there stays. The server makes a change of a folder durable by itself. */
+ * `replace`, a file that is there stays. The server makes a change of a folder durable by itself.
+ */
 static bool put(int fd, const char *name, const char *text, bool replace)
 {
     uint64_t unique = 0;

@@ -39,7 +39,8 @@ orlop_status folder_remove(struct orlop_call *call, const struct folder *folder)
 orlop_status folder_describe(struct orlop_call *call, const struct folder *folder,
                              struct orlop_volume_result *result);
 orlop_status folder_resize(struct orlop_call *call, const struct folder *folder, uint64_t bytes);
-orlop_status folder_relabel(struct orlop_call *call, const struct folder *folder, const char *label);
+orlop_status folder_relabel(struct orlop_call *call, const struct folder *folder,
+                            const char *label);
 /* Where the volume's files are on this host; NULL if memory ran out. */
 const char *folder_source(struct orlop_call *call, const struct folder *folder);
 

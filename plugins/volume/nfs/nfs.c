@@ -98,7 +98,8 @@ static orlop_status nfs_expand(void *instance, struct orlop_call *call,
     return status == ORLOP_OK ? folder_resize(call, &folder, bytes) : status;
 }
 
-static orlop_status nfs_list(void *instance, struct orlop_call *call, struct orlop_volume_list *list)
+static orlop_status nfs_list(void *instance, struct orlop_call *call,
+                             struct orlop_volume_list *list)
 {
     FOLDER(pool);
     orlop_status status = folder_open_pool(instance, call, &pool);
@@ -120,7 +121,8 @@ static orlop_status nfs_spaces(void *instance, struct orlop_call *call,
     struct orlop_capacity room = {0};
     orlop_status status = nfs_capacity(instance, call, NULL, &room);
     const struct orlop_space space = {.size = sizeof(space),
-                                      .known = ORLOP_SPACE_TOTAL | ORLOP_SPACE_RESERVE | ORLOP_SPACE_FREE,
+                                      .known = ORLOP_SPACE_TOTAL | ORLOP_SPACE_RESERVE |
+                                               ORLOP_SPACE_FREE,
                                       .location = link_export(instance)->source,
                                       .total_bytes = room.total_bytes,
                                       .free_bytes = room.available_bytes};

@@ -24,7 +24,8 @@ patches:
       kind: StorageClass
       metadata: {name: orlop-autogrow}
   # Every node has the same room, so it is no guide for the scheduler.
-  - patch: "[{op: replace, path: /spec/storageCapacity, value: false}]"
+  - patch: |
+      - {op: replace, path: /spec/storageCapacity, value: false}
     target: {kind: CSIDriver}
 # These come after nameSuffix.
 replacements:
