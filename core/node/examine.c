@@ -149,18 +149,24 @@ static void examine_filesystem(struct operation *operation, uint64_t device_byte
         note_reported(operation, verdict, &health);
 }
 
+static bool note_if_stale(struct operation *operation, const char *path, struct verdict *verdict)
+{
+    if (operation->record.form != FORM_DIRECTORY || !pool_is_shared(operation->pool) ||
+        !mount_is_stale(path))
+        return false;
+    NOTE(operation, verdict, "StaleHandle", true,
+         "its server no longer knows the folder that is mounted, as after that was replaced, "
+         "so all I/O on it fails: stop what uses it, then unmount and mount the volume");
+    return true;
+}
+
 void examine_volume(struct operation *operation, struct verdict *verdict)
 {
     examine_backend(operation, verdict);
     if (verdict->broken || verdict->unknown)
         return;
-    if (operation->record.form == FORM_DIRECTORY && operation->staged != ABSENT &&
-        mount_is_stale(operation->stage_path)) {
-        NOTE(operation, verdict, "StaleHandle", true,
-             "its server no longer knows the folder that is mounted, as after that was replaced, "
-             "so all I/O on it fails: stop what uses it, then unmount and mount the volume");
+    if (operation->staged != ABSENT && note_if_stale(operation, operation->stage_path, verdict))
         return;
-    }
     /* These checks skip a volume that its plugin mounts: its source need not be a path, and it may
      * be read-only by design. */
     bool generic = !operation->pool->plugin->volume.stage && operation->source &&
@@ -181,7 +187,8 @@ void examine_path(struct operation *operation, const struct mount_seen *seen, bo
                   struct verdict *verdict)
 {
     struct path_info info;
-    if (verdict->broken || path_inspect(seen->path, &info, &operation->call.error) != ORLOP_OK)
+    if (verdict->broken || note_if_stale(operation, seen->path, verdict) ||
+        path_inspect(seen->path, &info, &operation->call.error) != ORLOP_OK)
         return;
     if (!info.is_mount || info.device != seen->device || info.inode != seen->inode)
         NOTE(operation, verdict, "PathReplaced", false,

@@ -216,8 +216,15 @@ measured() {
   equals "$(cat "$SANDBOX/stale/file")" restored
 
   # Staged anew, the volume no longer matches its consumer's stale mount.
-  umount "$STATE/volumes/$(field pvc sound .spec.volumeName)/mount"
-  await has_event FailedMount "something else is mounted"
+  local stage
+  stage=$STATE/volumes/$(field pvc sound .spec.volumeName)/mount
+  umount "$stage"
+  await mountpoint "$stage"
+  verdict_is sound StaleHandle
+  agent_stop
+  run ! grep "default/sound: VolumeHealthy" "$LOG"
+  agent_start "${NFS[@]}"
+  await progress_says sound "something else is mounted"
   orlop unmount sound
   run ! grep -F "$SANDBOX/sound" /proc/self/mountinfo
 }
