@@ -137,6 +137,8 @@ measured() {
 }
 
 @test "a server that is away holds up only its own volumes" {
+  # With no cache of attributes, a stat() hangs at once, as it otherwise would after a minute.
+  NFS+=(--set plugins.nfs.options=actimeo=0)
   # No check runs in the first part, so the statistics meet the silence unwarned.
   agent_start "${NFS[@]}" --set health_interval=1h --set plugins.nfs.timeout=2s
   make_class nfs type=nfs
