@@ -3,9 +3,9 @@
 #include "copy.h"
 
 #include "metadata.h"
-#include "tree.h"
 
 #include "support/base/file.h"
+#include "support/block/tree.h"
 
 #include <inttypes.h>
 #include <sys/sysmacros.h>

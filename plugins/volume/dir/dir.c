@@ -5,10 +5,10 @@
 #include "quota.h"
 #include "scanner.h"
 #include "snapshots.h"
-#include "tree.h"
 
 #include "support/base/file.h"
 #include "support/base/text.h"
+#include "support/block/tree.h"
 #include "support/block/volume.h"
 #include "support/kube/quantity.h"
 #include "support/time/clock.h"
