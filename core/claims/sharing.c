@@ -85,7 +85,15 @@ json_t *shared_affinity(const struct instance *pool)
 uint32_t served_modes(const struct claims *claims, json_t *object)
 {
     CLEANUP(record_clear) struct record record = {0};
-    return resolve(claims, object, &record) ? spec_modes(claims->node->registry, &record) : 0;
+    if (resolve(claims, object, &record))
+        return spec_modes(claims->node->registry, &record);
+    /* Its class may come in the same `apply`. The claim is checked again before it gets a volume.
+     */
+    uint32_t modes = 0;
+    const struct instance *pool = NULL;
+    map_foreach (&claims->node->registry->instances, pool)
+        modes |= pool->reach.modes;
+    return text_equal(json_text_of(object, "kind"), KIND_CLAIM) ? modes : 0;
 }
 
 uint32_t pv_access(const struct claims *claims, json_t *pv)

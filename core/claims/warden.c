@@ -86,12 +86,12 @@ static void on_attachment(void *data, const struct reply *reply)
         const char *cause = json_text_at(attachment, "status.attachError.message");
         answer(question,
                &(struct ruling){ORLOP_TRANSIENT,
-                                 object_is_deleting(attachment)
-                                     ? "the volume is being detached from this node"
-                                     : text_or(cause, "the volume is not attached here yet")});
+                                object_is_deleting(attachment)
+                                    ? "the volume is being detached from this node"
+                                    : text_or(cause, "the volume is not attached here yet")});
     } else if (question->entering == (object_annotation(attachment, ANNOTATION_IN_USE) != NULL)) {
         answer(question, &(struct ruling){ORLOP_OK, "", object_uid(attachment),
-                                           json_at(attachment, "status.attachmentMetadata")});
+                                          json_at(attachment, "status.attachmentMetadata")});
     } else {
         /* Guarded, so that no mark comes after the leader has seen it deleted without one. */
         json_auto_t *patch = json_pack("{s:{s:s, s:{s:s?}}}", "metadata", "resourceVersion",
@@ -116,7 +116,7 @@ static void read_attachment(struct question *question)
     if (!claims_synced(claims) || !objects_synced(claims->objects, KIND_ATTACHMENT))
         answer(question,
                &(struct ruling){ORLOP_TRANSIENT,
-                                 "the cluster has yet to say which node has this shared volume"});
+                                "the cluster has yet to say which node has this shared volume"});
     else if (name)
         ask_cluster(question, &request, on_attachment);
     else

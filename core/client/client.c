@@ -206,7 +206,7 @@ static const struct orlop_api api = {
     .volume_control = api_volume_control,
     .volume_admit = api_volume_admit,
     .volume_secrets = api_volume_secrets,
-    .snapshot_is_here = api_snapshot_is_here,
+    .snapshot_place = api_snapshot_place,
 };
 
 static struct client *client_new(struct orlop_agent *agent, const char *name,

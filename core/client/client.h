@@ -108,7 +108,7 @@ API_SLOT(volume_context);
 API_SLOT(volume_control);
 API_SLOT(volume_admit);
 API_SLOT(volume_secrets);
-API_SLOT(snapshot_is_here);
+API_SLOT(snapshot_place);
 
 API_SLOT(snapshot_create);
 API_SLOT(snapshot_destroy);

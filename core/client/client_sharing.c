@@ -79,9 +79,8 @@ const char *api_volume_context(const struct orlop_client *public, const char *id
 static void on_controlled(void *data, const struct ruling *ruling)
 {
     AUTO_FREE char *grant = json_print(ruling->values);
-    callback_finish(data, (struct orlop_reply){.status = ruling->status,
-                                               .message = ruling->message,
-                                               .json = grant});
+    callback_finish(data, (struct orlop_reply){
+                              .status = ruling->status, .message = ruling->message, .json = grant});
 }
 
 orlop_status api_volume_control(const struct orlop_client *public,
@@ -179,13 +178,15 @@ orlop_status api_volume_secrets(const struct orlop_client *public, const char *i
                            : fail(&client->error, ORLOP_INVALID, "secrets must be UTF-8");
 }
 
-int32_t api_snapshot_is_here(const struct orlop_client *public, const char *id)
+const char *api_snapshot_place(const struct orlop_client *public, const char *pool)
 {
     struct client *client = client_of(public);
-    struct snapshot_id parsed;
-    orlop_status status = client->agent->node ? node_parse_snapshot_id(client->agent->node, id,
-                                                                       &parsed, &client->error)
-                                              : ORLOP_TRANSIENT;
-    /* Whoever then uses a malformed id says what is wrong with it. */
-    return status == ORLOP_OK || status == ORLOP_INVALID;
+    struct orlop_agent *agent = client->agent;
+    const struct instance *instance = map_get(&agent->registry.instances, pool);
+    if (!pool_is_shared(instance))
+        return agent->runtime.node_name;
+    if (!agent->node || !node_leads(agent->node, pool))
+        return NULL;
+    free(client->lent);
+    return client->lent = strdup(snapshot_place(&agent->runtime, instance).text);
 }

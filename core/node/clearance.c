@@ -129,6 +129,8 @@ static orlop_status control_own_access(struct operation *operation, uint32_t ver
 
 orlop_status clearance_take(struct operation *operation)
 {
+    if (operation->is_warded && !operation->record.grant_id)
+        return operation_fail(operation, ORLOP_TRANSIENT, "the volume is not attached to this node");
     if (!publishes_itself(operation))
         return ORLOP_OK;
     json_auto_t *grant = NULL;
@@ -143,7 +145,10 @@ orlop_status clearance_take(struct operation *operation)
 
 orlop_status clearance_return(struct operation *operation)
 {
-    return publishes_itself(operation)
-               ? control_own_access(operation, ORLOP_CONTROL_UNPUBLISH, NULL)
-               : ORLOP_OK;
+    if (!publishes_itself(operation))
+        return ORLOP_OK;
+    orlop_status status = control_own_access(operation, ORLOP_CONTROL_UNPUBLISH, NULL);
+    if (status == ORLOP_OK && operation->outcome.granted)
+        record_set_grant(&operation->record, NULL, NULL);
+    return status;
 }

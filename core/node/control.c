@@ -66,7 +66,7 @@ static void run(struct work *work)
 {
     struct control *control = CONTAINER_OF(work, struct control, work);
     control->ruling.status = control_call(control->pool, &control->call, &control->record,
-                                           &control->request, &control->ruling.values);
+                                          &control->request, &control->ruling.values);
 }
 
 static void finish(struct work *work)
@@ -88,8 +88,8 @@ static void on_secret(void *data, const struct ruling *ruling)
     struct control *control = data;
     struct error *error = &control->call.error;
     control->ruling.status = ruling->status == ORLOP_OK
-                                  ? node_check_lead(control->node, control->record.pool, error)
-                                  : fail(error, ORLOP_TRANSIENT, "%s", ruling->message);
+                                 ? node_check_lead(control->node, control->record.pool, error)
+                                 : fail(error, ORLOP_TRANSIENT, "%s", ruling->message);
     control->request.secrets = json_incref(ruling->values);
     if (control->ruling.status == ORLOP_OK)
         workers_submit(control->node->runtime->workers, &control->work);

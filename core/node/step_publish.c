@@ -161,7 +161,8 @@ static orlop_status is_this_volume(struct operation *operation, const struct pat
     /* A mount that answers only with errors cannot be identified. It is of no use to anybody, so it
      * counts as ours. */
     *ours = target->is_corrupt || (known.is_mount && mount_shows(target, &known));
-    if (status != ORLOP_OK || *ours)
+    /* A shared volume cannot be mounted with no grant, and is not attached just to compare. */
+    if (status != ORLOP_OK || *ours || (operation->record.shared && !operation->record.grant_id))
         return status;
     bool staged = known.is_mount;
     status = operation_source(operation, &known);

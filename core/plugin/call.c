@@ -217,8 +217,10 @@ void context_clear(struct context *context)
 
 void call_init(struct call *call, struct runtime *runtime)
 {
-    *call = (struct call){
-        .public = {.size = sizeof(call->public), .host = &host}, .runtime = runtime, .lock_fd = -1, .percent = -1};
+    *call = (struct call){.public = {.size = sizeof(call->public), .host = &host},
+                          .runtime = runtime,
+                          .lock_fd = -1,
+                          .percent = -1};
 }
 
 void call_clear(struct call *call)

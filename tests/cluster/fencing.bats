@@ -4,7 +4,8 @@
 #   CRASH_STRIDE   the leader is killed at every so many steps (default 9)
 # lab: LAB_NODE=0 LAB_KCM=--pvclaimbinder-sync-period=1s
 
-load lib/sharing
+# shellcheck source=tests/cluster/lib/sharing.bash
+source "$BATS_TEST_DIRNAME/lib/sharing.bash"
 
 teardown() {
   local status=0
@@ -142,7 +143,7 @@ scribble() {
 
 # A volume's life, as far as the leader has to do with it.
 live() {
-  bind life array
+  make_claim life array
   make_attachment "$VOLUME" three
   await is_attached "$VOLUME" three
   equals "$(array_disks)" "$VOLUME"

@@ -2,7 +2,17 @@
 # Volumes that follow their pods, with the real attach-detach controller.
 # lab: LAB_NODE=0 LAB_KCM=--pvclaimbinder-sync-period=1s
 
-load lib/sharing
+# shellcheck source=tests/cluster/lib/sharing.bash
+source "$BATS_TEST_DIRNAME/lib/sharing.bash"
+load lib/snapshots
+
+has_disks() {
+  equals "$(array_disks)" "$1"
+}
+
+has_bytes() {
+  equals "$(blockdev --getsize64 "$1")" "$2"
+}
 
 @test "a volume moves with its data, and is formatted once" {
   begin
@@ -72,7 +82,7 @@ load lib/sharing
   use_node one
   agent_stop
   await is_leader two
-  bind second array
+  make_claim second array
   start_node one --set lease_duration=10m
   run -0 orlop doctor
   says "the pool array is led by two"
@@ -92,10 +102,10 @@ load lib/sharing
   await is_attached "$VOLUME" two
   kube_delete "$CLAIMS/data"
   await kube_has "$VOLUMES/$VOLUME" '.status.phase == "Released"'
-  bind second array
+  make_claim second array
   equals "$(array_disks | wc -l)" 2
   kube_delete "$(attachment "$(array_disks | grep -v "$VOLUME")" two)"
-  await eval 'equals "$(array_disks)" "$VOLUME"'
+  await has_disks "$VOLUME"
 
   make_attachment "$VOLUME" two
   await is_attached "$VOLUME" two
@@ -115,13 +125,13 @@ load lib/sharing
   remove data
   array_fault lose-PUT
   kube_claim lost array 320Mi
-  await eval '[[ -n $(array_disks) ]]'
+  await not has_disks ""
   use_node "$(leader)"
   agent_kill
   array_mend lose-PUT
   kube_delete "$CLAIMS/lost"
   await kube_lacks "$CLAIMS/lost"
-  await eval 'equals "$(array_disks)" ""'
+  await has_disks ""
 }
 
 @test "a filesystem is refused to several nodes" {
@@ -136,7 +146,7 @@ load lib/sharing
   claim_json raw array 32Mi | jq '.spec += {accessModes: ["ReadWriteMany"], volumeMode: "Block"}' |
     kube_create "$CLAIMS"
   await is_bound raw
-  local volume node devices=()
+  local volume node device devices=()
   volume=$(volume_of raw)
   for node in one two; do
     CAPABILITY='{"block": {}, "access_mode": {"mode": "MULTI_NODE_MULTI_WRITER"}}' \
@@ -149,7 +159,7 @@ load lib/sharing
 
   kube_patch "$CLAIMS/raw" '{"spec": {"resources": {"requests": {"storage": "64Mi"}}}}'
   await kube_has "$CLAIMS/raw" '.status.capacity.storage == "64Mi"'
-  await eval 'equals "$(blockdev --getsize64 "${devices[@]}" | xargs)" "67108864 67108864"'
+  for device in "${devices[@]}"; do await has_bytes "$device" $((64 << 20)); done
   depart raw "$volume" one
   await kube_has "$VOLUMES/$volume" '.metadata.annotations["orlop.io/holder"] == "two"'
 }
@@ -190,8 +200,7 @@ set_secret() {
   await kube_lacks "$CLAIMS/unwanted"
 
   set_secret first-s3cret
-  await is_bound safe
-  VOLUME=$(volume_of safe)
+  bound safe
   kube_has "$VOLUMES/$VOLUME" '.spec.csi.controllerPublishSecretRef ==
     {name: "default-array", namespace: "orlop-secrets"}'
   array_demand second-s3cret
@@ -217,8 +226,7 @@ choose() {
   attributes_class slow 100
   attributes_class wrong many
   claim_json tuned array 320Mi | jq '.spec.volumeAttributesClassName = "slow"' | kube_create "$CLAIMS"
-  await is_bound tuned
-  VOLUME=$(volume_of tuned)
+  bound tuned
   equals "$(array_disk "$VOLUME" .iops)" 100
 
   choose wrong
@@ -231,4 +239,28 @@ choose() {
     .modifyVolumeStatus == null and .conditions == null'
   kube_has "$VOLUMES/$VOLUME" '.spec.volumeAttributesClassName == "fast"'
   equals "$(array_disk "$VOLUME" .iops)" 9000
+}
+
+@test "a snapshot of a volume on another node outlasts its leader, and is restored" {
+  orlop plugin crd "$ORLOP_BUILD/lib/orlop/snapshots.so" | kubectl create -f -
+  kubectl wait --for condition=Established crd --all
+  kubectl apply -f "$ORLOP_SOURCE/etc/kubernetes/overlays/snapshots/class.yaml"
+  kubectl apply -f "$ORLOP_SOURCE/etc/kubernetes/overlays/snapshot-binding/rbac.yaml"
+  kube_class small Immediate type=array fsType=xfs
+  begin --set plugins.snapshots.bind=true
+  arrive data "$VOLUME" two
+  write_data "$SANDBOX/two-$VOLUME"
+  snapshot before data
+  [[ $(handle_of before) == array/*'@*' ]]
+  depart data "$VOLUME" two
+
+  use_node one
+  agent_stop
+  await is_leader two
+  copy again 320Mi VolumeSnapshot before
+  bound again
+  arrive again "$VOLUME" two
+  data_intact "$SANDBOX/two-$VOLUME"
+  forget before
+  await not compgen -G "$ARRAY/snapshots/*"
 }

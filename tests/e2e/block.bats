@@ -178,7 +178,7 @@ fingerprint() {
   new_disk contract 32M 'label: gpt\n,\n'
   truncate -s 128M "$IMAGE"
   run -0 contract block.so mode:raw "existing:${DISK}p1"
-  equals "$(grep -c skip <<<"$output")" 9
+  equals "$(grep -c skip <<<"$output")" 16
   at_least "$(blockdev --getsize64 "${DISK}p1")" $((40 * MIB))
 
   agent_start "$(csi_option)"

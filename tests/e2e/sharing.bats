@@ -57,7 +57,7 @@ mount_on() {
   on boss
   shows '[.capabilities[].rpc.type]' '[1,3,4,5,6,7,9,12,13,2,14]' csi ControllerGetCapabilities
   make_disk
-  equals "$(jq .volume.accessible_topology <<<"$output")" null
+  equals "$(jq -c .volume.accessible_topology <<<"$output")" '[]'
   mount_on one
   write_data "$STAGING"
 
@@ -111,6 +111,7 @@ mount_on() {
   write_data "$SANDBOX/at-one"
   on two
   run orlop recover
+  orlop unmount data
   run -1 orlop mount data "$SANDBOX/at-two"
   says one
   not mountpoint -q "$SANDBOX/at-two"
@@ -120,6 +121,17 @@ mount_on() {
   orlop mount data "$SANDBOX/at-two"
   data_intact "$SANDBOX/at-two"
   equals "$(array_holders "$(array_disks)")" two
+}
+
+@test "a class and its claim for many nodes are applied together" {
+  on one
+  {
+    jq -n '{apiVersion: "storage.k8s.io/v1", kind: "StorageClass", metadata: {name: "array"},
+      provisioner: "csi.orlop.io", parameters: {type: "array"}}'
+    claim_json raw array 32Mi | jq '. * {apiVersion: "v1", kind: "PersistentVolumeClaim",
+      spec: {accessModes: ["ReadWriteMany"], volumeMode: "Block"}}'
+  } | jq -s '{apiVersion: "v1", kind: "List", items: .}' | orlop apply -f -
+  await field_is pvc raw .status.phase Bound
 }
 
 # refused_with NAME NAMESPACE MESSAGE

@@ -138,9 +138,9 @@ measured() {
 
 @test "a server that is away holds up only its own volumes" {
   # With no cache of attributes, a stat() hangs at once, as it otherwise would after a minute.
-  NFS+=(--set plugins.nfs.options=actimeo=0)
+  local uncached=("${NFS[@]}" --set plugins.nfs.options=actimeo=0)
   # No check runs in the first part, so the statistics meet the silence unwarned.
-  agent_start "${NFS[@]}" --set health_interval=1h --set plugins.nfs.timeout=2s
+  agent_start "${uncached[@]}" --set health_interval=1h --set plugins.nfs.timeout=2s
   make_class nfs type=nfs
   make_class dir type=dir
   local name
@@ -170,7 +170,7 @@ measured() {
   await threads_at_most 8
   agent_stop
 
-  agent_start "${NFS[@]}" --set plugins.nfs.timeout=2s
+  agent_start "${uncached[@]}" --set plugins.nfs.timeout=2s
   await verdict_is c PoolUnavailable
   verdict_is near null
   await equals_output "more near" measured

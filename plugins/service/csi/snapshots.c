@@ -71,7 +71,8 @@ static bool create_snapshot(struct rpc *rpc)
     /* The volume is not held: it may be published and grown during a long cut. */
     char key[256];
     snprintf(key, sizeof(key), "the snapshot %s", request->name);
-    if (!rpc_hold(rpc, key) || !pass_secrets(rpc, request->source_volume_id, request->secrets, request->n_secrets))
+    if (!rpc_hold(rpc, key) ||
+        !pass_secrets(rpc, request->source_volume_id, request->secrets, request->n_secrets))
         return false;
     static const struct orlop_pair notes[] = {{NOTE_CSI, "true"}, {0}};
     const struct orlop_snapshot_request snapshot = {.size = sizeof(snapshot),

@@ -42,7 +42,8 @@ static orlop_status inspect(void *data, struct orlop_call *call)
     if (!path_is_mountable(real, &complaint))
         return orlop_fail(call, ORLOP_INVALID, "%s leads to %s: %s", path, real, complaint.text);
     struct statx status;
-    if (statx(AT_FDCWD, path, AT_NO_AUTOMOUNT, STATX_TYPE | STATX_SIZE, &status) < 0)
+    if (statx(AT_FDCWD, path, AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_SIZE,
+              &status) < 0)
         return errno == ENOENT ? check_links(call, real)
                                : orlop_fail(call, ORLOP_INVALID, "cannot mount at %s: %m", path);
     if (status.stx_attributes & STATX_ATTR_MOUNT_ROOT)

@@ -121,11 +121,12 @@ static void cut(struct content_job *own, json_t *content, const struct local_vol
 static void take(struct job *job, json_t *content, const struct local_volume *volume)
 {
     json_t *patch = object_finalizer_patch(content, FINALIZER_CONTENT, true);
+    const char *place = job->service->api->snapshot_place(job->service->client, volume->pool);
     if (!content_handle(content) &&
-        !json_put_at(patch, "metadata.annotations",
-                     json_pack("{s:o}", ANNOTATION_HANDLE,
-                               json_sprintf("%s/snapshot-%s@%s", volume->pool, object_uid(content),
-                                            job->service->client->context->node_name))))
+        (!place || !json_put_at(patch, "metadata.annotations",
+                                json_pack("{s:o}", ANNOTATION_HANDLE,
+                                          json_sprintf("%s/snapshot-%s@%s", volume->pool,
+                                                       object_uid(content), place)))))
         json_decref(TAKE(patch));
     job_patch(job, content, 0, patch);
 }

@@ -37,7 +37,11 @@ bool is_our_driver(const struct snapshots *service, const char *driver)
 
 bool handle_is_here(const struct snapshots *service, const char *handle)
 {
-    return service->api->snapshot_is_here(service->client, handle);
+    const char *at = strchr(handle, '@');
+    char pool[64];
+    snprintf(pool, sizeof(pool), "%.*s", (int)strcspn(handle, "/"), handle);
+    return !service->shared || !at ||
+           text_equal(at + 1, service->api->snapshot_place(service->client, pool));
 }
 
 bool content_is_foreign(const struct snapshots *service, json_t *content)

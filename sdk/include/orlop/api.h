@@ -697,9 +697,9 @@ struct orlop_api {
     /* Gives a pool with ORLOP_POOL_SECRETS these secrets, for the request that follows. */
     orlop_status (*volume_secrets)(const struct orlop_client *client, const char *id,
                                    const struct orlop_pair *secrets);
-    /* Non-zero if this agent is the one to use and destroy the snapshot now. The id of one in a
-     * shared pool has "*" for its node, and there the answer changes with the Lease. */
-    int32_t (*snapshot_is_here)(const struct orlop_client *client, const char *id);
+    /* The NODE in the ids of a pool's snapshots, which lasts until the next call. For a shared pool
+     * it starts with "*", and is NULL while another agent leads that. */
+    const char *(*snapshot_place)(const struct orlop_client *client, const char *pool);
 };
 
 #endif

@@ -11,12 +11,17 @@ setup_file() {
   sharing_install
 }
 
-# bind CLAIM CLASS: sets VOLUME.
-bind() {
-  kube_claim "$1" "$2" 320Mi
+# bound CLAIM: waits for that, and sets VOLUME.
+bound() {
   await is_bound "$1"
   # shellcheck disable=SC2034 # for the tests
   VOLUME=$(volume_of "$1")
+}
+
+# make_claim CLAIM CLASS
+make_claim() {
+  kube_claim "$1" "$2" 320Mi
+  bound "$1"
 }
 
 # begin [ORLOPD-OPTION...]
@@ -24,7 +29,7 @@ begin() {
   start_node one "$@"
   await is_leader one
   start_node two "$@"
-  bind data array
+  make_claim data array
 }
 
 setup() {

@@ -21,8 +21,9 @@ const struct orlop_kind *const host_kinds[] = {
                                API_COORDINATION, "leases"},
     NULL};
 
-static orlop_status watch_nothing(UNUSED void *instance, UNUSED const char *kind, UNUSED const char *namespace_name,
-                                  UNUSED store_watch_fn *changed, UNUSED void *data)
+static orlop_status watch_nothing(UNUSED void *instance, UNUSED const char *kind,
+                                  UNUSED const char *namespace_name, UNUSED store_watch_fn *changed,
+                                  UNUSED void *data)
 {
     return ORLOP_OK;
 }
