@@ -130,7 +130,8 @@ static orlop_status control_own_access(struct operation *operation, uint32_t ver
 orlop_status clearance_take(struct operation *operation)
 {
     if (operation->is_warded && !operation->record.grant_id)
-        return operation_fail(operation, ORLOP_TRANSIENT, "the volume is not attached to this node");
+        return operation_fail(operation, ORLOP_TRANSIENT,
+                              "the volume is not attached to this node");
     if (!publishes_itself(operation))
         return ORLOP_OK;
     json_auto_t *grant = NULL;
