@@ -210,8 +210,7 @@ static void on_volume_read(void *data, const struct reply *reply)
         object_has_finalizer(attachment, finalizer.text) && leads_any(claims, lead_is_active)) {
         task_set_finalizer(task, attachment, finalizer.text, false);
     } else if (reply->status == ORLOP_OK && !pv_is_here(claims, reply->body)) {
-        /* It is another agent's business. */
-        task->destroyed = true;
+        task->is_anothers = true;
         task_finish(task, ORLOP_OK, "");
     } else {
         task_finish_sent(task, reply);
@@ -226,9 +225,9 @@ void attachment_sync(struct task *task, json_t *attachment)
     if (task_is_held(task))
         return;
     if (!pv) {
-        if (!task->destroyed)
+        if (!task->is_anothers)
             task_get(task, KIND_VOLUME, NULL, pv_name_of(attachment), on_volume_read);
-        task->destroyed = false;
+        task->is_anothers = false;
     } else if (!pv_is_led_here(claims, pv)) {
         return;
     } else if (!pv_lead(claims, pv)) {

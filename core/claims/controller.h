@@ -117,7 +117,10 @@ struct task {
     bool deleting;
     /* The version of the PersistentVolume that the store itself has confirmed. */
     char *confirmed_version;
+    /* The storage is gone; or of a VolumeAttachment, the node's access. */
     bool destroyed;
+    /* The VolumeAttachment's volume has just turned out to be another agent's business. */
+    bool is_anothers;
     bool was_in_use;
     /* The id of the volume whose PersistentVolume was just seen to go. */
     char *left_volume;

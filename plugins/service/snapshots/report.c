@@ -1,5 +1,6 @@
 /* The route that says what snapshots hold and cost, and the metrics. */
 #include "snapshots.h"
+#include "support/kube/respond.h"
 #include "support/time/clock.h"
 #include "support/time/slots.h"
 
@@ -109,7 +110,7 @@ static void answer(struct job *job, orlop_status status, const char *message)
             status = ORLOP_TRANSIENT;
     }
     json_auto_t *body = json_pack("{s:O}", "items", items);
-    snapshots_respond(job->service, listing->request, status, message, body);
+    respond_with(job->service->api, listing->request, status, message, body);
 }
 
 static void clear(struct job *job)
@@ -151,14 +152,14 @@ static void serve(void *data, const struct orlop_http_request *request)
 {
     struct snapshots *service = data;
     if (!text_equal(request->method, "GET")) {
-        snapshots_respond(service, request, ORLOP_INVALID, "only GET is served here", NULL);
+        respond_with(service->api, request, ORLOP_INVALID, "only GET is served here", NULL);
         return;
     }
     struct listing *listing =
         job_new(service, &listing_type, orlop_pair_get(request->query, "namespace"),
                 orlop_pair_get(request->query, "name"));
     if (!listing) {
-        snapshots_respond(service, request, ORLOP_TRANSIENT, NULL, NULL);
+        respond_with(service->api, request, ORLOP_TRANSIENT, NULL, NULL);
         return;
     }
     listing->request = request;

@@ -2,6 +2,7 @@
  * Nothing of it is recorded. After a crash the volume is mounted again, in one state or the other.
  */
 #include "snapshots.h"
+#include "support/kube/respond.h"
 #include "support/schema/names.h"
 #include "support/time/clock.h"
 
@@ -160,7 +161,7 @@ static void answer(struct job *job, orlop_status status, const char *message)
                     text_or(message, ""), kept ? "; its state is kept in the snapshot " : "",
                     text_or(kept, ""));
     json_auto_t *body = json_pack("{s:s?}", "kept", kept);
-    snapshots_respond(service, revert->request, status, status == ORLOP_OK ? NULL : failure, body);
+    respond_with(service->api, revert->request, status, status == ORLOP_OK ? NULL : failure, body);
 }
 
 static void clear(struct job *job)
@@ -184,14 +185,14 @@ static void serve(void *data, const struct orlop_http_request *request)
     const char *claim = json_text_of(body, "claim");
     if (!text_equal(request->method, "POST") || !is_label(namespace_name) || !is_subdomain(claim) ||
         !is_subdomain(json_text_of(body, "snapshot"))) {
-        snapshots_respond(service, request, ORLOP_INVALID,
-                          "POST an object with the names \"namespace\", \"claim\" and \"snapshot\"",
-                          NULL);
+        respond_with(service->api, request, ORLOP_INVALID,
+                     "POST an object with the names \"namespace\", \"claim\" and \"snapshot\"",
+                     NULL);
         return;
     }
     struct revert *revert = job_new(service, &revert_type, namespace_name, claim);
     if (!revert) {
-        snapshots_respond(service, request, ORLOP_TRANSIENT, NULL, NULL);
+        respond_with(service->api, request, ORLOP_TRANSIENT, NULL, NULL);
         return;
     }
     revert->request = request;

@@ -57,22 +57,6 @@ json_t *status_of_failure(const char *message)
                      timestamp_format(clock_wall()).text, "message", json_from_text(message));
 }
 
-void snapshots_respond(const struct snapshots *service, const struct orlop_http_request *request,
-                       orlop_status status, const char *message, json_t *body)
-{
-    AUTO_FREE char *text = status == ORLOP_OK ? json_print(body) : NULL;
-    if (text) {
-        service->api->respond(request, 200, "application/json", text, strlen(text));
-        return;
-    }
-    int32_t code = status == ORLOP_NOT_FOUND ? 404
-                   : status == ORLOP_INVALID ? 422
-                   : status == ORLOP_IN_USE  ? 409
-                                             : 500;
-    message = text_or(message, "out of memory");
-    service->api->respond(request, code, NULL, message, strlen(message));
-}
-
 static void copy_volume(void *data, const struct orlop_volume_info *info)
 {
     struct local_volume *volume = data;

@@ -57,9 +57,6 @@ bool handle_is_here(const struct snapshots *service, const char *handle);
 bool content_is_foreign(const struct snapshots *service, json_t *content);
 /* A new status for a snapshot or a content that has failed just now. */
 json_t *status_of_failure(const char *message);
-/* Answers a route's request with `body`, or with a failure. */
-void snapshots_respond(const struct snapshots *service, const struct orlop_http_request *request,
-                       orlop_status status, const char *message, json_t *body);
 
 /* The facts of one volume that the jobs need. */
 struct local_volume {

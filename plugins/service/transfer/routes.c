@@ -1,4 +1,5 @@
 /* The routes: checking a request, and choosing its steps. */
+#include "support/kube/respond.h"
 #include "support/schema/names.h"
 #include "support/time/clock.h"
 #include "transfer.h"
@@ -50,12 +51,12 @@ static void serve_collection(void *data, const struct orlop_http_request *reques
     const char *claim = json_text_of(body, "claim");
     struct transfer *transfer = NULL;
     if (!text_equal(request->method, "POST") || !body) {
-        service_respond(service, request, ORLOP_INVALID, "POST an object", NULL);
+        respond_with(service->api, request, ORLOP_INVALID, "POST an object", NULL);
     } else if (is_claim_taken(service, claim)) {
-        service_respond(service, request, ORLOP_IN_USE,
-                        "another import or move is making that claim: wait for it to end", NULL);
+        respond_with(service->api, request, ORLOP_IN_USE,
+                     "another import or move is making that claim: wait for it to end", NULL);
     } else if (!(transfer = transfer_new(service, NULL))) {
-        service_respond(service, request, ORLOP_TRANSIENT, NULL, NULL);
+        respond_with(service->api, request, ORLOP_TRANSIENT, NULL, NULL);
     } else {
         transfer->request = request;
         if (text_replace(&transfer->claim, claim))
@@ -109,17 +110,17 @@ static void serve_one(void *data, const struct orlop_http_request *request)
     const char *action = rest + strlen(id);
     struct transfer *transfer = map_get(&service->transfers, id);
     if (!transfer || transfer->abandoned) {
-        service_respond(service, request, ORLOP_NOT_FOUND,
-                        "orlopd has called this transfer off, as it does when it restarts: run the "
-                        "command again",
-                        NULL);
+        respond_with(service->api, request, ORLOP_NOT_FOUND,
+                     "orlopd has called this transfer off, as it does when it restarts: run the "
+                     "command again",
+                     NULL);
         return;
     }
     json_auto_t *body = json_parse(request->body);
     step_fn *const *steps =
         text_equal(request->method, "POST") ? steps_for(transfer, action, body) : NULL;
     if (transfer->request) {
-        service_respond(service, request, ORLOP_IN_USE, "another request is under way", NULL);
+        respond_with(service->api, request, ORLOP_IN_USE, "another request is under way", NULL);
     } else if (text_equal(request->method, "DELETE") && !*action && !transfer->step) {
         take(transfer, request);
         transfer_abandon(transfer);
@@ -133,8 +134,8 @@ static void serve_one(void *data, const struct orlop_http_request *request)
         transfer->body = json_incref(body);
         transfer_run(transfer, steps);
     } else {
-        service_respond(service, request, ORLOP_INVALID,
-                        "a transfer takes no such request, or not now", NULL);
+        respond_with(service->api, request, ORLOP_INVALID,
+                     "a transfer takes no such request, or not now", NULL);
     }
 }
 

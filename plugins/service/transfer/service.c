@@ -1,5 +1,6 @@
 /* Export, import and move. */
 #include "commands.h"
+#include "support/kube/respond.h"
 #include "transfer.h"
 
 /* A leftover may keep a volume from its mounts, so the agent is not ready before it is dealt with.
@@ -67,8 +68,8 @@ static void close_service(void *instance)
     map_foreach (&service->transfers, transfer) {
         service->api->io_free(TAKE(transfer->watch));
         if (transfer->request)
-            service_respond(service, TAKE(transfer->request), ORLOP_CANCELLED, "orlopd is stopping",
-                            NULL);
+            respond_with(service->api, TAKE(transfer->request), ORLOP_CANCELLED,
+                         "orlopd is stopping", NULL);
     }
 }
 

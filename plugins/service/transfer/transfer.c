@@ -1,6 +1,7 @@
 /* A transfer's life: running its steps, and answering its client. */
 #include "transfer.h"
 
+#include "support/kube/respond.h"
 #include "support/schema/names.h"
 #include "support/time/clock.h"
 
@@ -55,22 +56,6 @@ void transfer_free(void *data)
     free(transfer);
 }
 
-void service_respond(const struct service *service, const struct orlop_http_request *request,
-                     orlop_status status, const char *message, json_t *body)
-{
-    AUTO_FREE char *text = status == ORLOP_OK ? json_print(body) : NULL;
-    if (text) {
-        service->api->respond(request, 200, "application/json", text, strlen(text));
-        return;
-    }
-    int32_t code = status == ORLOP_NOT_FOUND ? 404
-                   : status == ORLOP_INVALID ? 422
-                   : status == ORLOP_IN_USE  ? 409
-                                             : 500;
-    message = text_or(message, "out of memory");
-    service->api->respond(request, code, NULL, message, strlen(message));
-}
-
 static void answer(struct transfer *transfer, orlop_status status, const char *message)
 {
     if (!transfer->request)
@@ -78,7 +63,7 @@ static void answer(struct transfer *transfer, orlop_status status, const char *m
     json_auto_t *body = json_pack("{s:s, s:o, s:s, s:o}", "id", transfer->id, "folder",
                                   json_from_text(transfer->folder), "target", transfer->target,
                                   "waiting", json_from_text(transfer->problem));
-    service_respond(transfer->service, TAKE(transfer->request), status, message, body);
+    respond_with(transfer->service->api, TAKE(transfer->request), status, message, body);
 }
 
 static void begin_ending(struct transfer *transfer)

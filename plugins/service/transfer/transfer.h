@@ -97,8 +97,6 @@ void transfer_work(struct transfer *transfer, orlop_work_fn *work);
 /* Clears it away, once what it is doing has ended. */
 void transfer_abandon(struct transfer *transfer);
 
-void service_respond(const struct service *service, const struct orlop_http_request *request,
-                     orlop_status status, const char *message, json_t *body);
 /* Lets the agent be ready, unless a leftover is still being dealt with. */
 void service_check_leftovers(struct service *service);
 

@@ -167,6 +167,7 @@ static void send_waiting(void *data)
     /* Set the timer before sending, since callbacks may then set it to an earlier time. */
     if (delay > 0)
         requests->transport->client->api->timer_set(requests->timer, delay);
+    send_from(requests, &requests->lanes[LANE_LEASES]);
     send_from(requests, &requests->lanes[LANE_OBJECTS]);
     if (delay <= 0)
         send_from(requests, &requests->lanes[LANE_EVENTS]);
@@ -260,7 +261,8 @@ orlop_status requests_add(struct requests *requests, const struct store_request 
     if (!requests->timer)
         return ORLOP_CANCELLED;
     bool event = text_equal(asked->kind, KIND_EVENT);
-    struct lane *lane = &requests->lanes[event ? LANE_EVENTS : LANE_OBJECTS];
+    bool lease = text_equal(asked->kind, KIND_LEASE);
+    struct lane *lane = &requests->lanes[event ? LANE_EVENTS : lease ? LANE_LEASES : LANE_OBJECTS];
     bool reads = asked->verb == ORLOP_VERB_GET || asked->verb == ORLOP_VERB_LIST;
     if (event && !reads && lane->open >= MOST_OPEN_EVENTS)
         return ORLOP_TRANSIENT;

@@ -22,6 +22,8 @@ enum {
     LANE_OBJECTS,
     /* One at a time: they keep their order, and a burst of them holds up no volume. */
     LANE_EVENTS,
+    /* A renewal that waited behind a burst would lose its Lease. */
+    LANE_LEASES,
     LANES
 };
 
