@@ -2,9 +2,7 @@
 
 #include "node/secrets.h"
 #include "support/kube/object.h"
-
-#define PREFIX "csi.storage.k8s.io/"
-#define ANNOTATION_TOKEN "pvc.annotations['"
+#include "support/kube/secret_name.h"
 
 /* A PersistentVolume has a reference in spec.csi, or else a pair of annotations. */
 static const struct use {
@@ -21,114 +19,50 @@ static const struct use {
     {SECRET_GROW, "nodeExpandSecretRef"},
 };
 
-struct key {
-    char text[96];
-};
-
-/* `part` is "name" or "namespace". */
-static struct key key_of(const char *prefix, const char *use, const char *part)
-{
-    struct key key;
-    snprintf(key.text, sizeof(key.text), "%s%s%ssecret-%s", prefix, use, *use ? "-" : "", part);
-    return key;
-}
-
 bool secret_is_parameter(const char *key)
 {
-    for (size_t i = 0; i <= ARRAY_SIZE(uses); i++) {
-        const char *use = i < ARRAY_SIZE(uses) ? uses[i].name : "";
-        if (text_equal(key, key_of(PREFIX, use, "name").text) ||
-            text_equal(key, key_of(PREFIX, use, "namespace").text))
+    for (size_t i = 0; i < ARRAY_SIZE(uses); i++) {
+        if (secret_key_is_for(key, uses[i].name))
             return true;
     }
-    return false;
+    return secret_key_is_for(key, "");
 }
 
-struct filling {
-    json_t *claim;
-    const char *pv_name;
-};
-
-/* A claim's author must not be able to choose the namespace. */
-static const char *token_value(const struct filling *filling, char *token, bool is_name)
+/* A new object: the namespace's tokens, and those that a claim's author chooses. */
+static json_t *name_tokens(json_t *for_namespace, json_t *claim)
 {
-    if (text_equal(token, "pv.name"))
-        return filling->pv_name;
-    if (text_equal(token, "pvc.namespace"))
-        return object_namespace(filling->claim);
-    if (is_name && text_equal(token, "pvc.name"))
-        return object_name(filling->claim);
-    if (!is_name || !text_starts(token, ANNOTATION_TOKEN) ||
-        !text_ends(token + strlen(ANNOTATION_TOKEN), "']"))
-        return NULL;
-    token[strlen(token) - 2] = '\0';
-    return object_annotation(filling->claim, token + strlen(ANNOTATION_TOKEN));
-}
-
-/* It becomes part of a path on a lone host. */
-static bool is_plain(const char *text, size_t longest)
-{
-    size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789.-");
-    return length > 0 && length <= longest && !text[length] && *text != '.' && *text != '-';
-}
-
-static orlop_status fill(const struct filling *filling, json_t *parameters, const char *use,
-                         const char *part, struct buffer *out, struct error *error)
-{
-    struct key key = key_of(PREFIX, use, part);
-    bool is_name = text_equal(part, "name");
-    const char *at = json_text_of(parameters, key.text);
-    size_t start = out->length;
-    if (text_empty(at))
-        return fail(error, ORLOP_INVALID,
-                    "the class lacks %s: a secret needs both a name and a namespace", key.text);
-    for (const char *open; (open = strstr(at, "${")) && strchr(open, '}');) {
-        int length = (int)strcspn(open + 2, "}");
-        AUTO_FREE char *token = strndup(open + 2, (size_t)length);
-        const char *value = token ? token_value(filling, token, is_name) : NULL;
-        if (!value)
-            return fail(error, ORLOP_INVALID,
-                        "${%.*s} in the class's %s has no value. It may use ${pv.name}%s", length,
-                        open + 2, key.text,
-                        is_name ? ", ${pvc.namespace}, ${pvc.name} and ${pvc.annotations['KEY']}"
-                                : " and ${pvc.namespace}");
-        buffer_printf(out, "%.*s%s", (int)(open - at), at, value);
-        at = open + length + 3;
+    json_auto_t *tokens = json_pack("{s:s?}", "pvc.name", object_name(claim));
+    int failed = json_object_update(tokens, for_namespace);
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (json_at(claim, "metadata.annotations"), key, value) {
+        AUTO_FREE char *token = text_format("pvc.annotations['%s']", key);
+        failed |= json_object_set(tokens, token, value);
     }
-    buffer_printf(out, "%s", at);
-    if (out->failed)
-        return fail_memory(error);
-    if (!is_plain(out->text + start, is_name ? 253 : 63))
-        return fail(error, ORLOP_INVALID,
-                    "the class's %s gives \"%.80s\": it must be lower-case letters, digits, '-' "
-                    "and '.'",
-                    key.text, out->text + start);
-    return ORLOP_OK;
-}
-
-static bool has_pair(json_t *parameters, const char *use)
-{
-    return json_object_get(parameters, key_of(PREFIX, use, "name").text) ||
-           json_object_get(parameters, key_of(PREFIX, use, "namespace").text);
+    return failed ? NULL : TAKE(tokens);
 }
 
 orlop_status secret_names_resolve(json_t *parameters, json_t *claim, const char *pv_name,
                                   json_t **names, struct error *error)
 {
-    const struct filling filling = {claim, pv_name};
     json_auto_t *found = json_object();
+    json_auto_t *fixed =
+        json_pack("{s:s?, s:s?}", "pv.name", pv_name, "pvc.namespace", object_namespace(claim));
+    json_auto_t *all = name_tokens(fixed, claim);
+    const struct secret_tokens for_namespace = {fixed, "${pv.name} and ${pvc.namespace}"};
+    const struct secret_tokens for_name = {
+        all, "${pv.name}, ${pvc.namespace}, ${pvc.name} and ${pvc.annotations['KEY']}"};
+    if (!all)
+        return fail_memory(error);
     for (size_t i = 0; i < ARRAY_SIZE(uses); i++) {
         /* The pair with no use stands in for any that is absent. */
-        const char *use = has_pair(parameters, uses[i].name) ? uses[i].name : "";
-        if (!has_pair(parameters, use))
+        const char *use = secret_is_named(parameters, uses[i].name) ? uses[i].name : "";
+        if (!secret_is_named(parameters, use))
             continue;
         AUTO_BUFFER struct buffer name = {0};
-        orlop_status status = fill(&filling, parameters, use, "namespace", &name, error);
-        buffer_printf(&name, "/");
-        if (status == ORLOP_OK)
-            status = fill(&filling, parameters, use, "name", &name, error);
-        if (status != ORLOP_OK)
-            return status;
+        AUTO_BUFFER struct buffer problem = {0};
+        if (!secret_name_fill(parameters, use, for_namespace, for_name, &name, &problem))
+            return fail(error, ORLOP_INVALID, "%s", buffer_text(&problem));
         if (json_object_set_new(found, uses[i].name, json_string(name.text)) != 0)
             return fail_memory(error);
     }
@@ -152,8 +86,8 @@ bool secret_names_to_volume(json_t *names, json_t *pv)
         else
             failed |= json_object_update_new(
                 json_at(pv, "metadata.annotations"),
-                json_pack("{s:s%, s:s}", key_of(use->annotation, "", "namespace").text, whole,
-                          length, key_of(use->annotation, "", "name").text, slash + 1));
+                json_pack("{s:s%, s:s}", secret_key(use->annotation, "", "namespace").text, whole,
+                          length, secret_key(use->annotation, "", "name").text, slash + 1));
     }
     return !failed;
 }
@@ -163,8 +97,8 @@ static const char *part_of(json_t *pv, const struct use *use, const char *part)
     const char *text =
         use->reference
             ? json_text_of(json_object_get(json_at(pv, "spec.csi"), use->reference), part)
-            : object_annotation(pv, key_of(use->annotation, "", part).text);
-    return text && is_plain(text, 253) ? text : NULL;
+            : object_annotation(pv, secret_key(use->annotation, "", part).text);
+    return text && secret_part_is_plain(text) ? text : NULL;
 }
 
 json_t *secret_names_of_volume(json_t *pv)

@@ -81,9 +81,13 @@ orlop_status api_snapshot_create(const struct orlop_client *public,
     struct orlop_snapshot_request asked;
     sized_copy(&asked, sizeof(asked), given);
     json_auto_t *notes = json_from_pairs(asked.notes);
-    if (!notes || orlop_pair_get(asked.notes, NOTE_CLONE))
+    if (!notes || orlop_pair_get(asked.notes, NOTE_CLONE) ||
+        orlop_pair_get(asked.notes, NOTE_SECRET) ||
+        (asked.secret_name &&
+         json_object_set_new(notes, NOTE_SECRET, json_string(asked.secret_name))))
         return fail(&client->error, ORLOP_INVALID,
-                    "notes must be UTF-8, and the key " NOTE_CLONE " is the core's");
+                    "notes must be UTF-8, and the keys " NOTE_CLONE " and " NOTE_SECRET
+                    " are the core's");
     struct request *request = NULL;
     orlop_status status = begin(client, done, data, &request);
     if (status != ORLOP_OK)

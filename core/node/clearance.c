@@ -20,10 +20,11 @@ static void on_secret(void *data, const struct ruling *ruling)
     struct operation *operation = data;
     enum step step = operation->action.step;
     /* A namespace takes its secrets along when it goes, and only the kubelet may be able to read a
-     * node's. Neither must leave storage behind, or a mounted volume unserved. */
+     * node's. Neither must leave storage behind, a mounted volume unserved, or a filesystem frozen.
+     */
     bool dispensable =
         ((step == STEP_ADOPT || step == STEP_DESTROY) && ruling->status == ORLOP_NOT_FOUND) ||
-        (step_type(step)->attaches && operation->was_attached);
+        (step_type(step)->attaches && operation->was_attached) || step == STEP_ABANDON;
     if (ruling->status != ORLOP_OK && !dispensable) {
         abandon(operation, ORLOP_TRANSIENT, ruling->message);
         return;
@@ -37,11 +38,13 @@ static void fetch_secret(struct operation *operation)
 {
     const struct record *record = &operation->record;
     const char *use = step_type(operation->action.step)->secret;
-    const char *name = secret_name(operation->registry, record, use);
+    const char *name =
+        text_or(operation->secret_name, secret_name(operation->registry, record, use));
     /* A volume that was written by hand has no provisioner. */
     if (!name && operation->action.step == STEP_ADOPT)
         name = secret_name(operation->registry, record, SECRET_STAGE);
     bool from_kubelet = text_starts(use, "node-") && json_object_size(operation->secrets);
+    operation->secret_name = name;
     if (name && !from_kubelet)
         secret_read(node_of(operation), name, on_secret, operation);
     else

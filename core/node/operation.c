@@ -47,6 +47,7 @@ static orlop_status run_step(struct operation *operation)
         return status;
     AUTO_CLOSE int fd = open(operation->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     operation->call.lock_fd = fd;
+    operation->call.secrets = operation->secrets;
     status = lock_volume(operation, fd);
     if (status != ORLOP_OK)
         return status;

@@ -21,6 +21,8 @@ struct operation {
     struct record record;
     struct consumer_spec consumer_spec;
     json_t *secrets;
+    /* Of the secret that the step is to get, or NULL. */
+    const char *secret_name;
     uint64_t most_bytes;
     /* These last as long as the call. */
     const char *folder;

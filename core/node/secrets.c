@@ -48,6 +48,9 @@ orlop_status secret_load(const struct runtime *runtime, const char *name, json_t
     json_auto_t *found = json_object();
     if (!path || !found)
         return fail_memory(error);
+    /* A snapshot's label may name it, and so may whoever can write to the pool. */
+    if (strstr(name, "../") || text_ends(name, "/.."))
+        return fail(error, ORLOP_FINAL, "\"%.80s\" is not the name of a secret", name);
     AUTO_CLOSEDIR DIR *folder = opendir(path);
     if (!folder)
         return fail(error, errno == ENOENT ? ORLOP_NOT_FOUND : ORLOP_FINAL,

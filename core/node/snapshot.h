@@ -11,6 +11,8 @@
 #define SNAPSHOT_FORMAT 1
 /* The note that marks a snapshot as cut for a clone. Nobody is shown such a one. */
 #define NOTE_CLONE "orlop.io/clone"
+/* The note that names the secret which it was asked to be cut with. */
+#define NOTE_SECRET "orlop.io/secret"
 
 /* The parts of "POOL/NAME@NODE". */
 struct snapshot_id {

@@ -1,4 +1,5 @@
 /* Listing and destroying snapshots. No volume is involved, so these run beside all steps. */
+#include "node/secrets.h"
 #include "node/snapshots.h"
 
 struct search {
@@ -17,6 +18,9 @@ struct search {
     struct map found;
     /* For a removal: its key in the node's `snapshot_removals`. */
     char *key;
+    /* The secret that its label names, until that has been read; and then the secret. */
+    const char *secret_name;
+    json_t *secrets;
     struct call call;
     orlop_status status;
     struct error error;
@@ -32,6 +36,7 @@ static void search_free(struct search *search)
 {
     map_clear(&search->found, NULL);
     call_clear(&search->call);
+    json_decref(search->secrets);
     free(search->key);
     free(search);
 }
@@ -128,9 +133,30 @@ static orlop_status show(struct search *search, const struct found *found)
     return ORLOP_OK;
 }
 
+/* A secret that is gone must not leave the snapshot behind for good. */
+static void on_secret(void *data, const struct ruling *ruling)
+{
+    struct search *search = data;
+    struct workers *workers = search->node->runtime->workers;
+    search->secret_name = NULL;
+    search->secrets =
+        ruling->status == ORLOP_NOT_FOUND ? json_object() : json_incref(ruling->values);
+    search->call.secrets = search->secrets;
+    if (search->secrets) {
+        workers_submit(workers, &search->work);
+    } else {
+        search->status = fail(&search->error, ORLOP_TRANSIENT, "%s", ruling->message);
+        workers_post(workers, &search->work);
+    }
+}
+
 static void on_searched(struct work *work)
 {
     struct search *search = CONTAINER_OF(work, struct search, work);
+    if (search->secret_name) {
+        secret_read(search->node, search->secret_name, on_secret, search);
+        return;
+    }
     if (search->key)
         map_remove(&search->node->snapshot_removals, search->key);
     const struct found *found = NULL;
@@ -181,8 +207,14 @@ static void destroy_one(struct work *work)
     struct orlop_snapshot found;
     const char *name = search->id.name.text;
     orlop_status status = snapshot_find(search->pool, &search->call, name, false, &found, &label);
-    if (status == ORLOP_OK || status == ORLOP_NOT_FOUND)
+    const char *secret = json_text_of(label, "secret");
+    /* It runs again once the secret is read. */
+    if (secret && !search->secrets && pool_takes_secrets(search->pool)) {
+        search->secret_name = call_keep(&search->call, strdup(secret));
+        status = search->secret_name ? ORLOP_OK : ORLOP_TRANSIENT;
+    } else if (status == ORLOP_OK || status == ORLOP_NOT_FOUND) {
         status = INSTANCE_CALL(search->pool, &search->call, volume.snapshot_destroy, name);
+    }
     note_status(search, status == ORLOP_NOT_FOUND ? ORLOP_OK : status);
 }
 

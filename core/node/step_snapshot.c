@@ -137,12 +137,12 @@ static const char *build_label(const struct cut *cut, uint32_t flags, bool blank
 {
     struct operation *operation = cut->operation;
     const struct record *record = &operation->record;
-    json_auto_t *label =
-        json_pack("{s:i, s:s, s:I, s:I, s:s, s:s, s:s?, s:s?, s:b, s:O?}", "version",
-                  SNAPSHOT_FORMAT, "volume", record->id, "time", (json_int_t)time, "pause",
-                  (json_int_t)cut->freeze.length, "consistency", consistency_of(cut, flags), "form",
-                  volume_form_names[record->form], "fsType", record->fs_type, "fsUuid",
-                  record->fs_uuid, "blank", blank, "notes", operation->notes);
+    json_auto_t *label = json_pack(
+        "{s:i, s:s, s:I, s:I, s:s, s:s, s:s?, s:s?, s:b, s:O?, s:s*}", "version", SNAPSHOT_FORMAT,
+        "volume", record->id, "time", (json_int_t)time, "pause", (json_int_t)cut->freeze.length,
+        "consistency", consistency_of(cut, flags), "form", volume_form_names[record->form],
+        "fsType", record->fs_type, "fsUuid", record->fs_uuid, "blank", blank, "notes",
+        operation->notes, "secret", operation->secret_name);
     bool whole = json_is_string(json_at(label, "fsType")) == (record->fs_type != NULL) &&
                  json_is_string(json_at(label, "fsUuid")) == (record->fs_uuid != NULL);
     return call_keep(&operation->call, whole ? json_print(label) : NULL);
@@ -225,6 +225,8 @@ static void answer_waiters(struct volume *volume, const struct outcome *outcome)
 static bool prepare_snapshot(struct operation *operation, const struct volume *volume)
 {
     operation->notes = json_incref(volume_waiter(volume, GOAL_SNAPSHOT)->notes);
+    if (volume->plugin_takes_secrets)
+        operation->secret_name = json_text_of(operation->notes, NOTE_SECRET);
     operation->call.interrupted = &volume->growth_waits;
     return true;
 }
@@ -311,6 +313,7 @@ const struct step_type abandon_step = {
     .name = "abandon",
     .retry = RETRY_ABANDONING,
     .needs_pool = true,
+    .secret = SECRET_PROVISIONER,
     .run = step_abandon,
     .succeeded = abandoned,
     .failed = abandon_failed,

@@ -171,6 +171,12 @@ static void host_progress(struct orlop_call *call, uint64_t done, uint64_t total
     call_of(call)->percent = total ? (int)(100 * (double)MIN(done, total) / (double)total) : -1;
 }
 
+static const struct orlop_pair *host_secrets(struct orlop_call *public)
+{
+    struct call *call = call_of(public);
+    return call->secrets ? call_keep(call, json_to_pairs(call->secrets)) : NULL;
+}
+
 static const struct orlop_host host = {
     .size = sizeof(host),
     .level = ORLOP_LEVEL,
@@ -188,6 +194,7 @@ static const struct orlop_host host = {
     .finding = host_finding,
     .zone_offset = host_zone_offset,
     .progress = host_progress,
+    .secrets = host_secrets,
 };
 
 bool context_init(struct context *context, struct runtime *runtime, const char *name)

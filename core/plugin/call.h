@@ -38,6 +38,8 @@ struct call {
     const atomic_bool *interrupted;
     /* What the plugin last reported, from 0 to 100; or -1. Any thread may read it. */
     atomic_int percent;
+    /* For host->secrets. Borrowed; may be NULL. */
+    json_t *secrets;
     /* In a doctor call, the array that findings go to. Borrowed. */
     json_t *findings;
     struct call_block *blocks;

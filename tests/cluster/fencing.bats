@@ -141,6 +141,25 @@ scribble() {
   await has_no_record two
 }
 
+@test "a dead leader's late publication keeps the volume from others, until that node is cut off" {
+  begin --set lease_duration=2s
+  array_fault hold-publish
+  make_attachment "$VOLUME" three
+  await grep -q "publish three held" "$ARRAY/requests"
+  use_node "$(leader)"
+  agent_kill
+  kube_delete "$(attachment "$VOLUME" three)"
+  await is_detached "$VOLUME" three
+  array_mend hold-publish
+  await grep -q "publish three 200" "$ARRAY/requests"
+
+  make_attachment "$VOLUME" four
+  await has_cluster_event data "published to three"
+  kubectl annotate pv "$VOLUME" --overwrite orlop.io/holder=three
+  await is_attached "$VOLUME" four
+  equals "$(array_holders "$VOLUME")" four
+}
+
 # A volume's life, as far as the leader has to do with it.
 live() {
   make_claim life array

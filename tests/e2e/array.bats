@@ -225,3 +225,32 @@ explains() {
   grep -q "PATCH $ARRAY_URL/disks/pvc-" "$LOG"
   not grep -r "$ARRAY_TOKEN" "$LOG" "$STATE"
 }
+
+@test "a snapshot is cut and destroyed with its class's secret, or else its volume's" {
+  local secrets=$SANDBOX/secrets/default
+  install -D -m 600 <(echo first) "$secrets/volumes/token"
+  install -D -m 600 <(echo second) "$secrets/for-named/token"
+  start --set "secrets_dir=$SANDBOX/secrets"
+  make_class array type=array fsType=xfs csi.storage.k8s.io/secret-{name=volumes,namespace=default}
+  array_demand first
+  orlop create data --class array --size 300Mi --mount "$SANDBOX/data"
+  orlop snapshot data plain
+  orlop delete snapshot plain
+  await not compgen -G "$ARRAY/snapshots/*"
+
+  orlop apply -f - <<'END'
+apiVersion: snapshot.storage.k8s.io/v1
+kind: VolumeSnapshotClass
+metadata: {name: locked}
+driver: csi.orlop.io
+deletionPolicy: Delete
+parameters:
+  csi.storage.k8s.io/snapshotter-secret-name: for-${volumesnapshot.name}
+  csi.storage.k8s.io/snapshotter-secret-namespace: ${volumesnapshot.namespace}
+END
+  array_demand second
+  orlop snapshot data named --class locked
+  orlop delete snapshot named
+  await not compgen -G "$ARRAY/snapshots/*"
+  array_demand
+}

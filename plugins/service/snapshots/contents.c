@@ -1,6 +1,7 @@
 /* The work of Kubernetes' csi-snapshotter, for the contents whose storage is on this node. */
 #include "snapshots.h"
 #include "support/kube/quantity.h"
+#include "support/kube/secret_name.h"
 #include "support/time/clock.h"
 
 struct content_job {
@@ -83,6 +84,33 @@ static const char *snapshot_name_in(const char *handle, struct snapshot_name *na
     return name->text;
 }
 
+/* Appends the name of the class's secret, if it has one; or what is wrong with the class. */
+static bool read_class(json_t *class, json_t *content, struct buffer *secret,
+                       struct buffer *problem)
+{
+    json_t *parameters = json_at(class, "parameters");
+    const char *unknown = class_unknown_parameter(class);
+    if (unknown)
+        buffer_printf(problem,
+                      "the VolumeSnapshotClass %s has the parameter %.100s, and orlop takes none "
+                      "but a secret: remove it",
+                      object_name(class), unknown);
+    if (unknown || !secret_is_named(parameters, SECRET_USE))
+        return !unknown;
+    json_auto_t *fixed = json_pack("{s:s?, s:s?}", "volumesnapshotcontent.name",
+                                   object_name(content), "volumesnapshot.namespace",
+                                   json_text_at(content, CONTENT_REFERENCE ".namespace"));
+    json_auto_t *all = json_pack("{s:s?}", "volumesnapshot.name",
+                                 json_text_at(content, CONTENT_REFERENCE ".name"));
+    json_object_update(all, fixed);
+    return secret_name_fill(
+        parameters, SECRET_USE,
+        (struct secret_tokens){fixed,
+                               "${volumesnapshotcontent.name} and ${volumesnapshot.namespace}"},
+        (struct secret_tokens){all, "those of the namespace, and ${volumesnapshot.name}"}, secret,
+        problem);
+}
+
 static void cut(struct content_job *own, json_t *content, const struct local_volume *volume)
 {
     struct snapshots *service = own->job.service;
@@ -90,13 +118,11 @@ static void cut(struct content_job *own, json_t *content, const struct local_vol
     if (!job_get(&own->job, KIND_SNAPSHOT_CLASS, NULL,
                  json_text_at(content, "spec.volumeSnapshotClassName"), &class))
         return;
-    const char *parameter = json_object_iter_key(json_object_iter(json_at(class, "parameters")));
-    if (parameter) {
-        AUTO_FREE char *message = text_format(
-            "the VolumeSnapshotClass %s has the parameter %.100s, and orlop takes none: "
-            "remove it",
-            object_name(class), parameter);
-        on_answered(own, &(struct orlop_reply){.status = ORLOP_INVALID, .message = message});
+    AUTO_BUFFER struct buffer secret = {0};
+    AUTO_BUFFER struct buffer problem = {0};
+    if (!read_class(class, content, &secret, &problem)) {
+        on_answered(
+            own, &(struct orlop_reply){.status = ORLOP_INVALID, .message = buffer_text(&problem)});
         return;
     }
     json_auto_t *claim =
@@ -113,7 +139,8 @@ static void cut(struct content_job *own, json_t *content, const struct local_vol
         .size = sizeof(request),
         .volume = json_text_at(content, SOURCE_VOLUME),
         .name = snapshot_name_in(text_or(content_handle(content), object_name(content)), &name),
-        .notes = notes};
+        .notes = notes,
+        .secret_name = secret.text};
     started(own, service->api->snapshot_create(service->client, &request, on_answered, own));
 }
 

@@ -1,4 +1,5 @@
 #include "facts.h"
+#include "support/kube/secret_name.h"
 
 #include <time.h>
 
@@ -78,4 +79,15 @@ const char *setting_of(json_t *claim, const char *annotation, json_t *class, con
 {
     return text_or(object_annotation(claim, annotation),
                    text_or(json_text_of(json_at(class, "parameters"), parameter), NULL));
+}
+
+const char *class_unknown_parameter(json_t *class)
+{
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (json_at(class, "parameters"), key, value) {
+        if (!secret_key_is_for(key, SECRET_USE))
+            return key;
+    }
+    return NULL;
 }

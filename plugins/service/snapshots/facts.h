@@ -77,4 +77,8 @@ struct snapshot_name name_with_time(const char *claim, int64_t time);
 /* The claim's own annotation, or else its class's parameter; or NULL. Either object may be NULL. */
 const char *setting_of(json_t *claim, const char *annotation, json_t *class, const char *parameter);
 
+/* A VolumeSnapshotClass may name a secret for this use. Returns any other parameter, or NULL. */
+#define SECRET_USE "snapshotter"
+const char *class_unknown_parameter(json_t *class);
+
 #endif

@@ -48,9 +48,10 @@ static void review_source(void *data, const struct orlop_review *review)
 static void review_class(void *data, const struct orlop_review *review)
 {
     json_auto_t *class = json_parse(review->json);
-    bool has_some = is_our_driver(data, json_text_of(class, "driver")) &&
-                    json_object_size(json_at(class, "parameters")) > 0;
-    finish(data, review, has_some ? "parameters" : NULL, "orlop takes none: remove them");
+    bool has_some =
+        is_our_driver(data, json_text_of(class, "driver")) && class_unknown_parameter(class);
+    finish(data, review, has_some ? "parameters" : NULL,
+           "orlop takes none but a secret: remove them");
 }
 
 orlop_status review_open(struct snapshots *service)

@@ -163,6 +163,8 @@ bool rest_is_name(const char *text)
  * into a URL and the other into a header. */
 orlop_status rest_call(struct orlop_call *call, struct request request, json_t **reply)
 {
+    if (!request.secrets)
+        request.secrets = call->host->secrets(call);
     const char *secret = orlop_pair_get(request.secrets, "token");
     orlop_status status = ORLOP_OK;
     if (request.name && !rest_is_name(request.name))

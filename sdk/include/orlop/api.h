@@ -233,6 +233,8 @@ struct orlop_snapshot_request {
     const char *name;
     /* Kept with the snapshot, up to 2 KiB in all; or NULL. */
     const struct orlop_pair *notes;
+    /* "NAMESPACE/NAME" of the secret to cut and later to destroy it with; NULL for the volume's. */
+    const char *secret_name;
 };
 
 enum {

@@ -124,6 +124,9 @@ struct orlop_host {
 
     /* Since level 2. Tells how far a long call has got, in any unit, for `orlop describe`. */
     void (*progress)(struct orlop_call *call, uint64_t done, uint64_t total);
+    /* Since level 2. The call's secrets, for a slot whose arguments have none; or NULL. They last
+     * as long as the call. See ORLOP_POOL_SECRETS. */
+    const struct orlop_pair *(*secrets)(struct orlop_call *call);
 };
 
 /* return orlop_fail(call, ORLOP_FINAL, "cannot open %s: %m", path); */

@@ -324,7 +324,8 @@ enum {
      * cut left half made is not made again. */
     ORLOP_POOL_REMEMBERS_USE = 1U << 0,
     /* The core reads the secrets that a class or a PersistentVolume names, anew for each call:
-     *   provisioner          create, adopt, relabel, destroy, snapshot_cut, restore, revert
+     *   provisioner          create, adopt, relabel, destroy, restore, revert
+     *   snapshotter          snapshot_cut, snapshot_finish, snapshot_destroy; else the first
      *   controller-publish   publish, unpublish, fence
      *   controller-expand    expand
      *   controller-modify    modify
