@@ -248,6 +248,8 @@ parameters:
   csi.storage.k8s.io/snapshotter-secret-name: for-${volumesnapshot.name}
   csi.storage.k8s.io/snapshotter-secret-namespace: ${volumesnapshot.namespace}
 END
+  # Checking a mounted volume would publish it again, with its own secret.
+  orlop unmount data
   array_demand second
   orlop snapshot data named --class locked
   orlop delete snapshot named
