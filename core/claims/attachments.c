@@ -42,6 +42,16 @@ const char *attachment_of(const struct claims *claims, const char *pv_name, cons
     return json_text_of(json_object_get(claims->attachments, text_or(pv_name, "")), node);
 }
 
+const char *attachment_here(const struct claims *claims, const char *handle)
+{
+    const char *name = NULL;
+    const char *pv_name = NULL;
+    json_t *present = NULL;
+    json_object_foreach (json_object_get(claims->names, handle), pv_name, present)
+        name = text_or(name, attachment_of(claims, pv_name, claims->runtime->node_name));
+    return name;
+}
+
 void attachments_wake(struct claims *claims, const char *pv_name)
 {
     const char *node = NULL;

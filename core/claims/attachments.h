@@ -13,6 +13,8 @@
 orlop_status attachments_open(struct claims *claims, struct error *error);
 /* The name of the VolumeAttachment of a PersistentVolume to a node, or NULL. */
 const char *attachment_of(const struct claims *claims, const char *pv_name, const char *node);
+/* The name of this node's VolumeAttachment of a volume, by any PersistentVolume for it; or NULL. */
+const char *attachment_here(const struct claims *claims, const char *handle);
 void attachments_wake(struct claims *claims, const char *pv_name);
 /* The work of a VolumeAttachment's task. */
 void attachment_sync(struct task *task, json_t *attachment);

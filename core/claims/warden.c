@@ -109,8 +109,7 @@ static void on_attachment(void *data, const struct reply *reply)
 static void read_attachment(struct question *question)
 {
     const struct claims *claims = question->claims;
-    const char *name = attachment_of(claims, pv_named_by_handle(claims, question->name, NULL),
-                                     claims->runtime->node_name);
+    const char *name = attachment_here(claims, question->name);
     const struct store_request request = {
         .verb = ORLOP_VERB_GET, .kind = KIND_ATTACHMENT, .name = name};
     if (!claims_synced(claims) || !objects_synced(claims->objects, KIND_ATTACHMENT))
