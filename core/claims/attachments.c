@@ -134,6 +134,14 @@ static void on_published(void *data, const struct ruling *ruling)
                    NULL);
 }
 
+/* Whether attachments_tend_volume() is at work, whose fence would undo a publication. */
+static bool is_taking_back(const struct claims *claims, json_t *pv)
+{
+    const struct task *task =
+        map_get(&claims->volume_tasks, object_key(NULL, object_name(pv)).text);
+    return task && task->busy && task->taking_back;
+}
+
 static void attach(struct task *task, json_t *attachment, json_t *pv)
 {
     struct claims *claims = task->claims;
@@ -155,6 +163,9 @@ static void attach(struct task *task, json_t *attachment, json_t *pv)
     } else if (!attached && !text_equal(holder, node) && !(access & ORLOP_ACCESS_SHARED)) {
         error_set(&why, "the volume allows one node, and %s has it", holder);
         fail_task(task, ORLOP_IN_USE, why.text);
+    } else if (!attached && text_equal(holder, node) && is_taking_back(claims, pv)) {
+        task_finish(task, ORLOP_CONFLICT, "");
+        task->waiting = true;
     } else if (!attached) {
         control(task, pv, &(struct control_request){ORLOP_CONTROL_PUBLISH, node, access},
                 on_published);
@@ -301,7 +312,8 @@ bool attachments_tend_volume(struct task *task, json_t *pv)
     struct finalizer finalizer = finalizer_of(claims);
     bool attached = json_object_get(claims->attachments, task->name);
     /* Somebody has removed the VolumeAttachment's finalizer by hand. */
-    if (holder_of(pv) && !attachment_of(claims, task->name, holder_of(pv))) {
+    task->taking_back = holder_of(pv) && !attachment_of(claims, task->name, holder_of(pv));
+    if (task->taking_back) {
         text_replace(&task->confirmed_version, object_version(pv));
         task_request(task,
                      &(struct store_request){.verb = ORLOP_VERB_LIST, .kind = KIND_ATTACHMENT},

@@ -121,6 +121,8 @@ struct task {
     bool destroyed;
     /* The VolumeAttachment's volume has just turned out to be another agent's business. */
     bool is_anothers;
+    /* The volume is being taken from a holder that has no VolumeAttachment. */
+    bool taking_back;
     bool was_in_use;
     /* The id of the volume whose PersistentVolume was just seen to go. */
     char *left_volume;

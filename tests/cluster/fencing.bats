@@ -113,6 +113,31 @@ scribble() {
   await is_detached "$VOLUME" one
 }
 
+@test "a node that is attached again while it is being cut off gets access that works" {
+  begin
+  local path
+  path=$(attachment "$VOLUME" two)
+  make_attachment "$VOLUME" two
+  await is_attached "$VOLUME" two
+  kube_patch "$path" '{"metadata": {"annotations": {"orlop.io/in-use": "true"}}}'
+  array_fault no-fence
+  kube_delete "$path"
+  await kube_has "$path" .status.detachError
+  kube_patch "$path" '{"metadata": {"finalizers": null}}'
+  await has_cluster_event "$VOLUME" "orlop.io/holder-"
+  array_fault hold-fence
+  array_mend no-fence
+  await grep -q "fence two held" "$ARRAY/requests"
+
+  make_attachment "$VOLUME" two
+  await kube_has "$path" .metadata.finalizers
+  await test -e "$SANDBOX/two/volumes/$VOLUME/record.json"
+  array_mend hold-fence
+  await is_attached "$VOLUME" two
+  await stage "$VOLUME" two
+  write_data "$SANDBOX/two-$VOLUME" 1
+}
+
 @test "a node that comes back mounts nothing on its record, even with its Node deleted" {
   begin
   arrive data "$VOLUME" two
