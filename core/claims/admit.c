@@ -45,7 +45,10 @@ orlop_status claims_admit(struct claims *claims, const struct volume_request *re
 {
     const char *id = request->id;
     struct volume *volume = node_volume(claims->node, id);
-    if (volume && volume->record.shared && volume->record.phase == PHASE_READY)
+    /* Until its record knows of a PersistentVolume, the warden would not be asked. */
+    bool unwarded = volume && map_get(&claims->leads, volume->record.pool) &&
+                    text_equal(volume->record.creator, CLAIMS_CREATOR) && !volume_is_warded(volume);
+    if (volume && volume->record.shared && volume->record.phase == PHASE_READY && !unwarded)
         return node_await_record(volume, done, data, error);
     if (volume && !volume->record.shared)
         return fail(error, ORLOP_NOT_FOUND, "the volume %s is not shared", id);
@@ -55,7 +58,7 @@ orlop_status claims_admit(struct claims *claims, const struct volume_request *re
                                 "csi", "volumeHandle", id, "volumeAttributes", request->parameters);
     if (!pv)
         return fail(error, ORLOP_INVALID, "a volume's id and context must be UTF-8");
-    if (!map_get(&claims->leads, pv_pool(pv)))
+    if (!unwarded && !map_get(&claims->leads, pv_pool(pv)))
         return adopt_shared(claims, request, pv, done, data, error);
     struct refusal *refusal = malloc(sizeof(*refusal) + strlen(id) + 1);
     if (!refusal)

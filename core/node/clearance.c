@@ -102,7 +102,9 @@ void clearance_launch(struct operation *operation, void (*finished)(struct opera
     /* Even a failed attempt may have got a grant, which only detaching gives back. */
     if (attaches && volume->record.shared && volume->attached == ABSENT)
         volume->attached = MAYBE;
-    if (attaches && operation->is_warded && !operation->source_fresh)
+    /* Unmounting a raw volume refreshes its source too, and asks nobody. */
+    bool entered = operation->source_fresh && volume->attached == PRESENT;
+    if (attaches && operation->is_warded && !entered)
         warden->enter(warden, operation->record.id, on_entered, operation);
     else
         fetch_secret(operation);
