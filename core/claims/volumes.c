@@ -284,9 +284,9 @@ void volume_sync(struct task *task, json_t *pv)
 /* Whether it was made for a claim that no longer wants it, and was never handed over or used. */
 static bool is_abandoned(const struct claims *claims, const struct volume *volume)
 {
-    /* In a shared pool FINALIZER_PROVISIONING sees to that, whichever agent made it. */
+    /* In a shared pool, only the leader sees every claim. */
     if (!volume || volume->record.delivered || volume->record.used ||
-        map_get(&claims->leads, volume->record.pool) ||
+        !node_leads(claims->node, volume->record.pool) ||
         !text_equal(volume->record.creator, CLAIMS_CREATOR))
         return false;
     json_auto_t *label = json_parse(volume->record.label);

@@ -134,6 +134,34 @@ has_bytes() {
   await has_disks ""
 }
 
+@test "an unfinished volume is not mounted, and goes with its claim though its class went first" {
+  begin
+  kube_class brief Immediate type=array fsType=xfs
+  claim_json late brief 320Mi | jq '.spec.volumeAttributesClassName = "absent"' | kube_create "$CLAIMS"
+  await has_cluster_event late "it does not exist"
+  run -1 stage "$(array_disks | grep -v "$VOLUME")" one
+  says "not attached to the node one"
+
+  kube_delete /apis/storage.k8s.io/v1/storageclasses/brief
+  await has_cluster_event late "there is no storage class"
+  kube_delete "$CLAIMS/late"
+  await kube_lacks "$CLAIMS/late"
+  await has_disks "$VOLUME"
+}
+
+@test "a second PersistentVolume with the same handle does not take a mount away" {
+  begin
+  arrive data "$VOLUME" two
+  write_data "$SANDBOX/two-$VOLUME" 1
+  kube "$VOLUMES/$VOLUME" | jq '{metadata: {name: "earlier"}, spec: (.spec | {capacity, accessModes, csi})}' |
+    kube_create "$VOLUMES"
+  agent_stop
+  start_node two
+  await stage "$VOLUME" two
+  not grep "taken from this node" "$LOG"
+  data_intact "$SANDBOX/two-$VOLUME"
+}
+
 @test "a filesystem is refused to several nodes" {
   begin
   claim_json many array 320Mi | sed s/ReadWriteOnce/ReadWriteMany/ | kube_create "$CLAIMS"
