@@ -177,7 +177,8 @@ static void on_preflight(void *data, const struct answer *answer)
 {
     struct task *task = data;
     json_auto_t *claim = waiting_claim(task);
-    if (answer->status == ORLOP_OK && claim && !needs_placing(task->claims, claim))
+    if (answer->status == ORLOP_OK && claim_lead(task->claims, claim) &&
+        !needs_placing(task->claims, claim))
         task_set_finalizer(task, claim, FINALIZER_PROVISIONING, true);
     else if (answer->status == ORLOP_OK && claim)
         select_node(task, claim, task->claims->runtime->node_name, NULL);
