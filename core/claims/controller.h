@@ -104,6 +104,8 @@ struct task {
     bool conflicted;
     /* The requested size that failed. A different size is tried at once. */
     uint64_t failed_request;
+    /* As last given to task_turns_to(). */
+    char *aim;
 
     struct source_lookup lookup;
     struct resize_memory resize;
@@ -139,6 +141,8 @@ void tasks_hurry(struct map *tasks);
 
 /* Whether a failure still holds the task back. It is woken when that ends. */
 bool task_is_held(struct task *task);
+/* True the first time for each aim, which need not wait out the failure of another. */
+bool task_turns_to(struct task *task, const char *aim);
 /* Ends the task's action. A failure is kept, and holds it back for a time that doubles. */
 void task_finish(struct task *task, orlop_status status, const char *message);
 /* As task_finish(), with a warning event on the task's object if it failed. */

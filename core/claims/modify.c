@@ -235,7 +235,7 @@ void modify_sync(struct task *task, json_t *claim)
     if (text_empty(wanted) || (!state && text_equal(wanted, json_text_at(claim, CURRENT_CLASS))))
         return;
     bool is_new = !text_equal(wanted, target);
-    if ((!is_new || task->conflicted || task->failure == ORLOP_TRANSIENT) && task_is_held(task))
+    if (!task_turns_to(task, wanted) && task_is_held(task))
         return;
     struct attempt *attempt = begin(task, wanted, volume, NULL);
     if (attempt && is_new) {

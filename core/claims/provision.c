@@ -392,13 +392,15 @@ void claim_provision(struct task *task, json_t *claim)
         text_equal(json_text_at(class, "volumeBindingMode"), "WaitForFirstConsumer");
     if (name && object_has_finalizer(claim, FINALIZER_PROVISIONING) &&
         is_settled(task, claim, name)) {
-        task_set_finalizer(task, claim, FINALIZER_PROVISIONING, false);
+        if (task_turns_to(task, FINALIZER_PROVISIONING) || !task_is_held(task))
+            task_set_finalizer(task, claim, FINALIZER_PROVISIONING, false);
         return;
     }
     if (!name || objects_text(claims->objects, KIND_VOLUME, NULL, name) ||
         (is_unplaced(claims, claim) && scheduler_places) || task_is_held(task))
         return;
 
+    task_turns_to(task, name);
     struct error error;
     orlop_status status = unsupported_refuse(claims, claim, class, &error);
     if (status != ORLOP_OK) {

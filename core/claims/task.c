@@ -17,6 +17,7 @@ static void task_forget(struct task *task)
 {
     free(TAKE(task->problem));
     free(TAKE(task->confirmed_version));
+    free(TAKE(task->aim));
     lookup_clear(&task->lookup);
     task->failure = ORLOP_OK;
     task->failures = 0;
@@ -209,6 +210,11 @@ bool task_is_held(struct task *task)
         timer_within(task->timer, left);
     }
     return left > 0;
+}
+
+bool task_turns_to(struct task *task, const char *aim)
+{
+    return !text_equal(task->aim, aim) && text_replace(&task->aim, aim);
 }
 
 static int64_t delay_after(orlop_status status, unsigned failures)
