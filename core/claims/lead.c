@@ -147,6 +147,9 @@ static void decide(void *data)
         timer_set(lead->timer, left);
         return;
     }
+    /* Another has led meanwhile, and the watches may not have brought what it did. */
+    if (lease && lead_is_held(lead) && !text_equal(lease_holder(lease), runtime->node_name))
+        follow(lead);
     json_auto_t *claim = lease_claim(lease, runtime->lease_namespace, lead->name,
                                      runtime->node_name, runtime->lease_duration);
     write_lease(lead, lease ? ORLOP_VERB_PATCH : ORLOP_VERB_CREATE, claim);
