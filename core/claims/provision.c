@@ -177,7 +177,8 @@ static void on_preflight(void *data, const struct answer *answer)
 {
     struct task *task = data;
     json_auto_t *claim = waiting_claim(task);
-    if (answer->status == ORLOP_OK && claim && !needs_placing(task->claims, claim))
+    if (answer->status == ORLOP_OK && claim_lead(task->claims, claim) &&
+        !needs_placing(task->claims, claim))
         task_set_finalizer(task, claim, FINALIZER_PROVISIONING, true);
     else if (answer->status == ORLOP_OK && claim)
         select_node(task, claim, task->claims->runtime->node_name, NULL);
@@ -391,13 +392,15 @@ void claim_provision(struct task *task, json_t *claim)
         text_equal(json_text_at(class, "volumeBindingMode"), "WaitForFirstConsumer");
     if (name && object_has_finalizer(claim, FINALIZER_PROVISIONING) &&
         is_settled(task, claim, name)) {
-        task_set_finalizer(task, claim, FINALIZER_PROVISIONING, false);
+        if (task_turns_to(task, FINALIZER_PROVISIONING) || !task_is_held(task))
+            task_set_finalizer(task, claim, FINALIZER_PROVISIONING, false);
         return;
     }
     if (!name || objects_text(claims->objects, KIND_VOLUME, NULL, name) ||
         (is_unplaced(claims, claim) && scheduler_places) || task_is_held(task))
         return;
 
+    task_turns_to(task, name);
     struct error error;
     orlop_status status = unsupported_refuse(claims, claim, class, &error);
     if (status != ORLOP_OK) {
