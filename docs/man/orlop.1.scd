@@ -29,6 +29,9 @@ cause. *orlop help* _COMMAND_ shows its options and examples.
 	Work with Kubernetes objects. *describe* says what a claim is waiting for, and *undelete*
 	calls off a deletion that has not yet destroyed the data.
 
+*diff*, *label*, *annotate*, *wait*
+	As kubectl's. *-l* selects objects by their labels.
+
 *get pools*, *describe pool*
 	Show each pool's space, the volumes and snapshots that take it, and when it runs out.
 
@@ -48,7 +51,8 @@ cause. *orlop help* _COMMAND_ shows its options and examples.
 
 # EXIT STATUS
 
-0 for success, 1 for a failure, 2 for a mistake in the command line.
+0 for success, 1 for a failure, 2 for a mistake in the command line. *diff* exits with 1 for a
+difference and 2 for a failure.
 
 # EXAMPLE
 

@@ -127,7 +127,7 @@ refused_every_way() {
   agent_stop
   agent_start
   patch_claim old '{"metadata":{"labels":{"a":"b"}}}'
-  run -22 patch_claim old '{"metadata":{"annotations":{"orlop.io/mount-owner":"me"}}}'
+  run -22 patch_claim old '{"metadata":{"annotations":{"orlop.io/mount-owner":"no-such-user"}}}'
   run -22 patch_claim old '{"metadata":{"annotations":{"orlop.io/grow-step":"more"}}}'
   orlop delete pvc old
 }

@@ -41,6 +41,8 @@ list(TRANSFORM cgroup PREPEND ${plugins}/stats/cgroup/)
 
 orlop_add_fuzzer(calendar SOURCES ${calendar} LIBRARIES fuzzing_schedule)
 orlop_add_fuzzer(cgroup SOURCES ${cgroup} LIBRARIES fuzzing_scratch)
+orlop_add_fuzzer(criterion SOURCES ${core}/programs/orlop/criterion.c ${support}/schema/selector.c
+                 ${support}/schema/names.c)
 orlop_add_fuzzer(cron SOURCES ${cron} LIBRARIES fuzzing_schedule)
 orlop_add_fuzzer(grpc)
 orlop_add_fuzzer(quantity)

@@ -40,6 +40,8 @@ struct session {
     unsigned skipped;
     /* Why the rest is not tried, or NULL. */
     const char *ended;
+    /* An array of the results for -o json; NULL if each is printed as it comes. */
+    json_t *results;
 };
 
 struct attempt {
@@ -130,20 +132,43 @@ static orlop_status try_clause(const struct session *session, enum kind kind,
     return status;
 }
 
+/* `left` names volumes that may remain, or is NULL. */
+static void print_result(const struct session *session, enum kind kind, const struct clause *clause,
+                         orlop_status status, const char *message, const char *left)
+{
+    const char *contract = contracts[kind].name;
+    if (session->results) {
+        const char *failure = status == ORLOP_UNSUPPORTED ? "skipped" : "failed";
+        json_array_append_new(session->results,
+                              json_pack("{s:s, s:s, s:s, s:o, s:o}", "contract", contract, "name",
+                                        clause->name, "result",
+                                        status == ORLOP_OK ? "passed" : failure, "message",
+                                        json_from_text(status == ORLOP_OK ? NULL : message), "left",
+                                        json_from_text(left)));
+        return;
+    }
+    if (status == ORLOP_OK)
+        printf("ok    %s: %s\n", contract, clause->name);
+    else if (status == ORLOP_UNSUPPORTED)
+        printf("skip  %s: %s (%s)\n", contract, clause->name, message);
+    else
+        printf("FAIL  %s: %s\n      %s\n", contract, clause->name, message);
+    if (left)
+        printf("      these volumes may be left in its pool: %s\n", left);
+}
+
 static void run_clause(struct session *session, enum kind kind, const struct clause *clause)
 {
     struct error error = {""};
     AUTO_BUFFER struct buffer left = {0};
     orlop_status status = try_clause(session, kind, clause, &error, &left);
+    print_result(session, kind, clause, status, error.text, left.text);
     if (status == ORLOP_OK) {
         session->passed++;
-        printf("ok    %s: %s\n", contracts[kind].name, clause->name);
     } else if (status == ORLOP_UNSUPPORTED) {
         session->skipped++;
-        printf("skip  %s: %s (%s)\n", contracts[kind].name, clause->name, error.text);
     } else {
         session->failed++;
-        printf("FAIL  %s: %s\n      %s\n", contracts[kind].name, clause->name, error.text);
         if (status == ORLOP_UNCERTAIN)
             session->ended = "a hang";
         else if (status == ORLOP_CANCELLED)
@@ -151,8 +176,6 @@ static void run_clause(struct session *session, enum kind kind, const struct cla
         else if (clause == lifecycle_contract)
             session->ended = "a failure to start; --set KEY=VALUE gives it a setting";
     }
-    if (left.length)
-        printf("      these volumes may be left in its pool: %s\n", left.text);
 }
 
 static void run_contract(struct session *session, enum kind kind)
@@ -170,10 +193,17 @@ static int report(const struct session *session)
     if (session->passed + session->failed + session->skipped == 0)
         return complain(EXIT_USAGE, "none of its checks has \"%s\" in its name",
                         session->options->only);
-    printf("%u passed, %u failed, %u skipped\n", session->passed, session->failed,
-           session->skipped);
-    if (session->ended)
-        printf("The rest was not tried, after %s.\n", session->ended);
+    if (session->results) {
+        json_auto_t *all = json_pack("{s:O, s:i, s:i, s:i, s:s?}", "items", session->results,
+                                     "passed", session->passed, "failed", session->failed,
+                                     "skipped", session->skipped, "endedAfter", session->ended);
+        vendor_print_json(all);
+    } else {
+        printf("%u passed, %u failed, %u skipped\n", session->passed, session->failed,
+               session->skipped);
+        if (session->ended)
+            printf("The rest was not tried, after %s.\n", session->ended);
+    }
     return session->failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
@@ -188,7 +218,9 @@ int vendor_check(const struct check_options *options)
         ORLOP_OK)
         return complain(EXIT_FAILURE, "%s", loaded->error.text);
 
-    struct session session = {options, shipped_dir, loop_file, scratch_isolate()};
+    json_auto_t *results = options->as_json ? json_array() : NULL;
+    struct session session = {options, shipped_dir, loop_file, scratch_isolate(),
+                              .results = results};
     if ((loaded->answer & 1U << KIND_FILESYSTEM) && !session.isolated)
         return complain(EXIT_FAILURE, "checking a filesystem plugin takes mounts: run it as root");
     for (unsigned kind = 0; kind < KIND_COUNT; kind++) {

@@ -1,6 +1,6 @@
 /* orlop-plugin. The orlop command has checked the arguments, and passes each option as one word:
  *
- *     orlop-plugin new KIND NAME | info FILE | crd FILE | check FILE [--NAME=VALUE]...
+ *     orlop-plugin new KIND NAME | crd FILE | info|check FILE [--NAME=VALUE]...
  */
 #include "support/time/clock.h"
 #include "vendor.h"
@@ -19,6 +19,12 @@ int complain(int status, const char *format, ...)
     fflush(stdout);
     fprintf(stderr, "error: %s\n", error.text);
     return status;
+}
+
+void vendor_print_json(json_t *value)
+{
+    json_dumpf(value, stdout, JSON_INDENT(4) | JSON_ENSURE_ASCII);
+    putchar('\n');
 }
 
 static int usage(void)
@@ -46,6 +52,8 @@ static bool take_single(struct check_options *options, const char *name, const c
         terms->type = value;
     else if (text_equal(name, "--only"))
         options->only = value;
+    else if (text_equal(name, "--output"))
+        options->as_json = true;
     else if (text_equal(name, "--verbose"))
         terms->verbose = true;
     else if (!text_equal(name, "--timeout") || !duration_parse(value, &terms->call_timeout))
@@ -87,8 +95,9 @@ static int dispatch(int argc, char **argv)
 {
     if (argc == 4 && text_equal(argv[1], "new"))
         return vendor_new(argv[2], argv[3]);
-    if (argc == 3 && text_equal(argv[1], "info"))
-        return vendor_info(argv[2]);
+    bool as_json = argc == 4 && text_equal(argv[3], "--output=json");
+    if (argc == 3 + as_json && text_equal(argv[1], "info"))
+        return vendor_info(argv[2], as_json);
     if (argc == 3 && text_equal(argv[1], "crd"))
         return vendor_crd(argv[2]);
     if (argc >= 3 && text_equal(argv[1], "check"))

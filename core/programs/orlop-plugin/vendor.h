@@ -4,6 +4,7 @@
 
 #include "child.h"
 #include "kit/contract.h"
+#include "support/base/json.h"
 
 #define EXIT_USAGE 2
 
@@ -14,15 +15,17 @@ struct check_options {
     struct contract_terms terms;
     /* Words from the names of the clauses to run, or NULL for all. */
     const char *only;
+    bool as_json;
 };
 
 int vendor_new(const char *kind, const char *name);
-int vendor_info(const char *file);
+int vendor_info(const char *file, bool as_json);
 int vendor_crd(const char *file);
 int vendor_check(const struct check_options *options);
 
-/* Runs a function that loads the file and prints about it, in a child process. */
-int vendor_print(child_fn *print, const char *file);
+/* Runs a function that loads a file and prints about it, in a child process. */
+int vendor_print(child_fn *print, const void *data);
+void vendor_print_json(json_t *value);
 
 /* Prints an error, and returns `status`. */
 int complain(int status, const char *format, ...) ORLOP_PRINTF(2, 3);

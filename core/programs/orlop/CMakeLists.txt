@@ -12,7 +12,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(orlop_cli STATIC ${sources} ${commands})
 target_include_directories(orlop_cli PUBLIC ../.. PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(orlop_cli PUBLIC orlop_cli_support)
+target_link_libraries(orlop_cli PUBLIC orlop_cli_support PRIVATE PkgConfig::MOUNT)
 # For commands that load plugins with no daemon.
 if(TARGET orlop_core)
   target_link_libraries(orlop_cli PUBLIC orlop_core)

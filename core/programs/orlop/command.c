@@ -31,15 +31,37 @@ const struct orlop_command *command_find(const char *name, const char *topic)
     return first;
 }
 
+static bool is_also_called(const struct orlop_command *command, const char *name)
+{
+    AUTO_FREE char *names =
+        must(strdup(ORLOP_HAS(command, other_names) ? text_or(command->other_names, "") : ""));
+    for (char *rest = names; !text_empty(rest);) {
+        if (text_equal(strsep(&rest, " "), name))
+            return true;
+    }
+    return false;
+}
+
 void command_explain_unknown(const char *name)
 {
     struct nearest nearest = {.word = name};
+    bool meant = false;
     const struct orlop_command *const *lists[] = {core_commands, plugins.commands};
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
-        for (const struct orlop_command *const *command = lists[i]; *command; command++)
-            nearest_offer(&nearest, (*command)->name);
+        for (const struct orlop_command *const *at = lists[i]; *at; at++) {
+            const struct orlop_command *command = *at;
+            nearest_offer(&nearest, command->name);
+            /* Commands with topics share one name. */
+            if (!is_also_called(command, name) || (meant && command->topic))
+                continue;
+            if (!meant)
+                fail("there is no command \"%s\": did you mean %s?", name, command->name);
+            hint("%s: %s", command->name, command->summary);
+            meant = true;
+        }
     }
-    fail("there is no command \"%s\"%s", name, suggestion(&nearest, "").text);
+    if (!meant)
+        fail("there is no command \"%s\"%s", name, suggestion(&nearest, "").text);
     hint("\"orlop help\" lists the commands");
 }
 

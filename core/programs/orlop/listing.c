@@ -5,8 +5,12 @@
 #include "support/cli/wait.h"
 #include "support/time/clock.h"
 
+#define FORMATS "json, yaml, wide or name"
+
 const struct orlop_option listing_format_options[] = {
-    {"output", "FORMAT", "json, yaml, wide or name", 'o'},
+    OPTION_OUTPUT(FORMATS),
+    OPTION_SELECTOR,
+    OPTION_IGNORE_NOT_FOUND,
     {"watch", NULL, "go on to print each change", 'w'},
     {"no-headers", NULL, "leave out the line of titles"},
     {0},
@@ -25,14 +29,6 @@ struct listing {
 static bool is_document(const char *format)
 {
     return text_equal(format, "json") || text_equal(format, "yaml");
-}
-
-static void print_document(const char *format, json_t *value)
-{
-    if (text_equal(format, "json"))
-        print_json(value);
-    else
-        print_yaml(value);
 }
 
 static void print_rows(struct listing *listing, json_t *objects)
@@ -80,7 +76,7 @@ static bool print_change(void *context, const char *type, json_t *object)
     const char *printed = json_text_of(listing->printed, text_or(object_uid(object), ""));
     bool repeats = text_equal(type, "ADDED") && text_equal(printed, object_version(object));
     bool expired = text_equal(type, "DELETED") && object_is(object, KIND_EVENT);
-    if (repeats || expired)
+    if (repeats || expired || !selector_passes(listing->call, object))
         return true;
     json_auto_t *one = json_pack("[O]", object);
     if (text_equal(listing->format, "yaml"))
@@ -133,9 +129,11 @@ static int print_once(struct invocation *call, const struct selection *selection
         json_array_extend(all, objects);
     }
 
+    if (json_array_size(all) == 0 && option_given(call, "ignore-not-found"))
+        return EXIT_SUCCESS;
     json_auto_t *list =
         json_pack("{s:s, s:s, s:O}", "apiVersion", "v1", "kind", "List", "items", all);
-    bool single = selections[0].names[0] && json_array_size(all) == 1;
+    bool single = selections[0].names[0] && !selections[0].names[1];
     if (is_document(format))
         print_document(format, single ? json_array_get(all, 0) : list);
     else if (json_array_size(all) == 0 && !text_equal(format, "name"))
@@ -145,10 +143,8 @@ static int print_once(struct invocation *call, const struct selection *selection
 
 int listing_print(struct invocation *call, const struct selection *selections, size_t count)
 {
-    const char *format = option_text(call, "output");
-    if (format && !is_document(format) && !text_equal(format, "wide") &&
-        !text_equal(format, "name"))
-        return usage_error(call, "\"%s\" is not a format: use json, yaml, wide or name", format);
+    if (!format_is_among(call, FORMATS) || !selector_is_valid(call))
+        return EXIT_USAGE;
     if (!option_given(call, "watch"))
         return print_once(call, selections, count);
     if (count > 1 || (selections->names[0] && selections->names[1]))

@@ -2,7 +2,7 @@
 #ifndef CLI_LISTING_H
 #define CLI_LISTING_H
 
-#include "support/cli/names.h"
+#include "programs/orlop/selection.h"
 
 /* The options that listing_print() obeys. */
 extern const struct orlop_option listing_format_options[];

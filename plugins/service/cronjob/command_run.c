@@ -44,7 +44,6 @@ static int report_outcome(json_t *job, bool complete, const char *message)
 {
     if (!complete)
         return fail("%s failed: %s", object_label(job).text, text_or(message, "no cause is known"));
-    say("%s completed", object_label(job).text);
     return EXIT_SUCCESS;
 }
 
@@ -115,6 +114,8 @@ static int await_outcome(struct invocation *call, json_t *created)
 static int32_t run(const struct orlop_invocation *given)
 {
     struct invocation *call = invocation_enter(given);
+    if (!format_is_among(call, "name or json"))
+        return EXIT_USAGE;
     json_auto_t *cronjob = client_get(&call->client, KIND_CRONJOB, call->namespace_name,
                                       name_of_kind(call->operands[0], KIND_CRONJOB));
     if (!cronjob || !policy_allows(&call->client, cronjob))
@@ -122,9 +123,16 @@ static int32_t run(const struct orlop_invocation *given)
     json_auto_t *job = create_job(&call->client, cronjob);
     if (!job)
         return EXIT_FAILURE;
-    say("%s created", object_label(job).text);
+    bool for_people = !object_print_as_asked(call, job);
+    if (for_people)
+        say("%s created", object_label(job).text);
     fflush(stdout);
-    return option_given(call, "no-wait") ? EXIT_SUCCESS : await_outcome(call, job);
+    if (option_given(call, "no-wait"))
+        return EXIT_SUCCESS;
+    int status = await_outcome(call, job);
+    if (status == EXIT_SUCCESS && for_people)
+        say("%s completed", object_label(job).text);
+    return status;
 }
 
 const struct orlop_command command_run = {
@@ -132,11 +140,13 @@ const struct orlop_command command_run = {
     .flags = ORLOP_COMMAND_WAITS,
     .name = "run",
     .group = GROUP_JOBS,
-    .usage = "CRONJOB",
+    .usage = "CRONJOB [-o name|json]",
     .summary = "Run a CronJob's Job now, and wait for its outcome",
     .example = "orlop run backup\n"
                "orlop run backup --no-wait && orlop logs -f backup",
+    .options = (const struct orlop_option[]){OPTION_OUTPUT("name or json"), {0}},
     .least_operands = 1,
     .most_operands = 1,
     .run = run,
+    .other_names = "start trigger",
 };

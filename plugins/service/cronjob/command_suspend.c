@@ -49,6 +49,7 @@ const struct orlop_command command_suspend = {
     .least_operands = 1,
     .most_operands = ORLOP_ANY_NUMBER,
     .run = run_suspend,
+    .other_names = "disable pause stop",
 };
 
 static int32_t run_resume(const struct orlop_invocation *given)

@@ -1,5 +1,6 @@
 #include "mounts.h"
 #include "support/base/file.h"
+#include "support/base/owner.h"
 
 #include <ctype.h>
 #include <stdarg.h>
@@ -18,26 +19,33 @@ static bool complain(struct complaint *complaint, const char *format, ...)
     return false;
 }
 
-/* Returns what follows the number, or NULL. */
-static const char *read_number(const char *text, int base, uint32_t most, uint32_t *number)
+static bool read_mode(const char *text, uint32_t *mode)
 {
     char *end = NULL;
-    unsigned long long value = isdigit((unsigned char)*text) ? strtoull(text, &end, base) : 0;
-    *number = (uint32_t)value;
-    return value <= most ? end : NULL;
+    unsigned long long value = isdigit((unsigned char)*text) ? strtoull(text, &end, 8) : 0;
+    *mode = (uint32_t)value;
+    return value <= 07777 && end && !*end;
 }
 
-static bool read_owner(const char *text, struct orlop_consumer *consumer)
+bool consumer_set_owner(struct orlop_consumer *consumer, const char *text,
+                        struct complaint *complaint)
 {
-    if (*text != ':') {
-        text = read_number(text, 10, UINT32_MAX - 1, &consumer->owner);
-        consumer->flags |= ORLOP_CONSUMER_SET_OWNER;
-    }
-    if (text && *text == ':') {
-        text = read_number(text + 1, 10, UINT32_MAX - 1, &consumer->group);
-        consumer->flags |= ORLOP_CONSUMER_SET_GROUP;
-    }
-    return text && !*text;
+    struct owner owner;
+    if (!owner_read(text, &owner))
+        return complain(complaint,
+                        ANNOTATION_MOUNT_OWNER " must be USER, USER:GROUP or :GROUP, and %s",
+                        owner.problem);
+    consumer->owner = owner.user;
+    consumer->group = owner.group;
+    consumer->flags |= (owner.has_user ? ORLOP_CONSUMER_SET_OWNER : 0U) |
+                       (owner.has_group ? ORLOP_CONSUMER_SET_GROUP : 0U);
+    return true;
+}
+
+const char *annotations_owner_names(json_t *claim)
+{
+    const char *owner = text_or(object_annotation(claim, ANNOTATION_MOUNT_OWNER), "");
+    return owner_has_names(owner) ? owner : NULL;
 }
 
 bool path_is_mountable(const char *path, struct complaint *complaint)
@@ -80,18 +88,15 @@ bool annotations_read(json_t *claim, struct orlop_consumer *consumer, struct com
         complain(complaint,
                  ANNOTATION_MOUNT_READ_ONLY " must be \"true\" or \"false\", not \"%.40s\"",
                  read_only);
-    if (!text_empty(owner) && !read_owner(owner, consumer))
-        complain(complaint,
-                 ANNOTATION_MOUNT_OWNER " must be UID or UID:GID in numbers (see the id "
-                                        "command), not \"%.80s\"",
-                 owner);
-    if (!text_empty(mode) && !text_equal(read_number(mode, 8, 07777, &consumer->mode), ""))
+    if (!text_empty(owner) && !owner_has_names(owner))
+        consumer_set_owner(consumer, owner, complaint);
+    if (!text_empty(mode) && !read_mode(mode, &consumer->mode))
         complain(complaint, ANNOTATION_MOUNT_MODE " must be octal, such as \"0750\", not \"%.40s\"",
                  mode);
     consumer->flags |= text_empty(mode) ? 0U : ORLOP_CONSUMER_SET_MODE;
     /* A read-only mount does not keep a device from being written. */
     if (raw && path &&
-        (consumer->flags & ~(uint32_t)(ORLOP_CONSUMER_PERSISTENT | ORLOP_CONSUMER_GUARDED)))
+        (!text_empty(owner) || !text_empty(mode) || (consumer->flags & ORLOP_CONSUMER_READ_ONLY)))
         complain(complaint, "a raw device takes no owner or mode, and cannot be read-only: "
                             "remove those annotations");
     return !complaint->text[0];

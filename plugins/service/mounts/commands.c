@@ -126,6 +126,7 @@ static const struct orlop_command command_mount = {
     .least_operands = 2,
     .most_operands = 2,
     .run = run_mount,
+    .other_names = "attach",
 };
 
 static int32_t run_unmount(const struct orlop_invocation *given)
@@ -152,6 +153,7 @@ static const struct orlop_command command_unmount = {
     .least_operands = 1,
     .most_operands = 1,
     .run = run_unmount,
+    .other_names = "detach",
 };
 
 const struct orlop_command *const mounts_commands[] = {&command_mount, &command_unmount, NULL};

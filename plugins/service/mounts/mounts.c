@@ -50,13 +50,39 @@ static void report(struct mounts *mounts, const struct orlop_volume_info *volume
     mounts->client->api->event(mounts->client, &event);
 }
 
+/* Makes the claim wait, and tries again soon. `problem` is NULL if nothing has failed. */
+static void postpone(struct mounts *mounts, const char *volume, const char *problem)
+{
+    json_object_set_new(mounts->refused, volume, json_from_text(problem));
+    mounts->client->api->explain_again(mounts->client);
+    mounts->client->api->timer_set(mounts->retry, RETRY_DELAY);
+}
+
+/* False if the names are not known yet. What is mounted stays so meanwhile. */
+static bool add_named_owner(struct mounts *mounts, const struct orlop_volume_info *volume,
+                            const char *names, struct orlop_consumer *wanted)
+{
+    json_t *entry = owners_look_up(mounts, volume->id, names);
+    const char *problem = json_text_of(entry, "problem");
+    struct complaint unused = {""};
+    if (json_text_of(entry, "numbers"))
+        return consumer_set_owner(wanted, json_text_of(entry, "numbers"), &unused);
+    if (problem)
+        report(mounts, volume, "FailedMount", problem);
+    postpone(mounts, volume->id, problem);
+    return false;
+}
+
 static void sync_volume(void *data, const struct orlop_volume_info *volume)
 {
     struct mounts *mounts = data;
     const struct orlop_client *client = mounts->client;
-    json_object_del(mounts->refused, volume->id);
-    if (volume->flags & ORLOP_INFO_GONE)
+    if (json_object_del(mounts->refused, volume->id) == 0)
+        client->api->explain_again(client);
+    if (volume->flags & ORLOP_INFO_GONE) {
         json_object_del(mounts->reported, volume->id);
+        json_object_del(mounts->owners, volume->id);
+    }
     if (!mounts->synced || (volume->flags & ORLOP_INFO_GONE))
         return;
     json_auto_t *claim = json_parse(
@@ -74,6 +100,11 @@ static void sync_volume(void *data, const struct orlop_volume_info *volume)
         report(mounts, volume, "FailedMount", comparison.problem.text);
         return;
     }
+    const char *names = wanted.path ? annotations_owner_names(claim) : NULL;
+    if (!names)
+        json_object_del(mounts->owners, volume->id);
+    else if (!add_named_owner(mounts, volume, names, &wanted))
+        return;
     wanted.volume = volume->id;
     orlop_status status = ORLOP_OK;
     client->api->consumer_list(client, volume->id, compare, &comparison);
@@ -81,13 +112,14 @@ static void sync_volume(void *data, const struct orlop_volume_info *volume)
         (status = client->api->consumer_mount(client, &wanted, NULL, NULL)) != ORLOP_OK) {
         snprintf(comparison.problem.text, sizeof(comparison.problem.text), "%s",
                  client->api->error(client));
-        json_object_set_new(
-            mounts->refused, volume->id,
-            json_from_text(status == ORLOP_TRANSIENT ? NULL : comparison.problem.text));
-        client->api->explain_again(client);
-        client->api->timer_set(mounts->retry, RETRY_DELAY);
+        postpone(mounts, volume->id, status == ORLOP_TRANSIENT ? NULL : comparison.problem.text);
     }
     report(mounts, volume, wanted.path ? "FailedMount" : "FailedUnmount", comparison.problem.text);
+}
+
+void mounts_sync(struct mounts *mounts, const char *volume)
+{
+    mounts->client->api->volume_list(mounts->client, volume, sync_volume, mounts);
 }
 
 /* Once the agent has accepted a mount, it says itself how that stands. */
@@ -112,8 +144,11 @@ static void retry_refused(void *data)
     json_auto_t *ids = json_copy(mounts->refused);
     const char *id = NULL;
     json_t *present = NULL;
-    json_object_foreach (ids, id, present)
-        mounts->client->api->volume_list(mounts->client, id, sync_volume, mounts);
+    json_object_foreach (ids, id, present) {
+        if (json_text_of(json_object_get(mounts->owners, id), "problem"))
+            json_object_del(mounts->owners, id);
+        mounts_sync(mounts, id);
+    }
 }
 
 static void on_claim(void *data, const struct orlop_object_change *change)
@@ -122,7 +157,7 @@ static void on_claim(void *data, const struct orlop_object_change *change)
     const struct orlop_client *client = mounts->client;
     if (change->type == ORLOP_OBJECT_SYNCED) {
         mounts->synced = true;
-        client->api->volume_list(client, NULL, sync_volume, mounts);
+        mounts_sync(mounts, NULL);
         client->api->set_unready(client, NULL);
     } else if (mounts->synced) {
         json_auto_t *claim = json_parse(change->json);
@@ -130,7 +165,7 @@ static void on_claim(void *data, const struct orlop_object_change *change)
             client, KIND_VOLUME, NULL, json_text_at(claim, "spec.volumeName")));
         const char *id = json_text_at(pv, "spec.csi.volumeHandle");
         if (id)
-            client->api->volume_list(client, id, sync_volume, mounts);
+            mounts_sync(mounts, id);
     }
 }
 
@@ -139,6 +174,7 @@ static void mounts_destroy(void *instance)
     struct mounts *mounts = instance;
     json_decref(mounts->refused);
     json_decref(mounts->reported);
+    json_decref(mounts->owners);
     free(mounts);
 }
 
@@ -148,7 +184,8 @@ static orlop_status mounts_create(struct orlop_call *call, void **instance)
     if (mounts) {
         mounts->refused = json_object();
         mounts->reported = json_object();
-        if (!mounts->refused || !mounts->reported)
+        mounts->owners = json_object();
+        if (!mounts->refused || !mounts->reported || !mounts->owners)
             mounts_destroy(TAKE(mounts));
     }
     *instance = mounts;
@@ -179,7 +216,7 @@ static orlop_status mounts_open(void *instance, struct orlop_call *call,
 static const struct orlop_setting annotations[] = {
     {ANNOTATION_MOUNT_PATH, .help = "where on the host to mount the volume"},
     {ANNOTATION_MOUNT_READ_ONLY, .help = "\"true\" allows no writes there"},
-    {ANNOTATION_MOUNT_OWNER, .help = "UID or UID:GID of the volume's top folder"},
+    {ANNOTATION_MOUNT_OWNER, .help = "USER or USER:GROUP of the volume's top folder"},
     {ANNOTATION_MOUNT_MODE, .help = "that folder's permissions, in octal"},
     {0},
 };

@@ -1,4 +1,4 @@
-/* Refusing a mount path that could not be used, before the claim is stored. */
+/* Refusing a mount path or an owner that could not be used, before the claim is stored. */
 #include "mounts.h"
 #include "support/base/file.h"
 #include "support/base/path.h"
@@ -11,7 +11,9 @@ struct inspection {
     bool raw;
     /* What is wrong with the annotations, to be told with what is wrong with the path. */
     struct complaint complaint;
-    char path[];
+    /* Each is NULL if it is not new. */
+    char *owner_names;
+    char *path;
 };
 
 /* Refuses a dangling link. `real` is resolved already, so any link left in it is one. */
@@ -32,8 +34,13 @@ static orlop_status check_links(struct orlop_call *call, char *real)
 
 static orlop_status inspect(void *data, struct orlop_call *call)
 {
-    const struct inspection *inspection = data;
+    struct inspection *inspection = data;
     const char *path = inspection->path;
+    if (inspection->owner_names)
+        consumer_set_owner(&(struct orlop_consumer){0}, inspection->owner_names,
+                           &inspection->complaint);
+    if (!path)
+        return ORLOP_OK;
     AUTO_FREE char *real = path_resolve(path);
     if (!real)
         return orlop_fail(call, errno == ENOMEM ? ORLOP_TRANSIENT : ORLOP_INVALID,
@@ -67,13 +74,24 @@ static orlop_status inspect(void *data, struct orlop_call *call)
         path, path, path, path, path);
 }
 
+static void inspection_free(struct inspection *inspection)
+{
+    if (!inspection)
+        return;
+    free(inspection->owner_names);
+    free(inspection->path);
+    free(inspection);
+}
+
 static void on_inspected(void *data, const struct orlop_reply *reply)
 {
-    AUTO_FREE struct inspection *inspection = data;
+    struct inspection *inspection = data;
     const char *earlier = inspection->complaint.text;
-    AUTO_FREE char *both = *earlier ? text_format("%s\n%s", earlier, reply->message) : NULL;
+    AUTO_FREE char *both =
+        *earlier && *reply->message ? text_format("%s\n%s", earlier, reply->message) : NULL;
     inspection->api->review_finish(inspection->review, *earlier ? ORLOP_INVALID : reply->status,
                                    text_or(both, text_or(earlier, reply->message)));
+    inspection_free(inspection);
 }
 
 /* Drops the complaints that the stored claim has too, so that such a claim can still be edited. */
@@ -120,19 +138,23 @@ void mounts_validate(void *data, const struct orlop_review *review)
     /* Skip a path that is mounted already: it is this claim's, or else the core refuses it. */
     if (is_new)
         api->consumer_list(mounts->client, NULL, match_path, &search);
-    if (!is_new || search.found) {
+    const char *path = is_new && !search.found ? wanted.path : NULL;
+    const char *names = annotations_owner_names(claim);
+    if (text_equal(names, annotations_owner_names(old)))
+        names = NULL;
+    if (!path && !names) {
         api->review_finish(review, complaint.text[0] ? ORLOP_INVALID : ORLOP_OK, complaint.text);
         return;
     }
 
-    struct inspection *inspection = malloc(sizeof(*inspection) + strlen(wanted.path) + 1);
-    if (inspection) {
+    struct inspection *inspection = malloc(sizeof(*inspection));
+    if (inspection)
         *inspection = (struct inspection){
             api, review, text_equal(json_text_at(claim, "spec.volumeMode"), "Block"), complaint};
-        memcpy(inspection->path, wanted.path, strlen(wanted.path) + 1);
-    }
-    if (!inspection || api->task(mounts->client, inspect, on_inspected, inspection) != ORLOP_OK) {
-        free(inspection);
-        api->review_finish(review, ORLOP_TRANSIENT, "the mount path cannot be checked now");
+    if (!inspection || !text_replace(&inspection->path, path) ||
+        !text_replace(&inspection->owner_names, names) ||
+        api->task(mounts->client, inspect, on_inspected, inspection) != ORLOP_OK) {
+        inspection_free(inspection);
+        api->review_finish(review, ORLOP_TRANSIENT, "the mount cannot be checked now");
     }
 }

@@ -54,6 +54,8 @@ static int withdraw(struct invocation *call, json_t *snapshot)
 static int32_t run_snapshot(const struct orlop_invocation *given)
 {
     struct invocation *call = invocation_enter(given);
+    if (!format_is_among(call, "name or json"))
+        return EXIT_USAGE;
     json_auto_t *claim = claim_from_operand(call);
     /* With the service turned off, the snapshot would only wait. */
     json_auto_t *served =
@@ -73,12 +75,15 @@ static int32_t run_snapshot(const struct orlop_invocation *given)
     if (!created)
         return EXIT_FAILURE;
     if (option_given(call, "no-wait")) {
-        say("%s: the request is recorded", object_label(created).text);
+        if (!object_print_as_asked(call, created))
+            say("%s: the request is recorded", object_label(created).text);
         return EXIT_SUCCESS;
     }
     json_auto_t *snapshot = await_snapshot(call, created);
     if (!is_ready(snapshot))
         return snapshot ? withdraw(call, snapshot) : EXIT_FAILURE;
+    if (object_print_as_asked(call, snapshot))
+        return EXIT_SUCCESS;
     json_auto_t *known = details_by_content(&call->client, call->namespace_name, name);
     json_t *details = json_object_get(known, json_text_at(snapshot, BOUND_CONTENT));
     say("%s created%s%s", object_label(snapshot).text, details ? ": " : "",
@@ -115,17 +120,19 @@ static const struct orlop_command snapshot_command = {
     .flags = ORLOP_COMMAND_WAITS,
     .name = "snapshot",
     .group = GROUP_VOLUMES,
-    .usage = "CLAIM [NAME] [--class NAME]",
+    .usage = "CLAIM [NAME] [--class VSCLASS] [-o name|json]",
     .summary = "Keep a volume's content as it is now",
     .example = "orlop snapshot data before-upgrade",
     .options =
         (const struct orlop_option[]){
-            {"class", "NAME", "its VolumeSnapshotClass (default: the default one, if any)"},
+            {"class", "VSCLASS", "its VolumeSnapshotClass (default: the default one, if any)"},
+            OPTION_OUTPUT("name or json"),
             {0},
         },
     .least_operands = 1,
     .most_operands = 2,
     .run = run_snapshot,
+    .other_names = "backup checkpoint snap",
 };
 
 static const struct orlop_command revert_command = {
@@ -143,6 +150,7 @@ static const struct orlop_command revert_command = {
     .least_operands = 2,
     .most_operands = 2,
     .run = run_revert,
+    .other_names = "restore rollback undo",
 };
 
 const struct orlop_command *const snapshot_commands[] = {&snapshot_command, &revert_command, NULL};

@@ -4,6 +4,8 @@
 static int32_t run(const struct orlop_invocation *given)
 {
     struct invocation *call = invocation_enter(given);
+    if (!format_is_among(call, "json"))
+        return EXIT_USAGE;
     bool brief = option_given(call, "only-cpu-and-memory");
     json_auto_t *summary = client_call(&call->client, "GET", NULL, "/stats/summary%s",
                                        brief ? "?only_cpu_and_memory=true" : "");
@@ -25,6 +27,9 @@ const struct orlop_command command_stats = {
     .example = "orlop stats | jq .node.memory",
     .options =
         (const struct orlop_option[]){
-            {"only-cpu-and-memory", NULL, "leave out disks, networks and processes"}, {0}},
+            {"only-cpu-and-memory", NULL, "leave out disks, networks and processes"},
+            OPTION_OUTPUT("json, which is the default"),
+            {0},
+        },
     .run = run,
 };

@@ -53,19 +53,20 @@ static const struct orlop_command export_command = {
     .least_operands = 1,
     .most_operands = 1,
     .run = run,
+    .other_names = "backup dump save send",
 };
 
 static const struct orlop_command import_command = {
     .size = sizeof(import_command),
     .name = "import",
     .group = GROUP,
-    .usage = "NAME [-f FILE] [--class NAME] [--size SIZE] [--mount PATH] [--replace]",
+    .usage = "NAME [-f FILE] [--class CLASS] [--size SIZE] [--mount PATH] [--replace]",
     .summary = "Make a volume from what export wrote",
     .example = "orlop import db -f db.tar --mount /srv/db",
     .options =
         (const struct orlop_option[]){
             {"filename", "FILE", "what to read (default: standard input)", 'f'},
-            {"class", "NAME", "its StorageClass (default: the one it had, or the default one)"},
+            {"class", "CLASS", "its StorageClass (default: the one it had, or the default one)"},
             {"size", "SIZE", "how large it starts (default: as it was)"},
             {"mount", "PATH", "an empty or new folder to mount it on, now and after each boot"},
             {"replace", NULL, "take the place of the claim NAME, whose volume is retained"},
@@ -74,25 +75,27 @@ static const struct orlop_command import_command = {
     .least_operands = 1,
     .most_operands = 1,
     .run = run,
+    .other_names = "load receive restore",
 };
 
 static const struct orlop_command move_command = {
     .size = sizeof(move_command),
     .name = "move",
     .group = GROUP,
-    .usage = "CLAIM [--class NAME] [--size SIZE]",
+    .usage = "CLAIM [--class CLASS] [--size SIZE]",
     .summary = "Take a volume to another class or pool, or make it smaller",
     .example = "orlop move db --class fast\n"
                "orlop move scratch --size 1Gi",
     .options =
         (const struct orlop_option[]){
-            {"class", "NAME", "the StorageClass to take it to (default: its own)"},
+            {"class", "CLASS", "the StorageClass to take it to (default: its own)"},
             {"size", "SIZE", "its new size (default: as it is)"},
             {0},
         },
     .least_operands = 1,
     .most_operands = 1,
     .run = run,
+    .other_names = "migrate mv reduce resize shrink",
 };
 
 const struct orlop_command *const transfer_commands[] = {&export_command, &import_command,

@@ -105,6 +105,9 @@ struct orlop_command {
     int32_t (*run)(const struct orlop_invocation *call);
     /* For plugins that share a command: the first operand that selects this one, or NULL. */
     const char *topic;
+    /* Words that people may try for it, separated by spaces; or NULL. They do not run it, but lead
+     * to it in the message for an unknown command. */
+    const char *other_names;
 };
 
 /* ---- Options of `orlop create` and `orlop set` that stand for a claim's annotation ---- */

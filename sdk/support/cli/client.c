@@ -142,32 +142,39 @@ static void explain_absence(struct client *client, const struct orlop_kind *kind
         hint("there is one in another namespace: add -n %s", elsewhere);
 }
 
-static json_t *call_object(struct client *client, const char *kind_name, const char *namespace_name,
-                           const char *name, json_t *patch)
+/* As client_find(), with a patch to send or NULL. */
+static bool try_object(struct client *client, const char *kind, const char *namespace_name,
+                       const char *name, json_t *patch, json_t **object)
 {
-    const struct orlop_kind *kind = kind_named(known_kinds, kind_name);
-    AUTO_FREE char *path = must(kind_path(kind, namespace_name, name));
+    AUTO_FREE char *path = path_of(kind, namespace_name, name);
     AUTO_FREE char *target = must(text_format("%s%s", path, patch ? "?preflight=true" : ""));
     AUTO_REPLY struct http_reply reply = {.code = 404};
     /* These would address the whole collection, or a part of another object. */
     bool impossible = name && (!*name || strchr(name, '/'));
-    json_t *result =
-        impossible ? NULL : fetch(client, patch ? "PATCH" : "GET", target, patch, &reply);
-    if (!result && !client->error && reply.code == 404 && name)
-        explain_absence(client, kind, namespace_name, name);
-    else if (!result)
-        client_explain(client, &reply);
-    return result;
+    *object = impossible ? NULL : fetch(client, patch ? "PATCH" : "GET", target, patch, &reply);
+    if (*object || (!client->error && reply.code == 404 && name))
+        return true;
+    client_explain(client, &reply);
+    return false;
 }
 
-json_t *client_get(struct client *client, const char *kind, const char *namespace_name,
-                   const char *name)
+bool client_find(struct client *client, const char *kind, const char *namespace_name,
+                 const char *name, json_t **object)
 {
-    return call_object(client, kind, namespace_name, name, NULL);
+    return try_object(client, kind, namespace_name, name, NULL, object);
 }
 
 json_t *client_patch(struct client *client, const char *kind, const char *namespace_name,
                      const char *name, json_t *patch)
 {
-    return call_object(client, kind, namespace_name, name, patch);
+    json_t *object = NULL;
+    if (try_object(client, kind, namespace_name, name, patch, &object) && !object)
+        explain_absence(client, kind_named(known_kinds, kind), namespace_name, name);
+    return object;
+}
+
+json_t *client_get(struct client *client, const char *kind, const char *namespace_name,
+                   const char *name)
+{
+    return client_patch(client, kind, namespace_name, name, NULL);
 }

@@ -29,6 +29,10 @@ json_t *client_call(struct client *client, const char *method, json_t *body, con
  * similar one. */
 json_t *client_get(struct client *client, const char *kind, const char *namespace_name,
                    const char *name);
+/* The same for one object that need not exist: `*object` is then NULL. False on any other failure,
+ * having printed why. */
+bool client_find(struct client *client, const char *kind, const char *namespace_name,
+                 const char *name, json_t **object);
 /* Sends a merge patch, which the agent refuses if it could only wait or fail later. */
 json_t *client_patch(struct client *client, const char *kind, const char *namespace_name,
                      const char *name, json_t *patch);

@@ -46,6 +46,21 @@ bool option_given(const struct invocation *call, const char *name)
     return option_text(call, name);
 }
 
+const struct orlop_option json_output_options[] = {OPTION_OUTPUT("json"), {0}};
+
+bool format_is_among(const struct invocation *call, const char *formats)
+{
+    const char *format = option_text(call, "output");
+    AUTO_FREE char *words = must(strdup(formats));
+    for (char *rest = words; format && rest;) {
+        if (text_equal(strsep(&rest, ", "), format) && !text_equal(format, "or"))
+            return true;
+    }
+    if (format)
+        usage_error(call, "\"%s\" is not a format: use %s", format, formats);
+    return !format;
+}
+
 int usage_error(const struct invocation *call, const char *format, ...)
 {
     AUTO_FREE char *message = FORMAT_ARGUMENTS(format);

@@ -39,6 +39,16 @@ void options_add(json_t *options, const char *name, const char *value);
 const char *option_text(const struct invocation *call, const char *name);
 bool option_given(const struct invocation *call, const char *name);
 
+/* The option -o, whose help lists its formats as "json, yaml or wide". */
+#define OPTION_OUTPUT(formats)                                                                     \
+    {                                                                                              \
+        "output", "FORMAT", (formats), 'o'                                                         \
+    }
+/* For a command that takes just -o json. */
+extern const struct orlop_option json_output_options[];
+/* Whether -o is one of a list like that, or was not given. Says so if not. */
+bool format_is_among(const struct invocation *call, const char *formats);
+
 /* Says what is wrong and how the command is used. Returns EXIT_USAGE. */
 int usage_error(const struct invocation *call, const char *format, ...) ORLOP_PRINTF(2, 3);
 

@@ -91,48 +91,12 @@ const struct orlop_kind *kind_argument(const struct invocation *call, const char
     return NULL;
 }
 
-bool selection_from_operands(struct invocation *call, struct selection *selection)
+bool object_print_as_asked(const struct invocation *call, json_t *object)
 {
-    const char **operands = call->operands;
-    bool joined = strchr(operands[0], '/');
-    *selection = (struct selection){kind_argument(call, operands[0]), operands + !joined};
-    if (!selection->kind)
-        return false;
-    for (; joined && *operands; operands++) {
-        const char *slash = strchr(*operands, '/');
-        const struct orlop_kind *kind = slash ? kind_argument(call, *operands) : selection->kind;
-        if (kind && kind != selection->kind)
-            usage_error(call, "name one kind at a time");
-        if (kind != selection->kind)
-            return false;
-        *operands = slash ? slash + 1 : *operands;
-    }
-    if (selection->names[0] && kind_is_namespaced(selection->kind) && !call->namespace_name) {
-        usage_error(call, "a name needs its namespace: use -n, not -A");
-        return false;
-    }
-    return true;
-}
-
-json_t *selection_fetch(struct invocation *call, const struct selection *selection)
-{
-    const struct orlop_kind *kind = selection->kind;
-    const char *const *name = selection->names;
-    json_auto_t *objects = json_array();
-    do {
-        json_auto_t *reply = client_get(&call->client, kind->name, call->namespace_name, *name);
-        if (!reply)
-            return NULL;
-        if (*name)
-            json_array_append(objects, reply);
-        else
-            json_array_extend(objects, json_at(reply, "items"));
-    } while (*name && *++name);
-
-    /* Kubernetes leaves these out of the items of a list. */
-    for (size_t i = 0; i < json_array_size(objects); i++) {
-        json_put_at(json_array_get(objects, i), "apiVersion", json_string(kind->api_version));
-        json_put_at(json_array_get(objects, i), "kind", json_string(kind->name));
-    }
-    return json_incref(objects);
+    const char *format = option_text(call, "output");
+    if (text_equal(format, "name"))
+        say("%s", object_label(object).text);
+    else if (format)
+        print_json(object);
+    return format;
 }

@@ -25,17 +25,7 @@ char *kind_words(const char *separator);
 /* By any of kubectl's words for it. NULL if there is none, having said so. */
 const struct orlop_kind *kind_argument(const struct invocation *call, const char *word);
 
-/* Objects that operands name, as "KIND NAME..." or as "KIND/NAME...". */
-struct selection {
-    const struct orlop_kind *kind;
-    /* Borrowed from the operands, and ended by NULL. */
-    const char *const *names;
-};
-
-/* False if they are malformed, having said so. */
-bool selection_from_operands(struct invocation *call, struct selection *selection);
-/* A new array of the objects with these names, or with none of all of the kind. NULL if one is
- * missing, having said so. */
-json_t *selection_fetch(struct invocation *call, const struct selection *selection);
+/* Prints it under -o name or -o json. False if -o was not given. */
+bool object_print_as_asked(const struct invocation *call, json_t *object);
 
 #endif

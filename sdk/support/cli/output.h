@@ -47,6 +47,8 @@ void show_progress(const char *text);
 /* As kubectl prints them, with keys in order. */
 void print_json(json_t *value);
 void print_yaml(json_t *value);
+/* `format` is "json" or "yaml". */
+void print_document(const char *format, json_t *value);
 /* Prints the text of one, and frees it. */
 void print_text(char *text);
 

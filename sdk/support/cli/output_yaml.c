@@ -6,3 +6,11 @@ void print_yaml(json_t *value)
 {
     print_text(must(document_emit(value)));
 }
+
+void print_document(const char *format, json_t *value)
+{
+    if (text_equal(format, "json"))
+        print_json(value);
+    else
+        print_yaml(value);
+}

@@ -72,8 +72,8 @@ int top_run(struct invocation *call, const struct top_view *view)
     const char *format = option_text(call, "output");
     const char *every = option_text(call, "interval");
     int64_t interval = ORLOP_SECOND;
-    if (format && !text_equal(format, "json"))
-        return usage_error(call, "\"%s\" is not a format: use json", format);
+    if (!format_is_among(call, "json"))
+        return EXIT_USAGE;
     if (every && (!duration_parse(every, &interval) || interval < 100 * ORLOP_MILLISECOND))
         return usage_error(call, "\"%s\" is not an interval: write 100ms or more, such as 2s",
                            every);
@@ -96,6 +96,6 @@ int top_run(struct invocation *call, const struct top_view *view)
 const struct orlop_option top_options[] = {
     {"once", NULL, "print one table and end, as when piped"},
     {"interval", "DURATION", "the time between updates on a terminal; 1s by default"},
-    {"output", "FORMAT", "json", 'o'},
+    OPTION_OUTPUT("json"),
     {0},
 };

@@ -24,7 +24,7 @@ extern const struct orlop_option top_options[];
         .group = GROUP_STATISTICS, .usage = "[volumes|pods] [--once] [--interval 2s] [-o json]",   \
         .summary = "Show how full the volumes are and how fast they fill, or what pods use",       \
         .example = "orlop top\norlop top -A | grep shop\norlop top pods", .options = top_options,  \
-        .most_operands = 1, .run = (function), .topic = (topic_name)                               \
+        .most_operands = 1, .run = (function), .topic = (topic_name), .other_names = "df du usage" \
     }
 
 #endif

@@ -1,9 +1,9 @@
 #include "support/cli/values.h"
 
+#include "support/base/owner.h"
 #include "support/base/path.h"
 #include "support/kube/quantity.h"
 
-#include <grp.h>
 #include <pwd.h>
 
 bool size_argument(const char *what, const char *text, uint64_t *bytes)
@@ -43,7 +43,7 @@ bool growth_argument(const char *text, uint64_t base, uint64_t *bytes)
 {
     bool percentage = text_ends(text, "%");
     if (text[0] == '-') {
-        fail("a volume cannot shrink: create a smaller one and copy the data to it");
+        fail("a volume cannot shrink in place: its data has to move to a smaller one");
         return false;
     }
     if (text[0] != '+' && percentage) {
@@ -77,37 +77,18 @@ char *path_argument(const char *text)
     return valid ? TAKE(path) : NULL;
 }
 
-static bool id_from_number(const char *text, int64_t *id)
-{
-    return text_to_integer(text, id) && *id >= 0 && *id < UINT32_MAX;
-}
-
 char *owner_argument(const char *text)
 {
-    AUTO_FREE char *user_name = must(strndup(text, strcspn(text, ":")));
-    const char *group_name = strchr(text, ':') ? strchr(text, ':') + 1 : "";
-    int64_t uid = 0;
-    int64_t gid = 0;
-
-    const struct passwd *user = *user_name ? getpwnam(user_name) : NULL;
-    if (user) {
-        uid = user->pw_uid;
-    } else if (*user_name && !id_from_number(user_name, &uid)) {
-        fail("--owner: there is no user \"%s\": create it, or give a number", user_name);
+    /* As for chown, "USER:" means the user's own group too. */
+    AUTO_FREE char *bare = must(strndup(text, strlen(text) - text_ends(text, ":")));
+    struct owner owner;
+    if (!owner_read(text_or(bare, "0"), &owner)) {
+        fail("--owner: %s", owner.problem);
         return NULL;
     }
-
-    const struct group *group = *group_name ? getgrnam(group_name) : NULL;
-    if (group) {
-        gid = group->gr_gid;
-    } else if (!*group_name) {
-        user = user ? user : getpwuid((uid_t)uid);
-        gid = user ? user->pw_gid : uid;
-    } else if (!id_from_number(group_name, &gid)) {
-        fail("--owner: there is no group \"%s\": create it, or give a number", group_name);
-        return NULL;
-    }
-    return must(text_format("%u:%u", (unsigned)uid, (unsigned)gid));
+    const struct passwd *user = owner.has_group ? NULL : getpwuid(owner.user);
+    uint32_t own_group = user ? user->pw_gid : owner.user;
+    return must(text_format("%u:%u", owner.user, owner.has_group ? owner.group : own_group));
 }
 
 bool mode_argument(const char *text, unsigned *mode)

@@ -1,11 +1,11 @@
+#include "programs/orlop/adoption.h"
 #include "programs/orlop/batch.h"
 #include "programs/orlop/plugins.h"
 #include "support/cli/claim.h"
 #include "support/cli/names.h"
 #include "support/cli/values.h"
+#include "support/cli/wait.h"
 #include "support/kube/quantity.h"
-
-#define DEVICE_TYPE "block"
 
 static int check_options(const struct invocation *call, const struct orlop_claim_option *source)
 {
@@ -55,108 +55,10 @@ static json_t *new_claim(const struct invocation *call, const struct orlop_claim
     return json_incref(claim);
 }
 
-/* Links stay, since a name under /dev/disk says more than the node that it leads to. */
-static json_t *device_path(const char *text)
+static bool is_retained(json_t *volume)
 {
-    bool is_tag = strchr(text, '=');
-    if (text[0] == '/' || is_tag)
-        return json_from_text(text);
-    AUTO_FREE char *path = path_argument(text);
-    return json_string(path);
-}
-
-/* Two volumes on one device would both mount it. */
-static bool device_is_free(struct client *client, const char *device, const char *handle)
-{
-    json_auto_t *list = client_get(client, KIND_VOLUME, NULL, NULL);
-    size_t index = 0;
-    json_t *volume = NULL;
-    json_array_foreach (json_at(list, "items"), index, volume) {
-        if (!text_equal(json_text_at(volume, "spec.csi.volumeHandle"), handle))
-            continue;
-        fail("%s is already the volume %s", device, object_name(volume));
-        if (object_in_phase(volume, "Bound"))
-            hint("it belongs to the claim %s", json_text_at(volume, "spec.claimRef.name"));
-        else
-            hint("take it back with --volume %s in place of --device", object_name(volume));
-        return false;
-    }
-    return list;
-}
-
-static json_t *new_device_class(const char *driver)
-{
-    return json_pack("{s:s, s:s, s:{s:s}, s:s, s:s, s:b, s:{s:s}}", "apiVersion", API_STORAGE,
-                     "kind", KIND_CLASS, "metadata", "name", DEVICE_TYPE, "provisioner", driver,
-                     "reclaimPolicy", "Retain", "allowVolumeExpansion", true, "parameters", "type",
-                     DEVICE_TYPE);
-}
-
-/* Makes the volume for a device that was inspected, and binds it and the claim to each other. */
-static json_t *new_device_volume(json_t *claim, json_t *found, json_t *parameters,
-                                 const char *driver)
-{
-    /* A namespace has no dot in it, so this name is unique to the claim. */
-    json_auto_t *name = json_sprintf("%s.%s", object_namespace(claim), object_name(claim));
-    json_auto_t *size = json_string(quantity_format(json_integer_at(found, "bytes", 0)).text);
-    json_put_at(claim, CLAIM_REQUEST, json_incref(size));
-    json_put_at(claim, "spec.storageClassName", json_string(DEVICE_TYPE));
-    json_put_at(claim, "spec.volumeName", json_incref(name));
-
-    json_t *volume = json_pack("{s:s, s:s, s:{s:O}}", "apiVersion", "v1", "kind", KIND_VOLUME,
-                               "metadata", "name", name);
-    json_put_at(volume, VOLUME_CAPACITY, json_incref(size));
-    json_put_at(volume, "spec.accessModes", json_incref(json_at(claim, "spec.accessModes")));
-    json_put_at(volume, "spec.storageClassName", json_string(DEVICE_TYPE));
-    json_put_at(volume, "spec.persistentVolumeReclaimPolicy", json_string("Retain"));
-    json_put_at(
-        volume, "spec.claimRef",
-        json_pack("{s:s, s:s}", "namespace", object_namespace(claim), "name", object_name(claim)));
-    json_put_at(volume, "spec.csi",
-                json_pack("{s:s, s:O, s:O}", "driver", driver, "volumeHandle",
-                          json_at(found, "handle"), "volumeAttributes", parameters));
-    return volume;
-}
-
-/* Whether the same command, cut short, made this volume and not yet its claim. */
-static bool was_left_waiting(struct client *client, json_t *volume)
-{
-    AUTO_FREE char *path = object_path(volume);
-    json_auto_t *existing = path ? client_peek(client, "%s", path) : NULL;
-    return existing && !object_is_deleting(existing) &&
-           json_equal(json_at(existing, "spec.claimRef"), json_at(volume, "spec.claimRef")) &&
-           json_equal(json_at(existing, "spec.csi"), json_at(volume, "spec.csi"));
-}
-
-/* Adds what a claim on a device needs before it. False on failure, having said why. */
-static bool add_device_objects(struct invocation *call, json_t *claim, json_t *objects)
-{
-    struct client *client = &call->client;
-    const char *device = option_text(call, "device");
-    json_auto_t *parameters = json_pack("{s:s}", "type", DEVICE_TYPE);
-    if (option_given(call, "format"))
-        json_object_set_new(parameters, "format", json_string("true"));
-    if (option_given(call, "fs-type"))
-        json_object_set_new(parameters, "fsType", json_from_text(option_text(call, "fs-type")));
-    json_auto_t *request =
-        json_pack("{s:o, s:O}", "handle", device_path(device), "parameters", parameters);
-    json_auto_t *found = request ? client_call(client, "POST", request, "/orlop/v1/inspect") : NULL;
-    AUTO_FREE char *driver = found ? batch_driver(client) : NULL;
-    if (!driver)
-        return false;
-    json_auto_t *volume = new_device_volume(claim, found, parameters, driver);
-    if (was_left_waiting(client, volume))
-        return true;
-    if (!device_is_free(client, device, json_text_of(found, "handle")))
-        return false;
-
-    json_auto_t *class = new_device_class(driver);
-    AUTO_FREE char *class_path = object_path(class);
-    json_auto_t *existing = client_peek(client, "%s", class_path);
-    if (!existing)
-        json_array_append(objects, class);
-    json_array_append(objects, volume);
-    return true;
+    return object_in_phase(volume, "Released") &&
+           text_equal(json_text_at(volume, "spec.persistentVolumeReclaimPolicy"), "Retain");
 }
 
 /* Fits the claim to the free volume that --volume names. Returns that, or NULL having said why. */
@@ -166,10 +68,8 @@ static json_t *match_retained(struct invocation *call, json_t *claim)
     json_auto_t *volume = client_get(&call->client, KIND_VOLUME, NULL, name);
     if (!volume)
         return NULL;
-    bool retained =
-        object_in_phase(volume, "Released") &&
-        text_equal(json_text_at(volume, "spec.persistentVolumeReclaimPolicy"), "Retain");
-    if (object_is_deleting(volume) || !(retained || object_in_phase(volume, "Available"))) {
+    if (object_is_deleting(volume) ||
+        !(is_retained(volume) || object_in_phase(volume, "Available"))) {
         fail("the volume %s belongs to a claim, or is being deleted", name);
         hint("\"orlop get pv\" shows which are Released or Available");
         return NULL;
@@ -196,6 +96,83 @@ static bool hand_over(struct client *client, json_t *volume, json_t *claim)
     return patched;
 }
 
+static bool matches_option(const struct invocation *call, json_t *claim, const char *option,
+                           const char *present)
+{
+    const char *asked = option_text(call, option);
+    if (!asked || text_equal(asked, present))
+        return true;
+    fail("%s exists, but not with --%s %s: it has %s", object_label(claim).text, option, asked,
+         text_or(present, "none"));
+    return false;
+}
+
+/* Whether a script could use the claim that exists as the one that it asked for. Growth and changed
+ * settings do not stand in the way; storage of another kind, or at another path, does. */
+static bool will_do(const struct invocation *call, json_t *claim, json_t *annotations)
+{
+    if (object_is_deleting(claim)) {
+        fail("%s is being deleted: wait until it is gone", object_label(claim).text);
+        return false;
+    }
+    uint64_t bytes = 0;
+    uint64_t size = MAX(object_bytes(claim, CLAIM_REQUEST), object_bytes(claim, CLAIM_CAPACITY));
+    if (option_given(call, "size") && !size_argument("--size", option_text(call, "size"), &bytes))
+        return false;
+    if (size < bytes) {
+        fail("%s exists, but has only %s", object_label(claim).text,
+             quantity_approximate(size).text);
+        hint("\"orlop grow %s %s\" makes it larger", name_arguments(claim).text,
+             option_text(call, "size"));
+        return false;
+    }
+    const char *key = NULL;
+    json_t *asked = NULL;
+    json_object_foreach (annotations, key, asked) {
+        const char *present = object_annotation(claim, key);
+        if (text_equal(present, json_string_value(asked)))
+            continue;
+        bool matters = text_equal(key, ANNOTATION_MOUNT_PATH);
+        AUTO_FREE char *difference =
+            must(text_format("%s exists, and its %s is %s, not %s", object_label(claim).text, key,
+                             text_or(present, "none"), text_or(json_string_value(asked), "none")));
+        if (matters)
+            return fail("%s", difference) == EXIT_SUCCESS;
+        warning("%s", difference);
+    }
+    return matches_option(call, claim, "class", object_class(claim)) &&
+           matches_option(call, claim, "volume", json_text_at(claim, "spec.volumeName"));
+}
+
+/* For --if-not-exists: finishes what an earlier run began, and changes nothing else. */
+static int repeat(struct invocation *call, json_t *claim, json_t *annotations)
+{
+    if (!will_do(call, claim, annotations) ||
+        (option_given(call, "device") && !adoption_matches(call, claim)))
+        return EXIT_FAILURE;
+    json_auto_t *volume = NULL;
+    if (option_given(call, "volume") && object_in_phase(claim, "Pending") &&
+        client_find(&call->client, KIND_VOLUME, NULL, option_text(call, "volume"), &volume) &&
+        is_retained(volume) && !hand_over(&call->client, volume, claim))
+        return EXIT_FAILURE;
+    return ask_again(&call->client, claim) ? claim_settle(call, claim, "exists already")
+                                           : EXIT_FAILURE;
+}
+
+static void note_refusal(void *context, UNUSED size_t index, const char *message)
+{
+    json_array_append_new(context, json_from_text(message));
+}
+
+/* Sets `*claim` to the one of that name under --if-not-exists. False on failure, having said why.
+ */
+static bool find_existing(struct invocation *call, json_t **claim)
+{
+    return !option_given(call, "if-not-exists") ||
+           client_find(&call->client, KIND_CLAIM, call->namespace_name,
+                       claim_name(call->operands[0]), claim);
+}
+
 static int32_t run(const struct orlop_invocation *given)
 {
     struct invocation *call = invocation_enter(given);
@@ -208,16 +185,28 @@ static int32_t run(const struct orlop_invocation *given)
         status = claim_options_read(call, annotations);
     if (status != EXIT_SUCCESS)
         return status;
+    json_auto_t *existing = NULL;
+    if (!find_existing(call, &existing))
+        return EXIT_FAILURE;
+    if (existing)
+        return repeat(call, existing, annotations);
     json_auto_t *claim = new_claim(call, source, annotations);
     json_auto_t *objects = json_array();
-    if (!claim || (option_given(call, "device") && !add_device_objects(call, claim, objects)))
+    if (!claim || (option_given(call, "device") && !adoption_add_objects(call, claim, objects)))
         return EXIT_FAILURE;
     json_auto_t *retained = option_given(call, "volume") ? match_retained(call, claim) : NULL;
     if (option_given(call, "volume") && !retained)
         return EXIT_FAILURE;
     json_array_append(objects, claim);
 
-    json_auto_t *results = batch_apply(&call->client, objects, "createOnly=true", NULL, NULL);
+    json_auto_t *refusals = json_array();
+    json_auto_t *results =
+        batch_apply(&call->client, objects, "createOnly=true", note_refusal, refusals);
+    /* The same command may have run at the same time, and won. */
+    if (json_array_size(refusals) > 0 && find_existing(call, &existing) && existing)
+        return repeat(call, existing, annotations);
+    for (size_t i = 0; i < json_array_size(refusals); i++)
+        fail("%s", json_string_value(json_array_get(refusals, i)));
     json_t *created = json_at(json_array_get(results, json_array_size(objects) - 1), "object");
     if (!created ||
         (object_in_phase(retained, "Released") && !hand_over(&call->client, retained, created)))
@@ -236,14 +225,16 @@ const struct orlop_command command_create = {
     .options =
         (const struct orlop_option[]){
             {"size", "SIZE", "how large it starts, such as 512Mi or 10Gi"},
-            {"class", "NAME", "its StorageClass (default: the default class)"},
+            {"class", "CLASS", "its StorageClass (default: the default class)"},
             {"volume", "PV", "take back the data that was retained in this PersistentVolume"},
             {"device", "PATH", "adopt this disk or partition, with its data"},
             {"format", NULL, "make a filesystem on the device, if it is proved blank"},
             {"fs-type", "TYPE", "the device's filesystem, such as xfs or ext4"},
+            {"if-not-exists", NULL, "if the claim exists and will do, only wait until it is ready"},
             {0},
         },
     .least_operands = 1,
     .most_operands = 1,
     .run = run,
+    .other_names = "add adopt clone copy cp make new provision",
 };

@@ -1,5 +1,6 @@
+#include "programs/orlop/applying.h"
 #include "programs/orlop/plugins.h"
-#include "support/cli/names.h"
+#include "programs/orlop/selection.h"
 #include "support/cli/wait.h"
 #include "support/time/clock.h"
 
@@ -182,20 +183,92 @@ static bool delete_object(struct invocation *call, json_t *object)
     return deleted;
 }
 
+/* Sets `objects` to those that the command line names. Returns an exit status. */
+static int fetch_selected(struct invocation *call, json_t **objects)
+{
+    struct selection selection;
+    if (call->operand_count == 0)
+        return usage_error(call, "name what is to be deleted");
+    if (!selection_from_operands(call, &selection))
+        return EXIT_USAGE;
+    if (!selection.names[0] && !option_given(call, "selector"))
+        return usage_error(call, "name what is to be deleted");
+    *objects = selection_fetch(call, &selection);
+    return *objects ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static uint32_t order_of(const struct manifest *manifest)
+{
+    uint32_t order = kind_named(known_kinds, json_text_of(manifest->object, "kind"))->order;
+    return order ? order : UINT32_MAX;
+}
+
+/* The reverse of apply's order: what uses something goes before that. */
+static int by_order_of_deletion(const void *left, const void *right)
+{
+    const struct manifest *one = left;
+    const struct manifest *other = right;
+    if (order_of(one) != order_of(other))
+        return order_of(one) > order_of(other) ? -1 : 1;
+    return strcmp(object_name(one->object), object_name(other->object));
+}
+
+/* The same for the stored objects that manifests name. */
+static int fetch_manifested(struct invocation *call, json_t **objects)
+{
+    if (option_given(call, "selector"))
+        return usage_error(call, "give -f or -l, not both");
+    AUTO_MANIFESTS struct manifests manifests = {0};
+    int status = applying_read(call, &manifests);
+    if (status != EXIT_SUCCESS)
+        return status;
+    *objects = json_array();
+    if (manifests.mistakes > 0)
+        return applying_refuse(call, &manifests);
+    if (manifests.count > 0)
+        qsort(manifests.items, manifests.count, sizeof(*manifests.items), by_order_of_deletion);
+    for (size_t i = 0; i < manifests.count; i++) {
+        json_t *written = manifests.items[i].object;
+        json_t *stored = NULL;
+        if (!client_find(&call->client, json_text_of(written, "kind"), object_namespace(written),
+                         object_name(written), &stored))
+            return EXIT_FAILURE;
+        if (stored) {
+            json_array_append_new(*objects, stored);
+        } else if (!option_given(call, "ignore-not-found")) {
+            manifest_fail(&manifests.items[i], "not found: --ignore-not-found deletes the others");
+            manifests.mistakes++;
+        }
+    }
+    return manifests.mistakes > 0 ? applying_refuse(call, &manifests) : EXIT_SUCCESS;
+}
+
+/* Whether it went with an object that was deleted before it, as a volume does with its claim. */
+static bool has_gone_too(struct client *client, json_t *object)
+{
+    json_auto_t *stored = NULL;
+    return client_find(client, json_text_of(object, "kind"), object_namespace(object),
+                       object_name(object), &stored) &&
+           !stored;
+}
+
 static int32_t run(const struct orlop_invocation *given)
 {
     struct invocation *call = invocation_enter(given);
-    struct selection selection;
-    if (!selection_from_operands(call, &selection))
-        return EXIT_USAGE;
-    if (!selection.names[0])
-        return usage_error(call, "name what is to be deleted");
-
+    bool from_files = option_given(call, "filename");
     /* Fetch all first, so that one mistyped name means that nothing is deleted. */
-    json_auto_t *objects = selection_fetch(call, &selection);
-    int status = objects ? EXIT_SUCCESS : EXIT_FAILURE;
-    for (size_t i = 0; i < json_array_size(objects); i++) {
-        if (!delete_object(call, json_array_get(objects, i)))
+    json_auto_t *objects = NULL;
+    int status = from_files ? fetch_manifested(call, &objects) : fetch_selected(call, &objects);
+    if (status != EXIT_SUCCESS)
+        return status;
+    if (json_array_size(objects) == 0 && !option_given(call, "ignore-not-found"))
+        fputs("No resources found.\n", stderr);
+    size_t index = 0;
+    json_t *object = NULL;
+    json_array_foreach (objects, index, object) {
+        if (from_files && has_gone_too(&call->client, object))
+            say("%s deleted", object_label(object).text);
+        else if (!delete_object(call, object))
             status = EXIT_FAILURE;
     }
     return status;
@@ -206,15 +279,20 @@ const struct orlop_command command_delete = {
     .flags = ORLOP_COMMAND_WAITS,
     .name = "delete",
     .group = GROUP_OBJECTS,
-    .usage = "KIND NAME... [--yes]",
+    .usage = "KIND NAME... | KIND -l LABELS | -f FILE [--yes] [--ignore-not-found]",
     .summary = "Delete objects; a claim takes its data with it, unless that is retained",
-    .example = "orlop delete pvc data",
+    .example = "orlop delete pvc data\n"
+               "orlop delete -f claim.yaml --ignore-not-found",
     .options =
         (const struct orlop_option[]){
             {"yes", NULL, "on a terminal, do not ask before data is deleted", 'y'},
+            OPTION_SELECTOR,
+            OPTION_FILENAME,
+            OPTION_RECURSIVE,
+            OPTION_IGNORE_NOT_FOUND,
             {0},
         },
-    .least_operands = 1,
     .most_operands = ORLOP_ANY_NUMBER,
     .run = run,
+    .other_names = "del destroy remove rm",
 };

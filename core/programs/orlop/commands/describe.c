@@ -1,6 +1,6 @@
 #include "programs/orlop/columns.h"
 #include "programs/orlop/details.h"
-#include "support/cli/names.h"
+#include "programs/orlop/selection.h"
 #include "support/cli/wait.h"
 #include "support/kube/quantity.h"
 #include "support/time/clock.h"
@@ -256,18 +256,28 @@ static json_t *fetch_events(struct invocation *call, const struct orlop_kind *ki
     return by_subject;
 }
 
-static void show_events(json_t *by_subject, json_t *object)
+/* A new array of one object's events. */
+static json_t *events_about(json_t *by_subject, json_t *object)
 {
-    json_t *events =
-        json_object_get(by_subject, object_key(object_namespace(object), object_name(object)).text);
+    struct object_key key = object_key(object_namespace(object), object_name(object));
+    json_t *events = json_array();
+    size_t index = 0;
+    json_t *event = NULL;
+    json_array_foreach (json_object_get(by_subject, key.text), index, event) {
+        if (is_about(event, object))
+            json_array_append(events, event);
+    }
+    return events;
+}
+
+static void show_events(json_t *events)
+{
     AUTO_TABLE struct table table = {.indent = 2};
     table_row(&table);
     table_titles(&table, "LAST SEEN\tTYPE\tREASON\tMESSAGE");
     size_t index = 0;
     json_t *event = NULL;
     json_array_foreach (events, index, event) {
-        if (!is_about(event, object))
-            continue;
         table_row(&table);
         table_cell(&table, "%s", event_age_text(event, clock_wall()).text);
         table_cell(&table, "%s", text_or(json_text_of(event, "type"), ""));
@@ -282,10 +292,8 @@ static void show_events(json_t *by_subject, json_t *object)
     }
 }
 
-static bool describe(struct client *client, json_t *object, json_t *details)
+static void describe(json_t *object, json_t *details, json_t *progress)
 {
-    bool is_storage = object_is(object, KIND_CLAIM) || object_is(object, KIND_VOLUME);
-    json_auto_t *progress = is_storage ? progress_now(client, object) : NULL;
     show("Name", object_name(object));
     show("Namespace", object_namespace(object));
     show("Status", text_or(json_text_of(details, "status"), status_text(object)));
@@ -310,37 +318,59 @@ static bool describe(struct client *client, json_t *object, json_t *details)
     show_added(object, details, PLACE_SECTIONS);
     show_node_state(json_at(progress, "volume"));
     show_conditions(object);
-    return progress || !is_storage;
+}
+
+/* What describe() and show_events() show, as a new value. */
+static json_t *describe_as_json(json_t *object, json_t *details, json_t *progress, json_t *events)
+{
+    return json_pack("{s:O, s:O?, s:O?, s:b, s:O?, s:O?, s:O, s:O}", "object", object, "state",
+                     json_at(progress, "state"), "message", json_at(progress, "message"), "failed",
+                     json_true_at(progress, "failed"), "persistentVolume",
+                     json_at(progress, "persistentVolume"), "volume", json_at(progress, "volume"),
+                     "details", details, "events", events);
 }
 
 static int32_t run(const struct orlop_invocation *given)
 {
     struct invocation *call = invocation_enter(given);
     struct selection selection;
-    if (!selection_from_operands(call, &selection))
+    if (!format_is_among(call, "json") || !selection_from_operands(call, &selection))
         return EXIT_USAGE;
     json_auto_t *objects = selection_fetch(call, &selection);
+    json_auto_t *list = option_given(call, "output") ? json_pack("{s:[]}", "items") : NULL;
     if (!objects)
         return EXIT_FAILURE;
-    if (json_array_size(objects) == 0) {
+    if (json_array_size(objects) == 0 && !list) {
         fputs("No resources found.\n", stderr);
         return EXIT_SUCCESS;
     }
+    const char *kind = selection.kind->name;
+    bool is_storage = text_equal(kind, KIND_CLAIM) || text_equal(kind, KIND_VOLUME);
+    bool has_events = !text_equal(kind, KIND_EVENT) && !text_equal(kind, KIND_POOL);
     json_auto_t *details = details_fetch(call, selection.kind, objects);
-    bool has_events = !text_equal(selection.kind->name, KIND_EVENT) &&
-                      !text_equal(selection.kind->name, KIND_POOL);
-    json_auto_t *events = has_events ? fetch_events(call, selection.kind) : NULL;
-    for (size_t i = 0; i < json_array_size(objects); i++) {
-        if (i > 0)
-            putchar('\n');
-        bool whole =
-            describe(&call->client, json_array_get(objects, i), json_array_get(details, i));
-        if (events)
-            show_events(events, json_array_get(objects, i));
-        if (!whole)
+    json_auto_t *by_subject = has_events ? fetch_events(call, selection.kind) : NULL;
+    bool whole = by_subject || !has_events;
+    size_t index = 0;
+    json_t *object = NULL;
+    json_array_foreach (objects, index, object) {
+        json_auto_t *progress = is_storage ? progress_now(&call->client, object) : NULL;
+        json_auto_t *events = events_about(by_subject, object);
+        json_t *own_details = json_array_get(details, index);
+        if (list) {
+            json_array_append_new(json_at(list, "items"),
+                                  describe_as_json(object, own_details, progress, events));
+        } else {
+            fputs(index > 0 ? "\n" : "", stdout);
+            describe(object, own_details, progress);
+            if (by_subject)
+                show_events(events);
+        }
+        if (is_storage && !progress)
             return EXIT_FAILURE;
     }
-    return events || !has_events ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (list && whole)
+        print_json(list);
+    return whole ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct orlop_command command_describe = {
@@ -348,11 +378,13 @@ const struct orlop_command command_describe = {
     .flags = ORLOP_COMMAND_LISTS,
     .name = "describe",
     .group = GROUP_OBJECTS,
-    .usage = "KIND [NAME...]",
+    .usage = "KIND [NAME...] [-l LABELS] [-o json]",
     .summary = "Say in plain words how an object stands, and what it is waiting for",
     .example = "orlop describe pvc data\n"
                "orlop describe pool NAME",
+    .options = (const struct orlop_option[]){OPTION_SELECTOR, OPTION_OUTPUT("json"), {0}},
     .least_operands = 1,
     .most_operands = ORLOP_ANY_NUMBER,
     .run = run,
+    .other_names = "info inspect status",
 };

@@ -41,29 +41,35 @@ static json_t *examine_alone(const struct client *client)
     return findings;
 }
 
-/* Returns how many have this severity. */
-static size_t print_findings(json_t *findings, const char *severity)
+static size_t count_findings(json_t *findings, const char *severity)
 {
     size_t count = 0;
+    for (size_t i = 0; i < json_array_size(findings); i++)
+        count += text_equal(json_text_of(json_array_get(findings, i), "severity"), severity);
+    return count;
+}
+
+static void print_findings(json_t *findings, const char *severity)
+{
     size_t index = 0;
     json_t *finding = NULL;
     json_array_foreach (findings, index, finding) {
         const char *advice = json_text_of(finding, "advice");
         if (!text_equal(json_text_of(finding, "severity"), severity))
             continue;
-        count++;
         say("%-8s %s: %s", severity, text_or(json_text_of(finding, "source"), "?"),
             text_or(json_text_of(finding, "what"), ""));
         if (!text_empty(advice))
             say("%-8s -> %s", "", advice);
     }
-    return count;
 }
 
 static int32_t run(const struct orlop_invocation *given)
 {
     struct invocation *call = invocation_enter(given);
     struct client *client = &call->client;
+    if (!format_is_among(call, "json"))
+        return EXIT_USAGE;
     struct http_request request = {"GET", "/orlop/v1/doctor", .deadline = client_deadline(client)};
     AUTO_REPLY struct http_reply reply = {0};
     bool answered = client_exchange(client, &request, &reply);
@@ -73,12 +79,20 @@ static int32_t run(const struct orlop_invocation *given)
     if (!findings)
         return client_explain(client, &reply);
 
-    /* The worst come last, so that they stay on the screen. */
-    print_findings(findings, "ok");
-    size_t warnings = print_findings(findings, "warning");
-    size_t errors = print_findings(findings, "error");
-    printf("\n%zu error%s, %zu warning%s\n", errors, errors == 1 ? "" : "s", warnings,
-           warnings == 1 ? "" : "s");
+    size_t warnings = count_findings(findings, "warning");
+    size_t errors = count_findings(findings, "error");
+    if (option_given(call, "output")) {
+        json_auto_t *all = json_pack("{s:O, s:I, s:I}", "items", findings, "errors",
+                                     (json_int_t)errors, "warnings", (json_int_t)warnings);
+        print_json(all);
+    } else {
+        /* The worst come last, so that they stay on the screen. */
+        print_findings(findings, "ok");
+        print_findings(findings, "warning");
+        print_findings(findings, "error");
+        printf("\n%zu error%s, %zu warning%s\n", errors, errors == 1 ? "" : "s", warnings,
+               warnings == 1 ? "" : "s");
+    }
     return errors > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
@@ -86,7 +100,10 @@ const struct orlop_command command_doctor = {
     .size = sizeof(command_doctor),
     .name = "doctor",
     .group = GROUP_AGENT,
+    .usage = "[-o json]",
     .summary = "Check privileges, tools, pools and objects, and say what to do",
     .example = "orlop doctor",
+    .options = json_output_options,
     .run = run,
+    .other_names = "check diagnose health",
 };

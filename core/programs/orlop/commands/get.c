@@ -34,11 +34,13 @@ const struct orlop_command command_get = {
     .flags = ORLOP_COMMAND_LISTS,
     .name = "get",
     .group = GROUP_OBJECTS,
-    .usage = "KIND[,KIND...] [NAME...] [-o FORMAT] [-w] [-A]",
+    .usage = "KIND[,KIND...] [NAME...] [-l LABELS] [-o FORMAT] [-w] [-A]",
     .summary = "List objects, such as pvc, pv, storageclass, pool or event",
     .example = "orlop get pvc -o wide\n"
                "orlop get pools\n"
-               "orlop get pvc data -o yaml",
+               "orlop get pvc data -o yaml\n"
+               "orlop get pvc data --ignore-not-found -o name    # prints nothing if there is none",
+    .other_names = "list ls show",
     .options = listing_format_options,
     .least_operands = 1,
     .most_operands = ORLOP_ANY_NUMBER,

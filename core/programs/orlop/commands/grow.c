@@ -123,4 +123,5 @@ const struct orlop_command command_grow = {
     .least_operands = 2,
     .most_operands = 2,
     .run = run,
+    .other_names = "enlarge expand extend resize",
 };

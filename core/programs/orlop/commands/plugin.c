@@ -32,8 +32,6 @@ static int list_plugins(struct invocation *call)
 {
     const char *format = option_text(call, "output");
     bool wide = text_equal(format, "wide");
-    if (format && !wide && !text_equal(format, "json"))
-        return usage_error(call, "\"%s\" is not a format: use json or wide", format);
     json_auto_t *list = client_call(&call->client, "GET", NULL, "/orlop/v1/plugins");
     if (!list)
         return EXIT_FAILURE;
@@ -55,7 +53,7 @@ static int list_plugins(struct invocation *call)
 }
 
 static const struct orlop_option options[] = {
-    {"output", "FORMAT", "list: json, or wide", 'o'},
+    {"output", "FORMAT", "list, info and check: json; list: wide", 'o'},
     {"set", "KEY=VALUE", "check: a setting of the plugin", 0, ORLOP_OPTION_REPEATS},
     {"parameter", "KEY=VALUE", "check: a class parameter", 0, ORLOP_OPTION_REPEATS},
     {"raw", NULL, "check: ask for raw devices"},
@@ -81,8 +79,8 @@ static int hand_over(struct invocation *call)
     const char *name = NULL;
     json_t *values = NULL;
     json_object_foreach (call->options, name, values) {
-        if (!text_equal(call->operands[0], "check") || text_equal(name, "socket") ||
-            text_equal(name, "namespace"))
+        bool for_check = !text_equal(name, "socket") && !text_equal(name, "namespace");
+        if (text_equal(call->operands[0], "check") ? !for_check : !text_equal(name, "output"))
             continue;
         for (size_t i = 0; i < json_array_size(values); i++) {
             const char *value = json_string_value(json_array_get(values, i));
@@ -106,24 +104,28 @@ static const struct subcommand {
     const char *operands;
     size_t operand_count;
     int (*run)(struct invocation *call);
+    /* What -o takes, or NULL. */
+    const char *formats;
 } subcommands[] = {
-    {"list", "no more arguments", 0, list_plugins},
+    {"list", "no more arguments", 0, list_plugins, "json or wide"},
     {"new", "KIND and NAME", 2, hand_over},
-    {"info", "one FILE", 1, hand_over},
+    {"info", "one FILE", 1, hand_over, "json"},
     {"crd", "one FILE", 1, hand_over},
-    {"check", "one FILE", 1, hand_over},
+    {"check", "one FILE", 1, hand_over, "json"},
 };
 
 static int run_subcommand(struct invocation *call, const struct subcommand *subcommand)
 {
     if (call->operand_count != subcommand->operand_count + 1)
         return usage_error(call, "plugin %s takes %s", subcommand->name, subcommand->operands);
-    for (const struct orlop_option *option = options; option->name; option++) {
-        const char *owner = text_equal(option->name, "output") ? "list" : "check";
-        if (option_given(call, option->name) && !text_equal(subcommand->name, owner))
-            return usage_error(call, "--%s is for plugin %s", option->name, owner);
+    if (option_given(call, "output") && !subcommand->formats)
+        return usage_error(call, "--output is for plugin list, info and check");
+    for (const struct orlop_option *option = options + 1; option->name; option++) {
+        if (option_given(call, option->name) && !text_equal(subcommand->name, "check"))
+            return usage_error(call, "--%s is for plugin check", option->name);
     }
-    return subcommand->run(call);
+    return format_is_among(call, text_or(subcommand->formats, "")) ? subcommand->run(call)
+                                                                   : EXIT_USAGE;
 }
 
 static int32_t run(const struct orlop_invocation *given)

@@ -46,10 +46,7 @@ static int print_objects(json_t *reply, const char *format)
 {
     json_auto_t *list = json_pack("{s:s, s:s, s:O?}", "apiVersion", "v1", "kind", "List", "items",
                                   json_at(reply, "objects"));
-    if (text_equal(format, "json"))
-        print_json(list);
-    else
-        print_yaml(list);
+    print_document(format, list);
     int status = EXIT_SUCCESS;
     size_t index = 0;
     json_t *item = NULL;
@@ -64,8 +61,8 @@ static int32_t run(const struct orlop_invocation *given)
 {
     struct invocation *call = invocation_enter(given);
     const char *format = option_text(call, "output");
-    if (format && !text_equal(format, "yaml") && !text_equal(format, "json"))
-        return usage_error(call, "\"%s\" is not a format: use yaml or json", format);
+    if (!format_is_among(call, "yaml or json"))
+        return EXIT_USAGE;
     bool dry_run = option_given(call, "dry-run") || format;
     json_auto_t *reply = client_call(&call->client, "POST", NULL, "/orlop/v1/recover%s",
                                      dry_run ? "?dryRun=All" : "");

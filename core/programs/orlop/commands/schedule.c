@@ -39,9 +39,11 @@ static bool load_plugins(struct orlop_agent **agent, const char *file, const cha
     return orlop_agent_check(*agent) == ORLOP_OK;
 }
 
-static int print_times(const struct orlop_client *client, struct orlop_schedule_query *query,
-                       int64_t count, bool in_utc)
+static int print_times(const struct invocation *call, const struct orlop_client *client,
+                       struct orlop_schedule_query *query, int64_t count)
 {
+    bool in_utc = option_given(call, "utc");
+    json_auto_t *list = option_given(call, "output") ? json_pack("{s:[]}", "items") : NULL;
     for (int64_t i = 0; i < count; i++) {
         struct orlop_schedule_result result = {.size = sizeof(result)};
         orlop_status status = client->api->schedule_next(client, query, &result);
@@ -49,9 +51,16 @@ static int print_times(const struct orlop_client *client, struct orlop_schedule_
             break;
         if (status != ORLOP_OK)
             return fail("%s", client->api->error(client));
-        say("%s", timestamp_format_at(result.time, in_utc ? 0 : result.utc_offset).text);
+        json_auto_t *time =
+            json_string(timestamp_format_at(result.time, in_utc ? 0 : result.utc_offset).text);
+        if (list)
+            json_array_append(json_at(list, "items"), time);
+        else
+            say("%s", json_string_value(time));
         query->after = result.time;
     }
+    if (list)
+        print_json(list);
     return EXIT_SUCCESS;
 }
 
@@ -67,6 +76,8 @@ static int32_t run(const struct orlop_invocation *given)
                                          .zone = option_text(call, "zone"),
                                          .after = clock_wall()};
     int64_t count = 0;
+    if (!format_is_among(call, "json"))
+        return EXIT_USAGE;
     if (call->operand_count > 1)
         return usage_error(call, "put the expression in quotes, as in: orlop schedule '0 2 * * *'");
     if (!text_to_integer(count_text, &count) || count < 1)
@@ -88,7 +99,7 @@ static int32_t run(const struct orlop_invocation *given)
     const struct orlop_client *client = loaded ? orlop_agent_client(agent, "schedule") : NULL;
     if (!client)
         return fail("%s", orlop_agent_error(agent));
-    return print_times(client, &query, count, option_given(call, "utc"));
+    return print_times(call, client, &query, count);
 }
 
 const struct orlop_command command_schedule = {
@@ -107,6 +118,7 @@ const struct orlop_command command_schedule = {
             {"utc", NULL, "print them in UTC"},
             {"dst", "MODE", "when clocks change: once, kubernetes (cron) or systemd (calendar)"},
             {"config", "FILE", "the agent's configuration (default: the installed one)", 'c'},
+            OPTION_OUTPUT("json"),
             {0},
         },
     .least_operands = 1,

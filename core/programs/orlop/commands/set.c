@@ -140,4 +140,5 @@ const struct orlop_command command_set = {
     .least_operands = 1,
     .most_operands = 1,
     .run = run,
+    .other_names = "config configure edit patch protect tune",
 };

@@ -33,4 +33,5 @@ const struct orlop_command command_undelete = {
     .least_operands = 1,
     .most_operands = 1,
     .run = run,
+    .other_names = "restore undo",
 };

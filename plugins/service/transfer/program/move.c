@@ -2,6 +2,7 @@
 #include "mirror.h"
 #include "program.h"
 #include "raw.h"
+#include "support/base/owner.h"
 #include "support/cli/claim.h"
 #include "support/cli/names.h"
 #include "support/cli/values.h"
@@ -238,8 +239,10 @@ static void note_root(const struct move *move)
     if (!object_annotation(move->claim, ANNOTATION_MOUNT_PATH) ||
         fstat(move->link.source, &root) < 0)
         return;
-    json_auto_t *user = json_sprintf("%u", root.st_uid);
-    if (!text_empty(owner) && !text_equal(owner, json_string_value(user)))
+    struct owner asked;
+    if (!text_empty(owner) &&
+        (!owner_read(owner, &asked) || (asked.has_user && asked.user != root.st_uid) ||
+         (asked.has_group && asked.group != root.st_gid)))
         json_object_set_new(annotations, ANNOTATION_MOUNT_OWNER,
                             json_sprintf("%u:%u", root.st_uid, root.st_gid));
     if (!text_empty(mode) && strtoul(mode, NULL, 8) != (root.st_mode & 07777))
