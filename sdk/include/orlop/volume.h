@@ -588,6 +588,7 @@ struct orlop_volume_ops {
      * attach them. A late call from the one that was chosen before can still arrive.
      *   Thread:  the loop, beside any other call. It must not block.
      *   Memory:  the topology lasts as long as the instance.
+     *   Returns: nothing; it cannot fail.
      *   Again:   the same answer, in later releases too while the pool has volumes. */
     void (*reach)(void *instance, struct orlop_reach *result);
 
