@@ -135,6 +135,32 @@ static orlop_status api_add_route(const struct orlop_client *public, const char 
                               : status;
 }
 
+static orlop_status api_add_socket(const struct orlop_client *public, const char *path,
+                                   orlop_route_fn *handle, void *data)
+{
+    struct client *client = client_of(public);
+    struct http *http = client->agent->http;
+    orlop_status status = client_check(client, http);
+    return status == ORLOP_OK ? http_add_socket(http, path, handle, data, &client->error) : status;
+}
+
+static const char *api_claim_progress(const struct orlop_client *public, const char *namespace_name,
+                                      const char *name)
+{
+    struct client *client = client_of(public);
+    const struct claims *claims = client->agent->claims;
+    json_auto_t *progress = claims && claims_synced(claims) && namespace_name && name
+                                ? claims_progress(claims, namespace_name, name)
+                                : NULL;
+    free(client->progress);
+    return client->progress = json_print(progress);
+}
+
+static const struct orlop_claim_option *const *api_claim_options(const struct orlop_client *client)
+{
+    return client_of(client)->agent->registry.additions.claim_options;
+}
+
 static orlop_status api_add_metrics(const struct orlop_client *client, orlop_metrics_fn *collect,
                                     void *data)
 {
@@ -207,6 +233,10 @@ static const struct orlop_api api = {
     .volume_admit = api_volume_admit,
     .volume_secrets = api_volume_secrets,
     .snapshot_place = api_snapshot_place,
+    .add_socket = api_add_socket,
+    .peer_has_left = http_peer_has_left,
+    .claim_progress = api_claim_progress,
+    .claim_options = api_claim_options,
 };
 
 static struct client *client_new(struct orlop_agent *agent, const char *name,
@@ -254,6 +284,7 @@ void client_free(void *data)
     }
     context_clear(&client->own_context);
     free(client->unready);
+    free(client->progress);
     free(client->lent);
     json_decref(client->lent_from);
     free(client);

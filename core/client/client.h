@@ -41,6 +41,8 @@ struct client {
     /* What the last call returned for the client to read, and what that borrows from. */
     void *lent;
     json_t *lent_from;
+    /* The last result of claim_progress. */
+    char *progress;
     LIST_HEAD(, orlop_timer) timers;
     LIST_HEAD(, orlop_io) ios;
     TAILQ_HEAD(, hook) hooks;

@@ -15,6 +15,11 @@ struct server {
     struct http *http;
     struct http_listener *listener;
     bool is_public;
+    /* Of a unix socket, once it is bound. */
+    char *path;
+    /* Of a service's socket, which has no routes. */
+    orlop_route_fn *handle;
+    void *data;
     size_t most_requests;
     size_t most_streams;
 };
@@ -42,7 +47,8 @@ struct http {
     int64_t patience;
     struct server socket;
     struct server tcp;
-    char *socket_path;
+    /* The servers of services' sockets. */
+    struct map others;
     struct timer *calm;
     struct map routes;
     LIST_HEAD(, exchange) exchanges;

@@ -124,12 +124,18 @@ static void on_request(struct evhttp_request *request, void *data)
     const struct orlop_http_request *public = &exchange->public;
     bool readable = read_request(exchange);
     const struct route *route = readable ? find_route(server, exchange->path) : NULL;
+    bool stopping = server->http->runtime->stopping;
+    bool full = http_listener_held(server->listener) > server->most_requests;
     if (!readable)
         http_respond(public, 400, NULL,
                      "the path, the query (KEY=VALUE&...) or the body is malformed", 0);
-    else if (server->http->runtime->stopping)
+    else if (server->handle && (stopping || full))
+        http_respond(public, 0, NULL, NULL, 0);
+    else if (server->handle)
+        server->handle(server->data, public);
+    else if (stopping)
         http_respond_failure(public, ORLOP_CANCELLED, "the agent is stopping");
-    else if (http_listener_held(server->listener) > server->most_requests)
+    else if (full)
         exchange_refuse_as_too_many(exchange, "requests", server->most_requests);
     else if (!route)
         http_respond_failure(
@@ -177,12 +183,36 @@ static orlop_status serve(struct server *server, int fd, struct error *error)
     return ORLOP_OK;
 }
 
-orlop_status http_listen_socket(struct http *http, const char *path, struct error *error)
+static orlop_status serve_unix(struct server *server, const char *path, struct error *error)
 {
     int fd = listen_unix(path, error);
     if (fd >= 0)
-        text_replace(&http->socket_path, path);
-    return serve(&http->socket, fd, error);
+        text_replace(&server->path, path);
+    return serve(server, fd, error);
+}
+
+orlop_status http_listen_socket(struct http *http, const char *path, struct error *error)
+{
+    return serve_unix(&http->socket, path, error);
+}
+
+orlop_status http_add_socket(struct http *http, const char *path, orlop_route_fn *handle,
+                             void *data, struct error *error)
+{
+    if (!text_starts(path, "/") || !handle)
+        return fail(error, ORLOP_INVALID, "a socket needs an absolute path, and a function");
+    if (map_get(&http->others, path))
+        return fail(error, ORLOP_EXISTS, "the socket %s is taken: choose another", path);
+    struct server *server = malloc(sizeof(*server));
+    if (!server || !map_put(&http->others, path, server)) {
+        free(server);
+        return fail_memory(error);
+    }
+    *server = (struct server){.http = http, .handle = handle, .data = data};
+    orlop_status status = serve_unix(server, path, error);
+    if (!server->path && !server->listener)
+        free(map_remove(&http->others, path));
+    return status;
 }
 
 orlop_status http_listen_public(struct http *http, const char *address, struct error *error)
@@ -223,15 +253,23 @@ struct http *http_new(struct runtime *runtime, int64_t patience)
     return http;
 }
 
+static void server_close(struct server *server)
+{
+    if (server->path)
+        unlink(server->path);
+    free(TAKE(server->path));
+    http_listener_free(TAKE(server->listener));
+}
+
 void http_close(struct http *http)
 {
     if (!http)
         return;
-    if (http->socket_path)
-        unlink(http->socket_path);
-    free(TAKE(http->socket_path));
-    http_listener_free(TAKE(http->socket.listener));
-    http_listener_free(TAKE(http->tcp.listener));
+    server_close(&http->socket);
+    server_close(&http->tcp);
+    struct server *server = NULL;
+    map_foreach (&http->others, server)
+        server_close(server);
 }
 
 void http_free(struct http *http)
@@ -245,6 +283,7 @@ void http_free(struct http *http)
         exchange_free(exchange);
     }
     map_clear(&http->routes, free);
+    map_clear(&http->others, free);
     timer_free(http->calm);
     free(http);
 }

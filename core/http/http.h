@@ -1,4 +1,5 @@
-/* The HTTP server: the owner's unix socket, and a TCP listener for the public routes alone. */
+/* The HTTP server: the owner's unix socket, a TCP listener for the public routes alone, and the
+ * sockets of services. */
 #ifndef HTTP_HTTP_H
 #define HTTP_HTTP_H
 
@@ -16,7 +17,10 @@ void http_free(struct http *http);
 orlop_status http_listen_socket(struct http *http, const char *path, struct error *error);
 orlop_status http_listen_public(struct http *http, const char *address, struct error *error);
 
-/* As add_route and respond in struct orlop_api. */
+/* As add_socket, peer_has_left, add_route and respond in struct orlop_api. */
+orlop_status http_add_socket(struct http *http, const char *path, orlop_route_fn *handle,
+                             void *data, struct error *error);
+int32_t http_peer_has_left(const struct orlop_http_request *request);
 orlop_status http_add_route(struct http *http, const char *path, uint32_t flags,
                             orlop_route_fn *handle, void *data, struct error *error);
 void http_respond(const struct orlop_http_request *request, int32_t code, const char *content_type,

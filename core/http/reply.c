@@ -3,7 +3,9 @@
 #include "http/exchange.h"
 
 #include <event2/buffer.h>
+#include <event2/bufferevent.h>
 #include <event2/http.h>
+#include <poll.h>
 
 /* docs/guarantees.md states these. */
 #define MOST_BODY_VALUES 500000
@@ -55,9 +57,38 @@ static const char *reason_for(int code)
     }
 }
 
+static void on_hung_up(UNUSED void *data)
+{
+}
+
+/* As with a stream, the exchange is freed once its connection has closed. */
+static void hang_up(struct exchange *exchange)
+{
+    exchange->stream_ended = on_hung_up;
+    if (exchange->connection)
+        connection_drop(exchange->connection);
+    else
+        exchange_free(exchange);
+}
+
+/* libevent does not watch a connection while its request is being served. */
+int32_t http_peer_has_left(const struct orlop_http_request *request)
+{
+    struct evhttp_request *raw = exchange_of(request)->request;
+    if (!raw)
+        return true;
+    struct pollfd peer = {.fd = bufferevent_getfd(evhttp_connection_get_bufferevent(
+                              evhttp_request_get_connection(raw)))};
+    return poll(&peer, 1, 0) > 0;
+}
+
 void http_respond(const struct orlop_http_request *request, int32_t code, const char *content_type,
                   const char *body, uint64_t body_bytes)
 {
+    if (code == 0 && exchange_of(request)->server->handle) {
+        hang_up(exchange_of(request));
+        return;
+    }
     body = text_or(body, "");
     if (content_type || code < 400) {
         send_body(exchange_of(request), code, text_or(content_type, "text/plain; charset=utf-8"),

@@ -76,6 +76,21 @@ static orlop_status add_settings(struct orlop_setting *all, const struct orlop_s
     return ORLOP_OK;
 }
 
+static orlop_status add_options(const struct orlop_claim_option **all,
+                                const struct orlop_claim_option *const *added, struct error *error)
+{
+    size_t count = 0;
+    while (all[count])
+        count++;
+    for (; added && *added; added++) {
+        if (count == MOST_SETTINGS)
+            return fail(error, ORLOP_INVALID, "there can be at most %d claim options",
+                        MOST_SETTINGS);
+        all[count++] = *added;
+    }
+    return ORLOP_OK;
+}
+
 static orlop_status check_commands(const struct orlop_service_ops *service, struct error *error)
 {
     for (const struct orlop_command *const *at = service->commands; at && *at; at++) {
@@ -110,6 +125,8 @@ orlop_status additions_take(struct additions *additions, const struct plugin *pl
         status = add_settings(all.parameters, plugin->service_parameters, "class parameter", error);
     if (status == ORLOP_OK)
         status = add_settings(all.annotations, plugin->annotations, "annotation", error);
+    if (status == ORLOP_OK)
+        status = add_options(all.claim_options, plugin->service.claim_options, error);
     if (status != ORLOP_OK)
         return fail(error, status, "%s: %s", text_or(plugin->file, plugin->about.name),
                     error->text);

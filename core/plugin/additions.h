@@ -1,4 +1,4 @@
-/* The kinds, class parameters and claim annotations that the core and its services declare. */
+/* The kinds, class parameters, annotations and claim options that the core and services declare. */
 #ifndef PLUGIN_ADDITIONS_H
 #define PLUGIN_ADDITIONS_H
 
@@ -12,6 +12,7 @@ struct additions {
     const struct orlop_kind *kinds[MOST_KINDS + 1];
     struct orlop_setting parameters[MOST_SETTINGS + 1];
     struct orlop_setting annotations[MOST_SETTINGS + 1];
+    const struct orlop_claim_option *claim_options[MOST_SETTINGS + 1];
 };
 
 /* To the core's own. */

@@ -226,6 +226,7 @@ static orlop_status grow(void *instance, struct orlop_call *call, const struct o
   orlop plugin check "$plugins/kubelet.so" --set "root_dir=$POOL" --set "log_dir=$POOL"
   orlop plugin check "$plugins/optional/csi.so" --set "endpoint=$BATS_TEST_TMPDIR/csi.sock" \
     --set "registration_dir=$BATS_TEST_TMPDIR"
+  orlop plugin check "$plugins/optional/docker.so" --set "socket=$BATS_TEST_TMPDIR/docker.sock"
   tidy
 }
 

@@ -42,6 +42,8 @@ list(TRANSFORM cgroup PREPEND ${plugins}/stats/cgroup/)
 orlop_add_fuzzer(calendar SOURCES ${calendar} LIBRARIES fuzzing_schedule)
 orlop_add_fuzzer(cgroup SOURCES ${cgroup} LIBRARIES fuzzing_scratch)
 orlop_add_fuzzer(cron SOURCES ${cron} LIBRARIES fuzzing_schedule)
+orlop_add_fuzzer(docker SOURCES ${plugins}/service/docker/names.c
+                 ${plugins}/service/docker/options.c ${support}/schema/names.c)
 orlop_add_fuzzer(grpc)
 orlop_add_fuzzer(quantity)
 orlop_add_fuzzer(record SOURCES ${core}/node/record.c ${core}/base/error.c

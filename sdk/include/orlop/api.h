@@ -15,6 +15,7 @@
 #include <orlop/volume.h>
 
 struct orlop_api;
+struct orlop_claim_option;
 struct orlop_timer;
 struct orlop_io;
 struct orlop_metrics;
@@ -702,6 +703,20 @@ struct orlop_api {
     /* The NODE in the ids of a pool's snapshots, which lasts until the next call. For a shared pool
      * it starts with "*", and is NULL while another agent leads that. */
     const char *(*snapshot_place)(const struct orlop_client *client, const char *pool);
+
+    /* Serves HTTP on another unix socket, which only its owner can open. `handle` gets each request
+     * as a route does, and there `respond` with the code 0 hangs up. So does the agent itself when
+     * it is stopping or has too many requests. */
+    orlop_status (*add_socket)(const struct orlop_client *client, const char *path,
+                               orlop_route_fn *handle, void *data);
+    /* Non-zero once the peer on a unix socket has closed its connection. */
+    int32_t (*peer_has_left)(const struct orlop_http_request *request);
+    /* How a claim stands, as the route /orlop/v1/progress tells it. The JSON lasts until the next
+     * call. NULL until the objects have been read, or if memory ran out. */
+    const char *(*claim_progress)(const struct orlop_client *client, const char *namespace_name,
+                                  const char *name);
+    /* Those that all services declare, ended by NULL. Their functions cannot run in the agent. */
+    const struct orlop_claim_option *const *(*claim_options)(const struct orlop_client *client);
 };
 
 #endif
