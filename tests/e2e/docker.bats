@@ -20,7 +20,7 @@ teardown() {
 }
 
 start() {
-  faulty_start --set "plugins.docker.socket=$PLUGIN"
+  faulty_start --set "plugins.docker.socket=$PLUGIN" --set "plugins.docker.podman_socket=$PLUGIN.2"
 }
 
 # post METHOD BODY [CURL-OPTION...]: it exits with 22 after an error, and with 28 after a timeout.
@@ -115,7 +115,7 @@ container_end() {
   await all_gone
 
   run -0 orlop doctor
-  says "serving Docker and Podman on $PLUGIN"
+  says "serving Docker on $PLUGIN"
   agent_stop
   [[ ! -e $PLUGIN ]]
   agent_start
@@ -234,6 +234,8 @@ END
   run -22 ask Remove db
   says 'orlop set db --protect off'
   orlop set db --protect off
+  PLUGIN=$PLUGIN.2 run -22 ask Remove db
+  says 'Podman did not make it'
   orlop mount db "$SANDBOX/db"
   run -22 ask Remove db
   says "has it at $SANDBOX/db"
@@ -254,7 +256,7 @@ END
   data_intact "$(mounted restored a)"
   rm "$path/data"
   run -1 orlop revert my-db good
-  says 'a container (mount a) uses it'
+  says 'container mount a uses it'
   ask Unmount my_db a
   orlop revert my-db good
 

@@ -25,12 +25,12 @@ setup() {
   machine=
   CGROUP=${SANDBOX_ROOT##*/}
   mount --make-shared "$SANDBOX"
-  mkdir -p "$SANDBOX_ROOT"/{plugins,containers/containers.conf.d,home}
+  mkdir -p "$SANDBOX_ROOT"/{containers/containers.conf.d,home}
   cp "$ORLOP_SOURCE/etc/conf.d/docker-podman.toml" \
     "$SANDBOX_ROOT/containers/containers.conf.d/orlop.conf"
   echo '{"default": [{"type": "insecureAcceptAnything"}]}' >"$SANDBOX_ROOT/containers/policy.json"
   echo '{}' >"$SANDBOX_ROOT/daemon.json"
-  sed "s|/run/docker/plugins|$SANDBOX_ROOT/plugins|" "$ORLOP_SOURCE/etc/conf.d/docker.conf.example" \
+  sed "s|/run/|$SANDBOX_ROOT/run/|" "$ORLOP_SOURCE/etc/conf.d/docker.conf.example" \
     >"$SANDBOX_ROOT/orlop.conf"
   start
   power_on
@@ -52,8 +52,8 @@ power_on() {
   # shellcheck disable=SC2016 # for the inner shell
   unshare --mount --propagation slave --net --pid --fork --kill-child --mount-proc bash -ec '
     mount -t tmpfs run /run
-    mkdir -p /run/docker/plugins "$0/upper/etc/containers" "$0/work"
-    mount --bind "$0/plugins" /run/docker/plugins
+    mkdir -p /run/docker/plugins /run/orlop "$0/upper/etc/containers" "$0/work"
+    for folder in /run/docker/plugins /run/orlop; do mount --bind "$0$folder" "$folder"; done
     mount -t overlay etc /etc -o "lowerdir=/etc,upperdir=$0/upper/etc,workdir=$0/work"
     mount --bind "$0/containers" /etc/containers
     for folder in /var/lib /opt /dev/shm; do mount -t tmpfs none "$folder"; done
@@ -90,6 +90,14 @@ dockerd_launch() {
 dockerd_start() {
   dockerd_launch "$@"
   await docker info
+}
+
+# Its containerd dies with it. The next dockerd would try to use one that is still dying.
+dockerd_kill() {
+  local pids
+  pids="$(inside cat /run/docker.pid) $(inside cat /run/docker/containerd/containerd.pid)"
+  inside bash -c "kill -KILL ${pids% *}"
+  await not inside ps -p "$pids"
 }
 
 podman() {
@@ -182,7 +190,7 @@ serves_two() {
   is_written_to shop-data
   write_data "$(staged shop-data)" 1
 
-  inside sh -c 'kill -KILL $(cat /run/docker.pid); rm /run/docker.pid'
+  dockerd_kill
   dockerd_start
   is_written_to shop-data
 
@@ -223,9 +231,13 @@ serves_two() {
   orlop create mine --size 320Mi --docker on
   orlop create unseen --size 320Mi
   podman volume create --driver orlop -o o=timeout=30 -o size=320Mi -o protect=on safe
+  podman volume create --driver orlop mine
+  curl -sf --unix-socket "$SANDBOX_ROOT/run/docker/plugins/orlop.sock" \
+    -d '{"Name": "dockers"}' http://plugin/VolumeDriver.Create
   podman volume reload
-  equals "$(podman volume ls -q | sort | xargs)" 'db mine safe'
+  equals "$(podman volume ls -q | sort | xargs)" 'db dockers mine safe'
   run podman volume prune -f
   says 'no engine made the claim mine'
-  equals "$(orlop get pvc -o json | jq -r '[.items[].metadata.name] | join(" ")')" 'mine safe unseen'
+  equals "$(orlop get pvc -o json | jq -r '[.items[].metadata.name] | join(" ")')" \
+    'dockers mine safe unseen'
 }

@@ -33,10 +33,12 @@ dpkg --install "$CLONE"/build/orlop-*.deb
 orlopd --check-config --set plugins.csi.enabled=true
 [[ -z $(systemd-analyze verify --man=no orlopd.service orlop-mount@srv-db.service 2>&1 | grep orlop || true) ]]
 dpkg --listfiles orlop | grep 'man8/orlopd.8'
+cp /etc/orlop/conf.d/docker.conf.example /etc/orlop/conf.d/docker.conf
 # shellcheck disable=SC2046 # several words
 cc "$CLONE/sdk/embedding/scratchpad.c" $(pkg-config --cflags --libs orlop) -o "$SANDBOX/scratchpad"
 
 start_agent
+[[ -S /run/docker/plugins/orlop.sock ]]
 orlop create data --size 320Mi --mount "$SANDBOX/data"
 # shellcheck source=etc/completion.bash
 source /usr/share/bash-completion/completions/orlop

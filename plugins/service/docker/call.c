@@ -188,21 +188,23 @@ static bool read_name(struct call *call)
 
 void calls_accept(void *data, const struct orlop_http_request *request)
 {
-    struct docker *docker = data;
+    const struct engine *engine = data;
+    struct docker *docker = engine->docker;
     struct call *call = malloc(sizeof(*call));
     if (!call) {
         docker->api->respond(request, 0, NULL, NULL, 0);
         return;
     }
-    *call = (struct call){docker, request, .began = clock_monotonic()};
+    *call = (struct call){docker, engine, request, .began = clock_monotonic()};
     TAILQ_INSERT_TAIL(&docker->calls, call, link);
     for (size_t i = 0; i < ARRAY_SIZE(methods); i++) {
         if (text_equal(request->path, methods[i].path) && text_equal(request->method, "POST"))
             call->method = &methods[i];
     }
     if (!call->method) {
-        call_end(call, 404,
-                 json_pack("{s:s}", "Err", "this socket takes only a volume plugin's POST requests"));
+        call_end(
+            call, 404,
+            json_pack("{s:s}", "Err", "this socket takes only a volume plugin's POST requests"));
     } else if (!call->method->is_named || read_name(call)) {
         call->next = call->method->serve;
         calls_wake(docker);

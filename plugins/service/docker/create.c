@@ -173,18 +173,20 @@ static void copy_claim(struct call *call)
 static void make_claim(struct call *call, const char *claim_name)
 {
     const struct options *options = &call->options;
-    if (json_object_set_new(options->annotations, ANNOTATION_VOLUME, json_string(call->name)) == 0)
-        call->claim = json_pack("{s:s, s:s, s:{s:s, s:s, s:O}, s:{s:[s]}}", "apiVersion", "v1",
-                                "kind", KIND_CLAIM, "metadata", "name", claim_name, "namespace",
-                                NAMESPACE, "annotations", options->annotations, "spec",
-                                "accessModes", "ReadWriteOnce");
+    if (json_object_set_new(options->annotations, ANNOTATION_VOLUME, json_string(call->name)) ==
+            0 &&
+        json_object_set_new(options->annotations, ANNOTATION_ENGINE,
+                            json_string(call->engine->name)) == 0)
+        call->claim =
+            json_pack("{s:s, s:s, s:{s:s, s:s, s:O}, s:{s:[s]}}", "apiVersion", "v1", "kind",
+                      KIND_CLAIM, "metadata", "name", claim_name, "namespace", NAMESPACE,
+                      "annotations", options->annotations, "spec", "accessModes", "ReadWriteOnce");
     if (!call->claim)
         call_fail(call, "out of memory");
     else if (options->from_snapshot)
         call_ask(call,
-                 (struct orlop_object_request){.verb = ORLOP_VERB_GET,
-                                               .kind = KIND_SNAPSHOT,
-                                               .name = options->from_snapshot},
+                 (struct orlop_object_request){
+                     .verb = ORLOP_VERB_GET, .kind = KIND_SNAPSHOT, .name = options->from_snapshot},
                  NULL, on_snapshot_read);
     else if (options->from_claim)
         copy_claim(call);

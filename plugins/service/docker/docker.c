@@ -3,7 +3,8 @@
 
 static const struct orlop_setting settings[] = {
     {"socket", ORLOP_SETTING_PATH, 0, "/run/docker/plugins/orlop.sock",
-     "Where the engines call it; Docker names the driver after this file"},
+     "Where Docker calls it; the driver is named after this file"},
+    {"podman_socket", ORLOP_SETTING_PATH, 0, NULL, "Where Podman calls it; by default nowhere"},
     {"size", ORLOP_SETTING_SIZE, 0, "1Gi", "The size of a volume whose options give none"},
     {0},
 };
@@ -25,11 +26,11 @@ static void on_claim(void *data, const struct orlop_object_change *change)
 
 static void examine(void *data, struct orlop_call *call)
 {
-    const struct docker *docker = data;
-    bool is_there = access(docker->socket, F_OK) == 0;
-    const char *what = orlop_format(
-        call, is_there ? "serving Docker and Podman on %s" : "the socket %s has been removed",
-        docker->socket);
+    const struct engine *engine = data;
+    bool is_there = access(engine->socket, F_OK) == 0;
+    const char *what =
+        orlop_format(call, is_there ? "serving %s on %s" : "%s's socket %s has been removed",
+                     engine->name, engine->socket);
     if (what)
         call->host->finding(call, is_there ? ORLOP_FINDING_OK : ORLOP_FINDING_ERROR, what,
                             is_there ? NULL : "restart orlopd");
@@ -49,10 +50,15 @@ static orlop_status docker_open(void *instance, struct orlop_call *call,
     docker->api = api;
     docker->wake = api->timer_new(client, calls_wake, docker);
     if (!docker->wake || api->object_watch(client, KIND_CLAIM, on_claim, docker) != ORLOP_OK ||
-        api->add_validator(client, KIND_CLAIM, marks_validate, docker) != ORLOP_OK ||
-        api->add_doctor(client, examine, docker) != ORLOP_OK ||
-        api->add_socket(client, docker->socket, calls_accept, docker) != ORLOP_OK)
+        api->add_validator(client, KIND_CLAIM, marks_validate, docker) != ORLOP_OK)
         return orlop_fail(call, ORLOP_FINAL, "%s", api->error(client));
+    for (size_t i = 0; i < ARRAY_SIZE(docker->engines); i++) {
+        struct engine *engine = &docker->engines[i];
+        if (engine->socket &&
+            (api->add_socket(client, engine->socket, calls_accept, engine) != ORLOP_OK ||
+             api->add_doctor(client, examine, engine) != ORLOP_OK))
+            return orlop_fail(call, ORLOP_FINAL, "%s", api->error(client));
+    }
     create_clean_up(docker);
     return ORLOP_OK;
 }
@@ -75,9 +81,11 @@ static orlop_status docker_create(struct orlop_call *call, void **instance)
     json_t *marked = docker ? json_object() : NULL;
     if (!marked)
         return orlop_fail(call, ORLOP_TRANSIENT, "out of memory");
-    *docker = (struct docker){.socket = call->host->setting_text(call->context, "socket"),
-                              .default_size = call->host->setting_text(call->context, "size"),
-                              .marked = marked};
+    *docker = (struct docker){
+        .engines = {{docker, "Docker", call->host->setting_text(call->context, "socket")},
+                    {docker, "Podman", call->host->setting_text(call->context, "podman_socket")}},
+        .default_size = call->host->setting_text(call->context, "size"),
+        .marked = marked};
     TAILQ_INIT(&docker->calls);
     *instance = TAKE(docker);
     return ORLOP_OK;

@@ -9,10 +9,18 @@
 /* Engines have no namespaces, so their claims are all in this one. */
 #define NAMESPACE "default"
 
+/* An engine is known by the socket that it calls. */
+struct engine {
+    struct docker *docker;
+    const char *name;
+    /* NULL if it has none. */
+    const char *socket;
+};
+
 struct docker {
     const struct orlop_client *client;
     const struct orlop_api *api;
-    const char *socket;
+    struct engine engines[2];
     const char *default_size;
     bool synced;
     bool closed;
@@ -31,6 +39,7 @@ typedef void step_fn(struct call *call);
 
 struct call {
     struct docker *docker;
+    const struct engine *engine;
     const struct orlop_http_request *request;
     const struct method *method;
     json_t *body;
@@ -56,6 +65,7 @@ struct call {
     TAILQ_ENTRY(call) link;
 };
 
+/* Its data is the engine. */
 orlop_route_fn calls_accept;
 orlop_timer_fn calls_wake;
 /* Hangs up on those that are not waiting for the agent. */
@@ -120,7 +130,8 @@ step_fn serve_activate, serve_capabilities, serve_get, serve_list, serve_path;
 step_fn serve_create, serve_mount, serve_unmount, serve_remove;
 /* Releases the mounts of a Create that an earlier run did not finish. */
 void create_clean_up(const struct docker *docker);
-/* Deletes the call's claim, and answers once that is gone: with the call's failure, if it has one. */
+/* Deletes the call's claim, and answers once that is gone: with the call's failure, if it has one.
+ */
 step_fn remove_claim;
 
 #endif

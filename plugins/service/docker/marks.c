@@ -6,6 +6,7 @@ const struct orlop_setting docker_annotations[] = {
     {ANNOTATION_VISIBLE, ORLOP_SETTING_BOOLEAN, .help = "whether Docker and Podman see it"},
     {ANNOTATION_VOLUME, .flags = ORLOP_SETTING_INTERNAL,
      .help = "the name of the volume that Docker or Podman made it for"},
+    {ANNOTATION_ENGINE, .flags = ORLOP_SETTING_INTERNAL, .help = "which of the two that was"},
     {0},
 };
 
@@ -61,9 +62,9 @@ static const char *details_of_claims(const struct orlop_invocation *given, const
 static const struct orlop_view claim_view = {
     .size = sizeof(claim_view),
     .kind = KIND_CLAIM,
-    .columns = (const struct orlop_column[]){{"DOCKER", "dockerVolume", "<none>",
-                                              ORLOP_COLUMN_DETAIL | ORLOP_COLUMN_IF_ANY},
-                                             {0}},
+    .columns =
+        (const struct orlop_column[]){
+            {"DOCKER", "dockerVolume", "<none>", ORLOP_COLUMN_DETAIL | ORLOP_COLUMN_IF_ANY}, {0}},
     .lines = (const struct orlop_column[]){{"Docker volume", "dockerVolume",
                                             .flags = ORLOP_COLUMN_DETAIL | ORLOP_COLUMN_HEADLINE},
                                            {0}},

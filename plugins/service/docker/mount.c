@@ -1,8 +1,9 @@
 /* Mount and Unmount. Each Mount is a consumer of its own, at STATE/mounts/KEY.NUMBER, where KEY
  * stands for the volume and the caller's ID.
  *
- * An ID can be in use twice, as during `docker cp`, so its mounts must be counted. The consumers are
- * that count: the node keeps them through a restart of the agent, and drops them at a reboot. */
+ * An ID can be in use twice, as during `docker cp`, so its mounts must be counted. The consumers
+ * are that count: the node keeps them through a restart of the agent, and drops them at a reboot.
+ */
 #include "docker.h"
 
 #include <inttypes.h>
@@ -101,7 +102,7 @@ static void on_mounted(void *data, const struct orlop_reply *reply)
  * the same, which must not take the container's. */
 static void mount_volume(struct call *call, json_t *progress, const struct count *count)
 {
-    AUTO_FREE char *user = text_format("a container (mount %.12s)", id_of(call));
+    AUTO_FREE char *user = text_format("container mount %.12s", id_of(call));
     call->path = count->prefix ? text_format("%s%" PRId64, count->prefix, count->last + 1) : NULL;
     call->is_first = !count->last_live;
     if (!user || !call->path) {

@@ -6,7 +6,8 @@
 
 #define LONGEST_STEM 63
 
-/* Its letters and digits in lower case, with one dash for each run of anything else between them. */
+/* Its letters and digits in lower case, with one dash for each run of anything else between them.
+ */
 static struct claim_name stem_of(const char *name)
 {
     struct claim_name stem = {""};

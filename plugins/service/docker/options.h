@@ -7,8 +7,10 @@
 
 #include <orlop/service.h>
 
-/* On a claim that an engine made: the engine's name for it. Only such a claim may it remove. */
+/* On a claim that an engine made: the engine's name for it. */
 #define ANNOTATION_VOLUME "orlop.io/docker-volume"
+/* Which engine that was. Only that one may remove it. */
+#define ANNOTATION_ENGINE "orlop.io/docker-engine"
 /* "true" lends another claim to the engines, and "false" hides one that they made. */
 #define ANNOTATION_VISIBLE "orlop.io/docker-visible"
 

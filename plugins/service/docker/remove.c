@@ -1,4 +1,5 @@
-/* Remove: deletes a claim that an engine made, once the kernel has shown that nothing uses it.
+/* Remove: deletes a claim that the same engine made, once the kernel has shown that nothing uses
+ * it.
  *
  * An engine knows only its own containers, and may have left mounts behind in a crash. And a claim
  * that is deleted while in use would lose its data later, when nobody expects it. */
@@ -88,7 +89,8 @@ static void remove_if_free(struct call *call, json_t *progress)
                   json_text_of(other, "path"));
     } else if (path && text_equal(json_text_at(progress, "volume.form"), "directory")) {
         /* A folder has no device whose release would prove anything. */
-        call_fail(call, "it may be in use, so it is kept: if no container has it, run \"umount %s\"",
+        call_fail(call,
+                  "it may be in use, so it is kept: if no container has it, run \"umount %s\"",
                   path);
     } else if (path) {
         json_decref(call->mounts);
@@ -121,6 +123,9 @@ void serve_remove(struct call *call)
                   "no engine made the claim %s, so it is kept: hide it with \"orlop set %s "
                   "--docker off\", or delete it with \"orlop delete pvc %s\"",
                   name, name, name);
+    else if (!text_equal(object_annotation(claim, ANNOTATION_ENGINE), call->engine->name))
+        call_fail(call, "%s did not make it, so it is kept: remove it with the engine that did, or with "
+                  "\"orlop delete pvc %s\"", call->engine->name, name);
     else if (!text_equal(text_or(object_annotation(claim, ANNOTATION_PROTECT), "false"), "false"))
         call_fail(call, "it is protected: to remove it, first run \"orlop set %s --protect off\"",
                   name);
