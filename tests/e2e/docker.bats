@@ -23,15 +23,27 @@ start() {
   faulty_start --set "plugins.docker.socket=$PLUGIN" --set "plugins.docker.podman_socket=$PLUGIN.2"
 }
 
-# post METHOD BODY [CURL-OPTION...]: it exits with 22 after an error, and with 28 after a timeout.
+# post METHOD BODY: it exits with 22 after an error, and with 52 if the agent hangs up.
 post() {
   curl -s --fail-with-body --max-time 60 --unix-socket "$PLUGIN" "http://plugin/VolumeDriver.$1" \
-    --data-binary "$2" "${@:3}"
+    --data-binary "$2"
 }
 
-# ask METHOD NAME [ID [CURL-OPTION...]]
+# ask METHOD NAME [ID]
 ask() {
-  post "$1" "{\"Name\": \"$2\", \"ID\": \"${3:-}\"}" "${@:4}"
+  post "$1" "{\"Name\": \"$2\", \"ID\": \"${3:-}\"}"
+}
+
+# hang_up_in SLOT METHOD BODY: leaves while that call of the pool hangs, which it does until "mend".
+hang_up_in() {
+  local before caller
+  before=$(calls "$1")
+  fault "$1.before" hang
+  curl -s --unix-socket "$PLUGIN" "http://plugin/VolumeDriver.$2" -d "$3" 3>&- &
+  caller=$!
+  await called "$1" $((before + 1))
+  kill "$caller"
+  wait "$caller" || true
 }
 
 # request_for NAME KEY=VALUE...
@@ -350,19 +362,13 @@ END
 }
 
 @test "work goes on after the engine hangs up, a repeated call joins it, and nothing stays mounted" {
-  fault format.before hang
-  run -28 post Create "$(request_for db class=small size=32Mi owner=70)" --max-time 0.5
-  await called format 1
+  hang_up_in format Create "$(request_for db class=small size=32Mi owner=70)"
   ask Get db
   mend
   small db
   equals "$(calls create) $(calls format)" '1 1'
 
-  fault attach.before hang
-  local attached
-  attached=$(calls attach)
-  run -28 ask Mount db a --max-time 0.5
-  await called attach $((attached + 1))
+  hang_up_in attach Mount '{"Name": "db", "ID": "a"}'
   mend
   equals "$(stat -c %u "$(mounted db b)")" 70
   ask Unmount db b

@@ -72,7 +72,7 @@ power_off() {
 }
 
 inside() {
-  nsenter --target "$machine" --mount --net --pid --wd="$PWD" env -i "HOME=$SANDBOX_ROOT/home" \
+  nsenter --target "$machine" --mount --net --pid env -i -C "$PWD" "HOME=$SANDBOX_ROOT/home" \
     "PATH=$ENGINES:/usr/sbin:/usr/bin:/sbin:/bin" DOCKER_HOST=unix:///run/docker.sock "$@" 3>&-
 }
 
@@ -155,7 +155,7 @@ serves_two() {
   start
   # Each part waits for room, since the speed of growth is for the benchmarks to measure.
   # shellcheck disable=SC2016 # for the container's shell
-  "$1" exec second sh -ec 'for part in 1 2 3 4 5 6; do
+  "$1" exec second busybox timeout 120 sh -ec 'for part in 1 2 3 4 5 6; do
       until [ $(($(busybox stat -f -c "%a * %S" /data))) -gt 100000000 ]; do sleep 0.1; done
       dd if=/dev/zero of=/data/$part bs=1M count=60; done'
   (($(size_mib "$path") > 360))

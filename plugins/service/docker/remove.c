@@ -124,8 +124,10 @@ void serve_remove(struct call *call)
                   "--docker off\", or delete it with \"orlop delete pvc %s\"",
                   name, name, name);
     else if (!text_equal(object_annotation(claim, ANNOTATION_ENGINE), call->engine->name))
-        call_fail(call, "%s did not make it, so it is kept: remove it with the engine that did, or with "
-                  "\"orlop delete pvc %s\"", call->engine->name, name);
+        call_fail(call,
+                  "%s did not make it, so it is kept: remove it with the engine that did, or with "
+                  "\"orlop delete pvc %s\"",
+                  call->engine->name, name);
     else if (!text_equal(text_or(object_annotation(claim, ANNOTATION_PROTECT), "false"), "false"))
         call_fail(call, "it is protected: to remove it, first run \"orlop set %s --protect off\"",
                   name);
