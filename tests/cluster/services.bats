@@ -30,3 +30,11 @@ setup() {
 @test "in a cluster, a service adds a class parameter, and fills claims from its kind" {
   the_parameter_and_the_source_work
 }
+
+@test "in a cluster, the docker service refuses to start" {
+  agent_stop
+  run -1 timeout 60 orlopd -c /dev/null --state-dir "$STATE" --socket "$ORLOP_SOCKET" \
+    --set "plugins.kubernetes.kubeconfig=$KUBECONFIG" --set "plugins.docker.socket=$SANDBOX/d.sock"
+  says 'tenants could put their claims'
+  [[ ! -e $SANDBOX/d.sock ]]
+}
