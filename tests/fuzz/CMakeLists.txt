@@ -44,6 +44,8 @@ orlop_add_fuzzer(cgroup SOURCES ${cgroup} LIBRARIES fuzzing_scratch)
 orlop_add_fuzzer(criterion SOURCES ${core}/programs/orlop/criterion.c ${support}/schema/selector.c
                  ${support}/schema/names.c)
 orlop_add_fuzzer(cron SOURCES ${cron} LIBRARIES fuzzing_schedule)
+orlop_add_fuzzer(docker SOURCES ${plugins}/service/docker/names.c
+                 ${plugins}/service/docker/options.c ${support}/schema/names.c)
 orlop_add_fuzzer(grpc)
 orlop_add_fuzzer(quantity)
 orlop_add_fuzzer(record SOURCES ${core}/node/record.c ${core}/base/error.c

@@ -14,15 +14,24 @@ teardown() {
   lvm_end
 }
 
+skips_only_what_it_lacks() {
+  equals "$(sed -n 's/.*# skip //p' <<<"$output" | sort -u)" "it has no claims
+it has no grow, or no expand
+it has no modify
+it has no reach
+it has no usage
+its volumes stay on one node"
+}
+
 @test "thick volumes keep the contract" {
   run -0 contract optional/lvm.so set:volume_group=vg0 mode:raw
-  equals "$(grep -c skip <<<"$output")" 3 # it has no claims, usage or grow
+  skips_only_what_it_lacks
 }
 
 @test "thin volumes keep the contract" {
   lvcreate -qq --thinpool pool --size 100M vg0
   run -0 contract optional/lvm.so set:volume_group=vg0 set:thin_pool=pool parameter:thin=true
-  equals "$(grep -c skip <<<"$output")" 3 # it has no claims, usage or grow
+  skips_only_what_it_lacks
 }
 
 @test "a raw volume shows no former data, neither when it is new nor when it has grown" {
