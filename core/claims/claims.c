@@ -4,6 +4,8 @@
 #include "claims/sharing.h"
 #include "claims/sources.h"
 #include "claims/warden.h"
+#include "node/pools.h"
+#include "support/kube/quantity.h"
 
 static bool passes_volume(void *data, json_t *pv)
 {
@@ -75,8 +77,30 @@ static void tell_health(struct claims *claims, const struct volume *seen)
                       volume->health.reason, volume->health.message);
         return;
     }
-    recorder_note(claims->recorder, subject, 0, "VolumeHealthy", "The volume is healthy again");
-    claims_retry(claims, object_namespace(subject), object_name(subject));
+    bool mended = volume->health.has_failed;
+    volume->health.has_failed = false;
+    recorder_note_end(claims->recorder, subject, mended ? 0 : ORLOP_EVENT_UNRECORDED,
+                      volume->health.in_doubt ? NULL : "VolumeUnhealthy", "VolumeHealthy",
+                      "The volume is healthy again");
+    if (mended)
+        claims_retry(claims, object_namespace(subject), object_name(subject));
+}
+
+static void tell_room(void *data, const struct pool_room *room)
+{
+    struct claims *claims = data;
+    json_auto_t *pool =
+        json_pack("{s:s, s:{s:s}}", "kind", KIND_POOL, "metadata", "name", room->name);
+    struct quantity_text left = quantity_approximate(room->free_bytes);
+    struct quantity_text size = quantity_approximate(room->size_bytes);
+    if (room->is_low)
+        recorder_note(claims->recorder, pool, ORLOP_EVENT_WARNING, "PoolNearlyFull",
+                      "The pool has %s free of %s. Make room, or its volumes will stop growing",
+                      left.text, size.text);
+    else
+        recorder_note_end(claims->recorder, pool, room->was_low ? 0 : ORLOP_EVENT_UNRECORDED,
+                          "PoolNearlyFull", "PoolHasRoom", "The pool has %s free of %s", left.text,
+                          size.text);
 }
 
 static void resync(void *data)
@@ -243,6 +267,7 @@ static orlop_status begin(struct claims *claims, struct admission *admission, st
         warden_open(claims);
     }
     node_observe(claims->node, &claims->observer);
+    pools_observe(claims->node->pools, tell_room, claims);
     orlop_status status = claims->shared ? leads_open(claims, error) : ORLOP_OK;
     if (status == ORLOP_OK && map_count(&claims->leads) > 0)
         status = attachments_open(claims, error);

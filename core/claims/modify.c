@@ -131,8 +131,9 @@ static void on_end_marked(void *data, const struct reply *reply)
 {
     struct attempt *attempt = data;
     if (reply->status == ORLOP_OK)
-        recorder_note(attempt->task->claims->recorder, reply->body, 0, "VolumeModifySuccessful",
-                      "The volume has the attributes of the class %s", attempt->class_name);
+        recorder_note_end(attempt->task->claims->recorder, reply->body, 0, "VolumeModifyFailed",
+                          "VolumeModifySuccessful", "The volume has the attributes of the class %s",
+                          attempt->class_name);
     finish(attempt, reply->status, reply->message);
 }
 

@@ -43,9 +43,10 @@ static void on_pv_created(void *data, const struct reply *reply)
     struct recorder *recorder = task->claims->recorder;
     const struct volume *volume = node_volume(task->claims->node, pv_handle(reply->body));
     if (reply->status == ORLOP_OK && claim && volume) {
-        recorder_note(recorder, claim, 0, "ProvisioningSucceeded",
-                      "Successfully provisioned volume %s, of %s in the pool %s", volume->record.id,
-                      quantity_approximate(volume->record.bytes).text, volume->record.pool);
+        recorder_note_end(recorder, claim, 0, FAILED, "ProvisioningSucceeded",
+                          "Successfully provisioned volume %s, of %s in the pool %s",
+                          volume->record.id, quantity_approximate(volume->record.bytes).text,
+                          volume->record.pool);
         json_auto_t *class = class_of(task->claims, claim);
         unsupported_warn_of_class(task->claims, claim, class);
         if (volume->warning)

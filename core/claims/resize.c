@@ -34,10 +34,10 @@ static void announce(struct task *task, json_t *claim)
                       text_or(volume->growing.message, "it cannot grow while it is mounted"));
         break;
     case RESIZE_MARK_FINISHED:
-        recorder_note(recorder, claim, 0,
-                      volume_has_node_phase(volume) ? "FileSystemResizeSuccessful"
-                                                    : "VolumeResizeSuccessful",
-                      "The volume has grown to %s", size.text);
+        recorder_note_end(recorder, claim, 0, FAILED ",FileSystemResizeFailed",
+                          volume_has_node_phase(volume) ? "FileSystemResizeSuccessful"
+                                                        : "VolumeResizeSuccessful",
+                          "The volume has grown to %s", size.text);
         break;
     default:
         break;

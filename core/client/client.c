@@ -207,6 +207,7 @@ static const struct orlop_api api = {
     .volume_admit = api_volume_admit,
     .volume_secrets = api_volume_secrets,
     .snapshot_place = api_snapshot_place,
+    .event_watch = api_event_watch,
 };
 
 static struct client *client_new(struct orlop_agent *agent, const char *name,

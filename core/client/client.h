@@ -82,6 +82,7 @@ API_SLOT(object_watch_some);
 API_SLOT(object_get);
 API_SLOT(object_request);
 API_SLOT(event);
+API_SLOT(event_watch);
 API_SLOT(add_validator);
 API_SLOT(add_explainer);
 API_SLOT(add_source);

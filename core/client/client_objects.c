@@ -112,8 +112,19 @@ void api_event(const struct orlop_client *public, const struct orlop_event *give
     struct client *client = client_of(public);
     struct orlop_event event;
     sized_copy(&event, sizeof(event), given);
+    event.size = sizeof(event);
     if (client_check(client, client->agent->claims) == ORLOP_OK)
         recorder_add(&client->agent->recorder, &event);
+}
+
+orlop_status api_event_watch(const struct orlop_client *public, orlop_event_fn *heard, void *data)
+{
+    struct client *client = client_of(public);
+    orlop_status status = heard ? client_check(client, client->agent->claims)
+                                : fail(&client->error, ORLOP_INVALID, "a watch needs a function");
+    if (status == ORLOP_OK && !recorder_watch(&client->agent->recorder, heard, data))
+        return fail_memory(&client->error);
+    return status;
 }
 
 orlop_status api_add_validator(const struct orlop_client *public, const char *kind,

@@ -82,13 +82,18 @@ static void set_verdict(struct volume *volume, const struct verdict *verdict)
     if (!text_replace(&health->message, verdict->message) ||
         !text_replace(&health->reason, verdict->reason))
         return;
-    if (changed || reworded || health->awaited)
+    bool cleared = health->in_doubt && !verdict->reason && !volume->restoring &&
+                   (volume->staged == PRESENT || volume->record.form == FORM_BLOCK);
+    if (changed || reworded || cleared || health->awaited)
         reconciler_wake(volume);
     health->broken = verdict->broken;
     health->awaited = false;
+    health->in_doubt = verdict->reason ? health->in_doubt || volume->staged != ABSENT
+                                       : health->in_doubt && !cleared;
+    health->changes += changed || cleared;
     if (!changed)
         return;
-    health->changes++;
+    health->has_failed = true;
     log_write(&volume->node->runtime->log, verdict->reason ? ORLOP_LOG_WARNING : ORLOP_LOG_INFO,
               "node", "%s: %s", volume->record.id,
               text_or(verdict->message, "it is healthy again"));

@@ -13,12 +13,20 @@ struct asker {
     void *data;
 };
 
+enum room {
+    ROOM_UNKNOWN,
+    ROOM_LOW,
+    ROOM_ENOUGH
+};
+
 /* One pool. It runs one survey at a time, so that a hung one takes one worker. */
 struct watched {
     struct node *node;
     struct instance *instance;
     /* struct readings, by the name of the space. */
     struct map histories;
+    /* enum room, by the same. */
+    struct map rooms;
     /* struct asker: those who wait for the next survey. */
     struct map askers;
     /* When the running survey began, or 0. */
@@ -30,6 +38,8 @@ struct pools {
     struct timer *timer;
     /* struct watched, by name. */
     struct map watched;
+    pools_room_fn *room_changed;
+    void *room_data;
 };
 
 /* One survey of a pool. */
@@ -92,6 +102,49 @@ static void note_free_space(struct watched *watched, json_t *spaces)
     }
 }
 
+/* Low is less than a tenth, and lasts until there is an eighth. */
+static void judge_room(struct watched *watched, const char *space, json_t *figures)
+{
+    int64_t free_bytes = json_integer_at(figures, "freeBytes", -1);
+    int64_t size_bytes = json_integer_at(figures, "sizeBytes", 0);
+    enum room now = free_bytes < size_bytes / 10 ? ROOM_LOW : ROOM_ENOUGH;
+    if (free_bytes < 0 || size_bytes <= 0 || (now == ROOM_ENOUGH && free_bytes < size_bytes / 8))
+        return;
+    enum room *room = map_get(&watched->rooms, space);
+    if (!room && (room = calloc(1, sizeof(*room))) && !map_put(&watched->rooms, space, room))
+        free(TAKE(room));
+    const struct pools *pools = watched->node->pools;
+    AUTO_FREE char *name =
+        text_format("%s%s%s", watched->instance->context.name, *space ? "." : "", space);
+    if (!room || *room == now || !name || !pools->room_changed || watched->node->runtime->stopping)
+        return;
+    pools->room_changed(pools->room_data,
+                        &(struct pool_room){name, (uint64_t)free_bytes, (uint64_t)size_bytes,
+                                            now == ROOM_LOW, *room == ROOM_LOW});
+    *room = now;
+}
+
+static void judge_rooms(struct watched *watched, json_t *spaces)
+{
+    const char *name = NULL;
+    json_t *figures = NULL;
+    json_object_foreach (spaces, name, figures) {
+        /* Further spaces are cut from the first, and often take all of it. */
+        if (*name || json_object_size(spaces) == 1)
+            judge_room(watched, name, figures);
+    }
+}
+
+static bool is_low(const struct watched *watched)
+{
+    const enum room *room = NULL;
+    map_foreach (&watched->rooms, room) {
+        if (*room == ROOM_LOW)
+            return true;
+    }
+    return false;
+}
+
 static void consider_trims(struct node *node, const struct round *round)
 {
     const char *id = NULL;
@@ -119,6 +172,7 @@ static void on_surveyed(struct work *work)
     /* Only the surveys that nobody asked for are evenly spaced. */
     if (map_count(&round->askers) == 0) {
         note_free_space(watched, round->survey.spaces);
+        judge_rooms(watched, round->survey.spaces);
         consider_trims(watched->node, round);
     }
     const struct asker *asker = NULL;
@@ -211,22 +265,37 @@ orlop_status pools_ask(struct pools *pools, const char *name, pools_done_fn *don
     return ORLOP_OK;
 }
 
+static void start_if_idle(struct watched *watched)
+{
+    struct round *round = watched->since ? NULL : malloc(sizeof(*round));
+    if (round)
+        start(watched, round);
+}
+
 static void survey_all(void *data)
 {
     struct pools *pools = data;
     if (pools->node->runtime->stopping)
         return;
+    struct watched *watched = NULL;
     const struct volume *volume = NULL;
     map_foreach (&pools->node->volumes, volume) {
-        struct watched *watched = NULL;
         struct error ignored;
-        if (watch(pools, volume->record.pool, &watched, &ignored) != ORLOP_OK || watched->since)
-            continue;
-        struct round *round = malloc(sizeof(*round));
-        if (round)
-            start(watched, round);
+        if (watch(pools, volume->record.pool, &watched, &ignored) == ORLOP_OK)
+            start_if_idle(watched);
+    }
+    /* The room may have been made by deleting its last volume. */
+    map_foreach (&pools->watched, watched) {
+        if (is_low(watched))
+            start_if_idle(watched);
     }
     timer_set(pools->timer, pools->node->runtime->pool_interval);
+}
+
+void pools_observe(struct pools *pools, pools_room_fn *changed, void *data)
+{
+    pools->room_changed = changed;
+    pools->room_data = data;
 }
 
 json_t *pools_names(const struct node *node)
@@ -261,6 +330,7 @@ static void watched_free(void *data)
 {
     struct watched *watched = data;
     map_clear(&watched->histories, free);
+    map_clear(&watched->rooms, free);
     free(watched);
 }
 

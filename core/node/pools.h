@@ -12,6 +12,20 @@ struct pools *pools_new(struct node *node);
 /* Once no worker runs. Takes NULL. */
 void pools_free(struct pools *pools);
 
+/* What a regular survey has found. */
+struct pool_room {
+    /* As in `orlop get pools`. */
+    const char *name;
+    uint64_t free_bytes;
+    uint64_t size_bytes;
+    bool is_low;
+    bool was_low;
+};
+
+typedef void pools_room_fn(void *data, const struct pool_room *room);
+/* `changed` is called once it is known whether a pool is low on room, and when that changes. */
+void pools_observe(struct pools *pools, pools_room_fn *changed, void *data);
+
 /* A new object whose keys are the pools: each instance that makes volumes, even if it failed to
  * start, and whatever a volume's record names. */
 json_t *pools_names(const struct node *node);

@@ -73,7 +73,7 @@ orlop_status volume_from_json(struct volume *volume, json_t *json, struct error 
     }
     const struct record *record = &volume->record;
     volume->maybe_created = true;
-    volume->restoring = true;
+    volume->restoring = volume->health.in_doubt = true;
     volume->cut_left = volume->maybe_frozen = record->cutting;
     volume->attached = record->used && record->phase == PHASE_READY ? MAYBE : ABSENT;
     volume->staged = record->form == FORM_BLOCK ? ABSENT : volume->attached;

@@ -127,8 +127,13 @@ struct health {
     char *reason;
     char *message;
     bool broken;
-    /* Rises with each change of the reason. */
+    /* Rises with each change of the reason, and when `in_doubt` ends. */
     unsigned changes;
+    /* It was unhealthy while mounted, or may have been in the last run of the agent; and no check
+     * has seen it mounted since. Until one does, no verdict says that its filesystem is sound. */
+    bool in_doubt;
+    /* It has been unhealthy. Whoever tells of its recovery resets this. */
+    bool has_failed;
     /* The verdict may be out of date, and another is on its way. */
     bool awaited;
     /* When the check that runs now began, or 0. */

@@ -1,5 +1,6 @@
 #include "objects/events.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 #define MOST_RECENT 512
@@ -14,9 +15,21 @@ struct series {
     int64_t last_time;
 };
 
+struct listener {
+    orlop_event_fn *heard;
+    void *data;
+};
+
 void recorder_clear(struct recorder *recorder)
 {
     map_clear(&recorder->recent, free);
+    map_clear(&recorder->listeners, free);
+}
+
+bool recorder_watch(struct recorder *recorder, orlop_event_fn *heard, void *data)
+{
+    return map_append(&recorder->listeners, &(struct listener){heard, data},
+                      sizeof(struct listener));
 }
 
 /* The series that the event belongs to, made the newest; or NULL. */
@@ -78,15 +91,13 @@ static void on_written(void *data, const struct reply *reply)
         log_write(&recorder->runtime->log, ORLOP_LOG_WARNING, "events", "%s", reply->message);
     /* The failure may mean that an Event whose count we raise is gone, so forget them all. */
     if (reply->status != ORLOP_OK)
-        recorder_clear(recorder);
+        map_clear(&recorder->recent, free);
 }
 
-void recorder_add(struct recorder *recorder, const struct orlop_event *event)
+static void write_event(struct recorder *recorder, const struct orlop_event *event,
+                        const struct orlop_kind *kind)
 {
-    const struct orlop_kind *kind = objects_kind(recorder->objects, event->kind);
-    const struct series *series = kind && event->name && event->reason && event->message
-                                      ? continue_series(recorder, event)
-                                      : NULL;
+    const struct series *series = continue_series(recorder, event);
     if (!series)
         return;
     bool first = series->count == 1;
@@ -99,10 +110,13 @@ void recorder_add(struct recorder *recorder, const struct orlop_event *event)
               object_key(event->namespace_name, event->name).text, event->reason, event->message);
 
     size_t kept = MIN(strlen(event->name), 200);
-    while (kept > 1 && strchr(".-", event->name[kept - 1]))
+    while (kept > 1 && strchr(".-_", event->name[kept - 1]))
         kept--;
     char name[256];
     snprintf(name, sizeof(name), "%.*s.%" PRIx64, (int)kept, event->name, (uint64_t)series->serial);
+    /* A pool's name need not be fit for an object. */
+    for (char *at = name; *at; at++)
+        *at = *at == '.' ? '.' : isalnum((unsigned char)*at) ? (char)tolower(*at) : '-';
     struct timestamp_text now = timestamp_format(clock_wall());
     json_auto_t *body = first ? build_event(recorder, event, kind, name, now.text)
                               : json_pack("{s:I, s:s}", "count", (json_int_t)series->count,
@@ -117,20 +131,55 @@ void recorder_add(struct recorder *recorder, const struct orlop_event *event)
     objects_request(recorder->objects, &request, on_written, recorder, &ignored);
 }
 
+void recorder_add(struct recorder *recorder, const struct orlop_event *event)
+{
+    static const struct orlop_kind pool = {.name = KIND_POOL, .api_version = API_POOL};
+    const struct orlop_kind *kind =
+        text_equal(event->kind, KIND_POOL) ? &pool : objects_kind(recorder->objects, event->kind);
+    if (!kind || !event->name || !event->reason || !event->message)
+        return;
+    if (!(event->flags & ORLOP_EVENT_UNRECORDED))
+        write_event(recorder, event, kind);
+    const struct listener *listener = NULL;
+    map_foreach (&recorder->listeners, listener) {
+        if (!recorder->runtime->stopping)
+            listener->heard(listener->data, event);
+    }
+}
+
+static void note(struct recorder *recorder, json_t *object, struct orlop_event event,
+                 const char *format, va_list arguments) ORLOP_PRINTF(4, 0);
+
+static void note(struct recorder *recorder, json_t *object, struct orlop_event event,
+                 const char *format, va_list arguments)
+{
+    struct error message;
+    error_vset(&message, format, arguments);
+    event.size = sizeof(event);
+    event.kind = json_text_at(object, "kind");
+    event.namespace_name = object_namespace(object);
+    event.name = object_name(object);
+    event.uid = object_uid(object);
+    event.message = message.text;
+    recorder_add(recorder, &event);
+}
+
 void recorder_note(struct recorder *recorder, json_t *object, uint32_t flags, const char *reason,
                    const char *format, ...)
 {
-    struct error message;
     va_list arguments;
     va_start(arguments, format);
-    error_vset(&message, format, arguments);
+    note(recorder, object, (struct orlop_event){.flags = flags, .reason = reason}, format,
+         arguments);
     va_end(arguments);
-    recorder_add(recorder, &(struct orlop_event){.size = sizeof(struct orlop_event),
-                                                 .flags = flags,
-                                                 .kind = json_text_at(object, "kind"),
-                                                 .namespace_name = object_namespace(object),
-                                                 .name = object_name(object),
-                                                 .uid = object_uid(object),
-                                                 .reason = reason,
-                                                 .message = message.text});
+}
+
+void recorder_note_end(struct recorder *recorder, json_t *object, uint32_t flags, const char *ends,
+                       const char *reason, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    note(recorder, object, (struct orlop_event){.flags = flags, .reason = reason, .ends = ends},
+         format, arguments);
+    va_end(arguments);
 }

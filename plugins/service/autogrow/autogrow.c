@@ -33,8 +33,8 @@ bool volume_is_growing(const struct volume *volume, const struct claim *claim)
     return claim->request > volume_size(volume, claim) || volume->flags & ORLOP_INFO_GROWTH_PENDING;
 }
 
-void claim_event(const struct autogrow *autogrow, const struct claim *claim, uint32_t flags,
-                 const char *reason, const char *message)
+void claim_event_ending(const struct autogrow *autogrow, const struct claim *claim, uint32_t flags,
+                        const char *ends, const char *reason, const char *message)
 {
     struct orlop_event event = {.size = sizeof(event),
                                 .flags = flags,
@@ -44,8 +44,15 @@ void claim_event(const struct autogrow *autogrow, const struct claim *claim, uin
                                 .uid = claim->uid,
                                 .reason = reason,
                                 .message = message,
-                                .component = autogrow->context->name};
+                                .component = autogrow->context->name,
+                                .ends = ends};
     autogrow->api->event(autogrow->client, &event);
+}
+
+void claim_event(const struct autogrow *autogrow, const struct claim *claim, uint32_t flags,
+                 const char *reason, const char *message)
+{
+    claim_event_ending(autogrow, claim, flags, NULL, reason, message);
 }
 
 json_t *claim_class(const struct autogrow *autogrow, json_t *claim)
@@ -138,6 +145,9 @@ static void read_policy(const struct autogrow *autogrow, struct claim *claim, js
     uint64_t hash = problem.severity == POLICY_FINE ? 0 : text_hash(problem.text);
     if (hash && hash != claim->problem_hash)
         claim_event(autogrow, claim, ORLOP_EVENT_WARNING, "InvalidGrowthPolicy", problem.text);
+    else if (!hash)
+        claim_event_ending(autogrow, claim, ORLOP_EVENT_UNRECORDED, "InvalidGrowthPolicy",
+                           "ValidGrowthPolicy", "Its growth settings are valid");
     claim->problem_hash = hash;
 }
 

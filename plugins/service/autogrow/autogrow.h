@@ -41,6 +41,15 @@ enum obstacle {
     OBSTACLE_COUNT
 };
 
+/* What the last event said of a volume's room to grow. */
+enum told {
+    TOLD_NOTHING,
+    TOLD_BLOCKED,
+    /* The same obstacle came back, which is not recorded again. */
+    TOLD_BLOCKED_AGAIN,
+    TOLD_ROOM
+};
+
 enum wire {
     WIRE_OFF,
     WIRE_ARMING,
@@ -61,6 +70,7 @@ struct growth {
     enum obstacle obstacle;
     /* Of the last warning, which is not repeated. */
     uint64_t warning_hash;
+    enum told told;
     unsigned failures;
     int64_t retry_at;
     int64_t follow_at;
@@ -144,6 +154,9 @@ bool volume_is_growing(const struct volume *volume, const struct claim *claim);
 void claim_update(struct autogrow *autogrow, const char *json);
 void claim_event(const struct autogrow *autogrow, const struct claim *claim, uint32_t flags,
                  const char *reason, const char *message);
+/* The same for one that `ends` warnings, as in struct orlop_event. */
+void claim_event_ending(const struct autogrow *autogrow, const struct claim *claim, uint32_t flags,
+                        const char *ends, const char *reason, const char *message);
 /* The class that a claim names, from the cache, as a new value; or NULL. */
 json_t *claim_class(const struct autogrow *autogrow, json_t *claim);
 

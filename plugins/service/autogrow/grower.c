@@ -60,7 +60,7 @@ static struct quantity_text exact(uint64_t bytes)
     return quantity_format((int64_t)bytes);
 }
 
-/* Warns once for each obstacle at each size, however often usage crosses the threshold. */
+/* Records one warning for each obstacle at each size, however often usage crosses the threshold. */
 static void block(struct autogrow *autogrow, struct volume *volume, const struct claim *claim,
                   enum obstacle kind, const char *detail)
 {
@@ -71,13 +71,33 @@ static void block(struct autogrow *autogrow, struct volume *volume, const struct
     uint64_t size = volume_size(volume, claim);
     uint64_t hash = text_hash(reasons[kind]) ^ size;
     volume->growth.obstacle = kind;
-    if (hash == volume->growth.warning_hash)
+    bool again = hash == volume->growth.warning_hash;
+    if (again && volume->growth.told != TOLD_ROOM)
         return;
     volume->growth.warning_hash = hash;
+    volume->growth.told = again ? TOLD_BLOCKED_AGAIN : TOLD_BLOCKED;
     char message[768];
     snprintf(message, sizeof(message), "The volume cannot grow past %s: %s", exact(size).text,
              detail);
-    claim_event(autogrow, claim, ORLOP_EVENT_WARNING, reasons[kind], message);
+    claim_event(autogrow, claim, ORLOP_EVENT_WARNING | (again ? ORLOP_EVENT_UNRECORDED : 0),
+                reasons[kind], message);
+}
+
+/* A sample has shown that the volume need not grow. */
+static void unblock(struct autogrow *autogrow, struct volume *volume, const struct claim *claim)
+{
+    struct growth *growth = &volume->growth;
+    growth->obstacle = OBSTACLE_NONE;
+    if (growth->told == TOLD_ROOM)
+        return;
+    char message[128];
+    snprintf(message, sizeof(message), "The volume has room again: %s of %s is free",
+             quantity_approximate(volume->history.space.available).text,
+             quantity_approximate(volume->history.space.total).text);
+    claim_event_ending(autogrow, claim, growth->told == TOLD_BLOCKED ? 0 : ORLOP_EVENT_UNRECORDED,
+                       "GrowthLimitReached,GrowthPoolExhausted,GrowthRefused,GrowthIneffective",
+                       "VolumeHasRoom", message);
+    growth->told = TOLD_ROOM;
 }
 
 static void retry_later(struct growth *growth, int64_t longest)
@@ -326,7 +346,7 @@ void grower_consider(struct autogrow *autogrow, struct volume *volume, const str
     struct decision decision =
         decide_growth(&policy, &volume->history, size, grower_horizon(autogrow, volume));
     if (decision.cause == CAUSE_NONE) {
-        growth->obstacle = OBSTACLE_NONE;
+        unblock(autogrow, volume, claim);
         return;
     }
 

@@ -86,7 +86,8 @@ static void report_departures(const struct action *action)
     json_array_foreach (listed, i, reference) {
         const struct child *child = entry_find_child(action->entry, json_text_at(reference, "uid"));
         if (child && child->outcome != JOB_UNFINISHED)
-            report_event(action->entry, child->outcome == JOB_FAILED ? ORLOP_EVENT_WARNING : 0,
+            report_event(action->entry,
+                         child->outcome == JOB_FAILED ? ORLOP_EVENT_WARNING | ORLOP_EVENT_MINOR : 0,
                          "SawCompletedJob", "Saw completed job: %s, condition: %s", child->name,
                          child->outcome == JOB_COMPLETE ? "Complete" : "Failed");
         else if (child && child->gone && !child->dismissed)

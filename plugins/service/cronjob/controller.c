@@ -357,6 +357,7 @@ static void examine(struct entry *entry, json_t *cronjob, int64_t now)
     AUTO_FREE char *problem = status == ORLOP_OK ? NULL : strdup(client->api->error(client));
     report_slots(entry, &situation, problem);
     report_figures(entry, &situation);
+    report_standing(entry, &situation);
     problems_note_claims(entry, cronjob);
     /* A zone file may be missing only for a while. */
     take_step(entry, &situation, status == ORLOP_OK ? AGENDA_NEVER : now + LONGEST_RETRY);

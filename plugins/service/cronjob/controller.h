@@ -78,6 +78,8 @@ struct entry {
     struct buffer claims;
     /* That of the Job which was last seen to end. */
     enum job_outcome newest_outcome;
+    /* When the Job failed that was reported last, until one succeeds; or 0. */
+    int64_t told_failure;
     struct figures figures;
 };
 
@@ -108,9 +110,13 @@ void report_event(const struct entry *entry, uint32_t flags, const char *reason,
 /* Reports what keeps slots from running. `problem` says why there are no slots, or is NULL. */
 void report_slots(struct entry *entry, const struct situation *situation, const char *problem);
 void report_figures(struct entry *entry, const struct situation *situation);
+/* After those two: tells whether its Jobs are failing, and which warnings are over. */
+void report_standing(struct entry *entry, const struct situation *situation);
 
 /* False if nothing is wrong. */
 bool problem_find(const struct entry *entry, struct problem *problem);
+/* False unless the Job that ended last has failed. */
+bool problem_is_failing(const struct entry *entry, struct problem *problem);
 void problems_note_claims(struct entry *entry, json_t *cronjob);
 orlop_doctor_fn problems_examine;
 

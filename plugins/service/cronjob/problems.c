@@ -56,7 +56,7 @@ static bool is_refused(const struct entry *entry, struct problem *problem)
            advise(problem, "no Job can be made; remove the cause that \"orlop events\" gives");
 }
 
-static bool is_failing(const struct entry *entry, struct problem *problem)
+bool problem_is_failing(const struct entry *entry, struct problem *problem)
 {
     const struct figures *figures = &entry->figures;
     /* Times are in whole seconds. On a tie, the outcome that was seen last decides. */
@@ -86,7 +86,7 @@ static bool is_failing(const struct entry *entry, struct problem *problem)
 bool problem_find(const struct entry *entry, struct problem *problem)
 {
     return lacks_claim(entry, problem) || has_trouble(entry, problem) ||
-           is_refused(entry, problem) || is_failing(entry, problem);
+           is_refused(entry, problem) || problem_is_failing(entry, problem);
 }
 
 void problems_note_claims(struct entry *entry, json_t *cronjob)

@@ -6,14 +6,9 @@
 
 #include <stdarg.h>
 
-void report_event(const struct entry *entry, uint32_t flags, const char *reason, const char *format,
-                  ...)
+static void give_event(const struct entry *entry, uint32_t flags, const char *ends,
+                       const char *reason, const char *message)
 {
-    char message[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof(message), format, arguments);
-    va_end(arguments);
     const struct orlop_client *client = entry->controller->client;
     const struct orlop_event event = {.size = sizeof(event),
                                       .flags = flags,
@@ -23,11 +18,23 @@ void report_event(const struct entry *entry, uint32_t flags, const char *reason,
                                       .uid = strchr(entry->key, '/') + 1,
                                       .reason = reason,
                                       .message = message,
-                                      .component = "cronjob-controller"};
+                                      .component = "cronjob-controller",
+                                      .ends = ends};
     if (*entry->name)
         client->api->event(client, &event);
     else
         orlop_log(client->context, ORLOP_LOG_WARNING, "%s", message);
+}
+
+void report_event(const struct entry *entry, uint32_t flags, const char *reason, const char *format,
+                  ...)
+{
+    char message[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof(message), format, arguments);
+    va_end(arguments);
+    give_event(entry, flags, NULL, reason, message);
 }
 
 /* Of the slots that have come only the newest can run, and that only if it is not too late. */
@@ -153,6 +160,38 @@ void report_figures(struct entry *entry, const struct situation *situation)
         figures->success_due = due.time;
     else
         figures->success_due = status == ORLOP_NOT_FOUND ? 0 : after;
+}
+
+/* It goes by the CronJob's state, which outlasts the agent and its Jobs. The Events that are
+ * recorded say the same already. */
+void report_standing(struct entry *entry, const struct situation *situation)
+{
+    const struct figures *figures = &entry->figures;
+    struct problem problem;
+    if (problem_is_failing(entry, &problem)) {
+        if (entry->told_failure != figures->last_failure)
+            report_event(entry, ORLOP_EVENT_WARNING | ORLOP_EVENT_UNRECORDED, problem.reason,
+                         "%s; %s", problem.message, problem.advice);
+        entry->told_failure = figures->last_failure;
+        return;
+    }
+    /* Within one second, only the run of the agent that saw both knows which came last. */
+    if (!figures->last_success || figures->last_success < entry->told_failure ||
+        (figures->last_success == figures->last_failure && !entry->told_failure))
+        return;
+    entry->told_failure = 0;
+    char message[80];
+    snprintf(message, sizeof(message), "its last Job succeeded at %s",
+             timestamp_format(figures->last_success).text);
+    bool is_on_time = !entry->trouble && slot_fate(situation) == SLOT_NONE &&
+                      figures->last_schedule > entry->given_up &&
+                      figures->last_success >= figures->last_schedule;
+    give_event(entry, ORLOP_EVENT_UNRECORDED,
+               is_on_time ? "Failing,FailedCreate,MissSchedule,TooManyMissedTimes,ClockWentBack,"
+                            "UnparseableSchedule,UnknownTimeZone,InvalidSchedule,"
+                            "UnsupportedSchedule"
+                          : "Failing",
+               "Succeeding", message);
 }
 
 static void collect_entry(const struct entry *entry, struct orlop_metrics *metrics)

@@ -266,8 +266,8 @@ void pod_attended(struct pod *pod, const struct pod_status *status, int socket_f
     bool failed = status->phase == POD_FAILED || status->failures > pod->status.failures;
     pod->status = *status;
     if (failed && !pod->order)
-        run_event(run, ORLOP_EVENT_WARNING, "PodFailed", "Pod %s: %s", pod_name(pod).text,
-                  status->message);
+        run_event(run, ORLOP_EVENT_WARNING | ORLOP_EVENT_MINOR, "PodFailed", "Pod %s: %s",
+                  pod_name(pod).text, status->message);
     if (pod_phase_is_final(status->phase)) {
         disconnect(pod);
         dismiss(pod);

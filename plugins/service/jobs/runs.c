@@ -8,6 +8,8 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
+/* Why a pod cannot start. */
+#define OBSTACLES "FailedScheduling,FailedMount,FailedCreate,FailedBinding"
 #define FIRST_RETRY (100 * ORLOP_MILLISECOND)
 #define LONGEST_RETRY (60 * ORLOP_SECOND)
 
@@ -68,6 +70,14 @@ void runs_note_change(struct jobs *jobs)
         continue;
 }
 
+/* The warnings that an event shows to be over, or NULL. */
+static const char *ended_by(const char *reason)
+{
+    if (text_equal(reason, "SuccessfulCreate"))
+        return OBSTACLES;
+    return text_equal(reason, "Completed") ? OBSTACLES ",FailedUpdate" : NULL;
+}
+
 void run_event(const struct run *run, uint32_t flags, const char *reason, const char *format, ...)
 {
     char message[1024];
@@ -83,7 +93,8 @@ void run_event(const struct run *run, uint32_t flags, const char *reason, const 
                                       .uid = run->uid,
                                       .reason = reason,
                                       .message = message,
-                                      .component = "job-controller"};
+                                      .component = "job-controller",
+                                      .ends = ended_by(reason)};
     if (run->name)
         run->jobs->client->api->event(run->jobs->client, &event);
     else if (flags & ORLOP_EVENT_WARNING)
@@ -106,10 +117,12 @@ static void report_conditions(const struct run *run, json_t *before, json_t *aft
 {
     json_t *failure = job_true_condition(after, "Failed");
     bool suspended = job_true_condition(after, "Suspended");
+    /* A CronJob tells of its Jobs' failures, and of the success that ends them. */
+    uint32_t minor = run->owner ? ORLOP_EVENT_MINOR : 0;
     if (job_outcome(after) == JOB_COMPLETE)
         run_event(run, 0, "Completed", "Job completed");
     else if (failure)
-        run_event(run, ORLOP_EVENT_WARNING, json_text_at(failure, "reason"), "%s",
+        run_event(run, ORLOP_EVENT_WARNING | minor, json_text_at(failure, "reason"), "%s",
                   text_or(json_text_at(failure, "message"), ""));
     else if (suspended != (job_true_condition(before, "Suspended") != NULL))
         run_event(run, 0, suspended ? "Suspended" : "Resumed",

@@ -10,6 +10,8 @@ struct comparison {
     /* Its path is NULL if nothing is wanted. */
     const struct orlop_consumer *wanted;
     bool declared;
+    /* A consumer is not yet as it is wanted. */
+    bool unsettled;
     struct complaint problem;
 };
 
@@ -22,9 +24,22 @@ static void compare(void *data, const struct orlop_consumer *present)
                                present->group == wanted->group && present->mode == wanted->mode;
     else if (!(present->flags & ORLOP_CONSUMER_RELEASED))
         comparison->client->api->consumer_release(comparison->client, present->path, NULL, NULL);
+    comparison->unsettled |=
+        !text_equal(present->path, wanted->path) || present->mounted != ORLOP_PRESENT;
     if (present->problem)
         snprintf(comparison->problem.text, sizeof(comparison->problem.text), "%s",
                  present->problem);
+}
+
+static void give_event(const struct mounts *mounts, const struct orlop_volume_info *volume,
+                       struct orlop_event event)
+{
+    event.size = sizeof(event);
+    event.kind = KIND_CLAIM;
+    event.namespace_name = volume->claim_namespace;
+    event.name = volume->claim_name;
+    event.uid = volume->claim_uid;
+    mounts->client->api->event(mounts->client, &event);
 }
 
 /* Each problem becomes an event once, however often the agent tries again. */
@@ -39,15 +54,9 @@ static void report(struct mounts *mounts, const struct orlop_volume_info *volume
     if (json_equal(json_object_get(mounts->reported, volume->id), text))
         return;
     json_object_set(mounts->reported, volume->id, text);
-    const struct orlop_event event = {.size = sizeof(event),
-                                      .flags = ORLOP_EVENT_WARNING,
-                                      .kind = KIND_CLAIM,
-                                      .namespace_name = volume->claim_namespace,
-                                      .name = volume->claim_name,
-                                      .uid = volume->claim_uid,
-                                      .reason = reason,
-                                      .message = problem};
-    mounts->client->api->event(mounts->client, &event);
+    give_event(
+        mounts, volume,
+        (struct orlop_event){.flags = ORLOP_EVENT_WARNING, .reason = reason, .message = problem});
 }
 
 static void sync_volume(void *data, const struct orlop_volume_info *volume)
@@ -88,6 +97,14 @@ static void sync_volume(void *data, const struct orlop_volume_info *volume)
         client->api->timer_set(mounts->retry, RETRY_DELAY);
     }
     report(mounts, volume, wanted.path ? "FailedMount" : "FailedUnmount", comparison.problem.text);
+    if (!*comparison.problem.text && !comparison.unsettled && (comparison.declared || !wanted.path))
+        give_event(mounts, volume,
+                   (struct orlop_event){
+                       .flags = ORLOP_EVENT_UNRECORDED,
+                       .reason = wanted.path ? "Mounted" : "Unmounted",
+                       .message = wanted.path ? "The volume is mounted"
+                                              : "The volume is to have no mount, and has none",
+                       .ends = "FailedMount,FailedUnmount"});
 }
 
 /* Once the agent has accepted a mount, it says itself how that stands. */

@@ -26,6 +26,8 @@ struct schedule_job {
     unsigned looks;
     /* The last Warning, which is not repeated. */
     char *told;
+    /* There has been a Warning since the last snapshot that was ready. */
+    bool has_warned;
 };
 
 const char *schedule_check(const struct snapshots *service, const char *expression,
@@ -44,8 +46,10 @@ const char *schedule_check(const struct snapshots *service, const char *expressi
 
 static void warn_once(struct schedule_job *own, json_t *claim, const char *reason, const char *text)
 {
-    if (text && !text_equal(own->told, text) && text_replace(&own->told, text))
-        snapshots_event(own->job.service, claim, ORLOP_EVENT_WARNING, reason, "%s", text);
+    if (!text || text_equal(own->told, text) || !text_replace(&own->told, text))
+        return;
+    snapshots_event(own->job.service, claim, ORLOP_EVENT_WARNING, reason, "%s", text);
+    own->has_warned = true;
 }
 
 static int64_t slot_of(json_t *snapshot)
@@ -127,8 +131,34 @@ static int64_t base_of(const struct schedule_job *own, json_t *claim, json_t *it
     return MIN(base, now);
 }
 
-static void rest(struct schedule_job *own, json_t *claim, json_t *awaited)
+/* The warnings are over once the newest slot has its snapshot. */
+static void end_warnings(struct schedule_job *own, json_t *claim, json_t *newest)
 {
+    int64_t slot = slot_of(newest);
+    if (!is_ready(newest) || slot < MAX(own->last, own->since) || slot > clock_wall())
+        return;
+    const struct snapshots *service = own->job.service;
+    AUTO_FREE char *message = text_format("The snapshot %s is ready", object_name(newest));
+    const struct orlop_event event = {.size = sizeof(event),
+                                      .flags = own->has_warned ? 0 : ORLOP_EVENT_UNRECORDED,
+                                      .kind = KIND_CLAIM,
+                                      .namespace_name = object_namespace(claim),
+                                      .name = object_name(claim),
+                                      .uid = object_uid(claim),
+                                      .reason = "SnapshotTaken",
+                                      .message = message,
+                                      .ends =
+                                          "SnapshotMissed,SnapshotFailed,InvalidSnapshotSchedule"};
+    service->api->event(service->client, &event);
+    own->has_warned = false;
+    free(TAKE(own->told));
+}
+
+static void rest(struct schedule_job *own, json_t *claim, json_t *const *snapshots)
+{
+    json_t *awaited = first_awaited(snapshots);
+    if (!awaited && *snapshots)
+        end_warnings(own, claim, *snapshots);
     if (error_of(awaited)) {
         AUTO_FREE char *text =
             text_format("The snapshot %s has failed: %s", object_name(awaited), error_of(awaited));
@@ -148,10 +178,12 @@ static void take_slot(struct schedule_job *own, json_t *claim, const char *label
         job_create(job, build_snapshot(job, name.text, label, slots->newest));
         return;
     }
+    bool is_late = is_known && (slots->count > 1 || clock_wall() - slots->first > GRACE);
+    own->has_warned |= awaited || is_late;
     if (awaited)
         snapshots_event(job->service, claim, ORLOP_EVENT_WARNING, "SnapshotMissed",
                         "A snapshot was left out, since %s is not ready yet", object_name(awaited));
-    else if (is_known && (slots->count > 1 || clock_wall() - slots->first > GRACE))
+    else if (is_late)
         snapshots_event(job->service, claim, ORLOP_EVENT_WARNING, "SnapshotMissed",
                         "The snapshot of %s%s was missed, so one is cut now",
                         timestamp_format(slots->first).text, slots->count > 1 ? " and more" : "");
@@ -189,7 +221,7 @@ static void follow(struct schedule_job *own, json_t *claim, const char *volume)
         take_slot(own, claim, strchr(selector, '=') + 1, &slots, first_awaited(snapshots),
                   is_known);
     else
-        rest(own, claim, first_awaited(snapshots));
+        rest(own, claim, snapshots);
 }
 
 /* The claim's schedule, or NULL for none. Both texts borrow from the claim and from `class`. */

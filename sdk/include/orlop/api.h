@@ -89,7 +89,12 @@ struct orlop_object_request {
 };
 
 enum {
-    ORLOP_EVENT_WARNING = 1U << 0
+    ORLOP_EVENT_WARNING = 1U << 0,
+    /* Since level 2: only `event_watch` hears of it, and no Event is written. For an end that may
+     * be no news: after a restart, you do not know what the last run warned of. */
+    ORLOP_EVENT_UNRECORDED = 1U << 1,
+    /* Since level 2: a warning that nobody need be told of, as another follows if it matters. */
+    ORLOP_EVENT_MINOR = 1U << 2
 };
 
 struct orlop_event {
@@ -103,6 +108,9 @@ struct orlop_event {
     const char *message;
     /* Shown as the source; NULL for the driver's name. */
     const char *component;
+    /* Since level 2: the reasons of warnings about this object that you have seen to be over,
+     * separated by commas; or NULL. They need not have been given. */
+    const char *ends;
 };
 
 /* ---- Volumes, by id. The id is a PersistentVolume's csi.volumeHandle. ---- */
@@ -479,6 +487,7 @@ typedef void orlop_fill_fn(void *data, const struct orlop_fill *fill);
 typedef void orlop_snapshot_fn(void *data, const struct orlop_snapshot_info *snapshot);
 typedef void orlop_lookup_fn(void *data, const struct orlop_lookup *lookup);
 typedef void orlop_recovery_fn(void *data, const struct orlop_recovery *recovery);
+typedef void orlop_event_fn(void *data, const struct orlop_event *event);
 
 struct orlop_api {
     uint32_t size;
@@ -702,6 +711,11 @@ struct orlop_api {
     /* The NODE in the ids of a pool's snapshots, which lasts until the next call. For a shared pool
      * it starts with "*", and is NULL while another agent leads that. */
     const char *(*snapshot_place)(const struct orlop_client *client, const char *pool);
+
+    /* Calls back with each event that this agent gives from now on, repeats too, even if the store
+     * is away. That happens within `event`, so note it, and act later from a timer. */
+    orlop_status (*event_watch)(const struct orlop_client *client, orlop_event_fn *heard,
+                                void *data);
 };
 
 #endif

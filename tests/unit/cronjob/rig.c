@@ -33,7 +33,8 @@ static struct {
 
 static void keep_event(const struct orlop_client *client UNUSED, const struct orlop_event *event)
 {
-    buffer_printf(&rig.events, "%s: %s\n", event->reason, event->message);
+    if (!(event->flags & ORLOP_EVENT_UNRECORDED))
+        buffer_printf(&rig.events, "%s: %s\n", event->reason, event->message);
 }
 
 struct relay {
