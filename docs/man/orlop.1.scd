@@ -38,6 +38,9 @@ cause. *orlop help* _COMMAND_ shows its options and examples.
 *run*, *logs*, *suspend*, *resume*, *schedule*
 	Work with CronJobs.
 
+*notify test*
+	Send a test to whoever is told of warnings, if the notify service is on.
+
 *doctor*, *recover*, *plugin*, *version*, *help*
 	Check the agent, bring orphaned volumes back, and list, start or check plugins.
 

@@ -3,6 +3,7 @@
 # lab: LAB_NODE=0 LAB_KCM=--pvclaimbinder-sync-period=1s
 
 load ../e2e/lib/common
+load ../e2e/lib/notify
 # shellcheck source=tests/lab/nodes.bash
 source "$BATS_TEST_DIRNAME/../lab/nodes.bash"
 
@@ -30,6 +31,7 @@ setup() {
 
 teardown() {
   local status=0
+  hook_stop
   nodes_stop || status=1
   [[ ! -e ${LOG:-} ]] || not grep "add this permission" "$LOG" || status=1
   test_end && return "$status"
@@ -46,6 +48,27 @@ stage() {
   jq -n --arg id "$1" --arg path "$2" '{volume_id: $id, staging_target_path: $path,
     volume_capability: {mount: {}, access_mode: {mode: "SINGLE_NODE_MULTI_WRITER"}}}' |
     xargs -0 csi-call "$SANDBOX_ROOT/csi.sock" NodeStageVolume
+}
+
+@test "each agent tells of its own warnings and their ends, and watches no Events" {
+  hook_start
+  nodes_stop
+  for node in one two; do
+    start_node "$node" --set "plugins.notify.url_file=$HOOK/url" --set pool_interval=1s
+  done
+  kube_claim huge waiting 100Gi two
+  kube_claim told waiting 32Mi two
+  await told huge ProvisioningFailed warning
+  kube_delete "$CLAIMS/huge"
+  await is_bound told
+  fallocate -l 3600M "$SANDBOX/filler"
+  await has_cluster_event loop "The pool has"
+  rm "$SANDBOX/filler"
+  await told loop PoolNearlyFull "warning resolved"
+  await told huge ProvisioningFailed "warning gone"
+  equals "$(jq -r .node "$HOOK/messages" | sort -u)" two
+  equals "$(api /metrics | grep -cE 'watch_up.kind="(Event|StorageClass)"')" 1
+  remove told
 }
 
 @test "a claim waits for its node, which alone makes, grows and deletes the volume" {

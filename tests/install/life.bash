@@ -28,6 +28,7 @@ start_agent() {
 dpkg --install "$CLONE"/build/orlop_*.deb
 [[ $(dpkg-query --show --showformat '${Depends}' orlop) != *libcurl* ]]
 [[ $(orlopd --check-config --set plugins.csi.enabled=true 2>&1) == *'package orlop-kubernetes'* ]]
+[[ $(orlopd --check-config --set plugins.notify.program=/bin/true 2>&1) == *'package orlop-notify'* ]]
 dpkg --install "$CLONE"/build/orlop-*.deb
 [[ $(dpkg-query --show --showformat '${Depends}' orlop-kubernetes) == orlop\ \(=*libcurl* ]]
 orlopd --check-config --set plugins.csi.enabled=true
@@ -36,7 +37,9 @@ dpkg --listfiles orlop | grep 'man8/orlopd.8'
 # shellcheck disable=SC2046 # several words
 cc "$CLONE/sdk/embedding/scratchpad.c" $(pkg-config --cflags --libs orlop) -o "$SANDBOX/scratchpad"
 
+echo 'plugins = { notify = { program = "/bin/true"; }; };' >/etc/orlop/conf.d/notify.conf
 start_agent
+orlop notify test
 orlop create data --size 320Mi --mount "$SANDBOX/data"
 # shellcheck source=etc/completion.bash
 source /usr/share/bash-completion/completions/orlop
@@ -60,7 +63,7 @@ wait "$writer"
 kill "$agent"
 wait "$agent"
 agent='' writer=''
-dpkg --purge orlop-dev orlop-kubernetes orlop
+dpkg --purge orlop-dev orlop-kubernetes orlop-notify orlop
 [[ ! -e /usr/bin/orlopd && ! -e /etc/orlop/orlop.conf ]]
 [[ -s $SANDBOX/data/file ]]
 compgen -G '/var/lib/orlop/plugins/loop/pool/*.img'

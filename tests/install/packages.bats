@@ -37,7 +37,7 @@ overlaid() {
 
 @test "lintian finds no error but the missing licence" {
   run lintian --display-level '=error' "$CLONE"/build/*.deb
-  equals "$(grep '^E: ' <<<"$output" | sort)" "$(printf 'E: %s: no-copyright-file\n' orlop{,-dev,-kubernetes} | sort)"
+  equals "$(grep '^E: ' <<<"$output" | sort)" "$(printf 'E: %s: no-copyright-file\n' orlop{,-dev,-kubernetes,-notify} | sort)"
   dpkg-deb --contents "$CLONE"/build/orlop-dev_*.deb | grep man1/orlop-plugin.1.gz
 }
 

@@ -6,7 +6,7 @@ rpm=(rpm --dbpath "$SANDBOX/rpmdb")
 install=("${rpm[@]}" --upgrade --replacepkgs --nodeps "$CLONE"/build/*.rpm)
 
 "${install[@]}"
-[[ $("${rpm[@]}" --query --all --queryformat '%{NAME}\n' | sort | xargs) == "orlop orlop-devel orlop-kubernetes" ]]
+[[ $("${rpm[@]}" --query --all --queryformat '%{NAME}\n' | sort | xargs) == "orlop orlop-devel orlop-kubernetes orlop-notify" ]]
 [[ $("${rpm[@]}" --query --requires orlop) == *libconfig.so*xfsprogs* ]]
 [[ $("${rpm[@]}" --query --requires orlop) != *libcurl* ]]
 [[ $("${rpm[@]}" --query --requires orlop-kubernetes) == *libcurl*'orlop = '* ]]
@@ -18,5 +18,5 @@ echo '# mine' >>/etc/orlop/orlop.conf
 echo data >/var/lib/orlop/kept
 "${install[@]}"
 grep '# mine' /etc/orlop/orlop.conf
-"${rpm[@]}" --erase --nodeps orlop orlop-devel orlop-kubernetes
+"${rpm[@]}" --erase --nodeps orlop orlop-devel orlop-kubernetes orlop-notify
 [[ ! -e /usr/bin/orlopd && -s /var/lib/orlop/kept ]]
