@@ -237,6 +237,7 @@ static const struct orlop_api api = {
     .peer_has_left = http_peer_has_left,
     .claim_progress = api_claim_progress,
     .claim_options = api_claim_options,
+    .event_watch = api_event_watch,
 };
 
 static struct client *client_new(struct orlop_agent *agent, const char *name,

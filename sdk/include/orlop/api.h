@@ -90,7 +90,12 @@ struct orlop_object_request {
 };
 
 enum {
-    ORLOP_EVENT_WARNING = 1U << 0
+    ORLOP_EVENT_WARNING = 1U << 0,
+    /* Since level 2: only `event_watch` hears of it, and no Event is written. For an end that may
+     * be no news: after a restart, you do not know what the last run warned of. */
+    ORLOP_EVENT_UNRECORDED = 1U << 1,
+    /* Since level 2: a warning that nobody need be told of, as another follows if it matters. */
+    ORLOP_EVENT_MINOR = 1U << 2
 };
 
 struct orlop_event {
@@ -104,6 +109,9 @@ struct orlop_event {
     const char *message;
     /* Shown as the source; NULL for the driver's name. */
     const char *component;
+    /* Since level 2: the reasons of warnings about this object that you have seen to be over,
+     * separated by commas; or NULL. They need not have been given. */
+    const char *ends;
 };
 
 /* ---- Volumes, by id. The id is a PersistentVolume's csi.volumeHandle. ---- */
@@ -480,6 +488,7 @@ typedef void orlop_fill_fn(void *data, const struct orlop_fill *fill);
 typedef void orlop_snapshot_fn(void *data, const struct orlop_snapshot_info *snapshot);
 typedef void orlop_lookup_fn(void *data, const struct orlop_lookup *lookup);
 typedef void orlop_recovery_fn(void *data, const struct orlop_recovery *recovery);
+typedef void orlop_event_fn(void *data, const struct orlop_event *event);
 
 struct orlop_api {
     uint32_t size;
@@ -717,6 +726,10 @@ struct orlop_api {
                                   const char *name);
     /* Those that all services declare, ended by NULL. Their functions cannot run in the agent. */
     const struct orlop_claim_option *const *(*claim_options)(const struct orlop_client *client);
+    /* Calls back with each event that this agent gives from now on, repeats too, even if the store
+     * is away. That happens within `event`, so note it, and act later from a timer. */
+    orlop_status (*event_watch)(const struct orlop_client *client, orlop_event_fn *heard,
+                                void *data);
 };
 
 #endif
