@@ -6,8 +6,10 @@ install(FILES completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completi
 install(FILES ../README.md TYPE DOC)
 install(DIRECTORY ../docs ../plugins TYPE DOC FILES_MATCHING PATTERN "*.md" PATTERN man EXCLUDE
         REGEX "/(gate|program|supervisor)$" EXCLUDE)
-install(DIRECTORY examples prometheus DESTINATION ${CMAKE_INSTALL_DOCDIR}/etc)
-install(DIRECTORY kubernetes DESTINATION ${CMAKE_INSTALL_DOCDIR}/etc COMPONENT kubernetes)
+# grafana and prometheus hold links into the chart, which is in another package.
+install(DIRECTORY examples helm/orlop/files/grafana helm/orlop/files/prometheus
+        DESTINATION ${CMAKE_INSTALL_DOCDIR}/etc)
+install(DIRECTORY helm kubernetes DESTINATION ${CMAKE_INSTALL_DOCDIR}/etc COMPONENT kubernetes)
 install(DIRECTORY ../sdk/embedding DESTINATION ${CMAKE_INSTALL_DOCDIR}/sdk COMPONENT development)
 
 find_program(SCDOC scdoc)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The DaemonSet of etc/kubernetes, under its own RBAC and a real kubelet. One StatefulSet writes
-# through all the tests, and the last deletes it.
+# through all the tests, and the last deletes it. Near the end, the Helm chart takes over.
 
 # shellcheck source=tests/e2e/lib/common.bash
 source "$BATS_TEST_DIRNAME/../e2e/lib/common.bash"
@@ -300,6 +300,73 @@ offers_less() {
   kubectl delete pod second --wait=false
   grown 1000
   writer_is_unharmed
+}
+
+@test "Helm takes the installation over, and an upgrade adds a pool under the writer" {
+  adopt=(--take-ownership --force-conflicts)
+  # The values lack the overlay that is deployed.
+  run -1 chart install "${adopt[@]}"
+  says "would lose the folder /"
+  pid=$(driver_pid)
+  chart install "${adopt[@]}" --set statistics.enabled=true
+  driver_rolled_out
+  agent_is_not "$pid"
+  kubectl -n kube-system delete configmaps -l 'app.kubernetes.io/name=orlop,app.kubernetes.io/managed-by!=Helm'
+  writer_is_unharmed
+
+  mkdir "$SANDBOX/fast pool"
+  cat >"$SANDBOX_ROOT/values.yaml" <<END
+pools:
+  fast: {plugin: loop, pool_dir: $SANDBOX/fast pool, reserve: 10485760}
+classes:
+  fast: {volumeBindingMode: Immediate, parameters: {pool: fast, fsType: ext4, thin: true}}
+END
+  chart upgrade --values "$SANDBOX_ROOT/values.yaml"
+  driver_rolled_out
+  claim fast fast 32Mi
+  await is pvc/fast .status.phase Bound
+  [[ -f "$SANDBOX/fast pool/$(get pvc/fast .spec.volumeName).img" ]]
+  writer_is_unharmed
+}
+
+@test "Helm refuses an upgrade that would lose volumes or stop halfway, and changes nothing" {
+  values=(--values "$SANDBOX_ROOT/values.yaml" --set config.log_level=debug)
+  run -1 chart upgrade
+  says "would lose the folder $SANDBOX/fast pool."
+  run -1 chart upgrade "${values[@]}" --set local.stateDir=/var/lib/other
+  says "would lose the folder $STATE."
+  run -1 chart upgrade "${values[@]}" --set "pools.other.plugin=dir,pools.other.pool_dir=$SANDBOX/fast pool" \
+    --set pools.fast=null,classes.fast=null
+  says "would lose the pool fast."
+  run -1 chart upgrade "${values[@]}" --set local.enabled=false,nfs.enabled=true,nfs.server=a,nfs.path=/a
+  says "would lose its agents."
+  run -1 chart upgrade "${values[@]}" --set classes.orlop.parameters.growLimit=2Gi
+  says 'run "kubectl delete storageclass orlop"'
+  run -0 kubectl -n kube-system get configmap orlop -o yaml
+  [[ $output != *log_level* ]]
+
+  kubectl delete storageclass orlop
+  chart upgrade --values "$SANDBOX_ROOT/values.yaml" --set classes.orlop.parameters.growLimit=2Gi
+  is storageclass/orlop .parameters.growLimit 2Gi
+}
+
+@test "Helm's uninstall leaves the writer writing, and a new install finds the volumes" {
+  mounts=$(driver_mounts)
+  chart_uninstall
+  equals "$(kubectl get daemonsets,configmaps,storageclasses,clusterroles,csidrivers --all-namespaces \
+    -l app.kubernetes.io/name=orlop -o name)" csidriver.storage.k8s.io/csi.orlop.io
+  equals "$(driver_mounts)" "$mounts"
+  writer_is_unharmed
+
+  chart install --values "$SANDBOX_ROOT/values.yaml"
+  driver_rolled_out
+  pod fast fast
+  resize "$CLAIM" 1050Mi
+  grown 1050
+  pods_ready fast
+  writer_is_unharmed
+  equals "$(kubectl get volumeattachments -o name)" ""
+  discard fast
 }
 
 @test "deleting it while the node phase is pending leaves nothing" {

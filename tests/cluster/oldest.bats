@@ -116,3 +116,27 @@ grown() {
     kubectl apply --dry-run=server --validate=strict --warnings-as-errors -k "$overlay"
   done
 }
+
+@test "the oldest Helm installs both drivers in a namespace of their own, upgrades and uninstalls" {
+  # kustomize's objects would be in the way.
+  kubectl delete -k "$SANDBOX_ROOT/overlay"
+  await not driver_pid
+  # Nothing serves NFS in the cluster's own network, and the agent starts all the same.
+  options=(--namespace storage --set "nfs.enabled=true,nfs.server=127.0.0.1,nfs.path=/srv"
+    --set "nfs.stateDir=$SANDBOX/nfs,snapshots.enabled=true,snapshots.bind=true")
+  chart install "${options[@]}" --create-namespace
+  await is csinode/lab '[.spec.drivers[].name] | sort | join(" ")' "csi.orlop.io nfs.csi.orlop.io"
+  claim data orlop 300Mi
+  pod data data
+  pods_ready data
+
+  chart upgrade "${options[@]}" --set config.log_format=json
+  kubectl -n storage rollout status daemonset/orlop --timeout 120s
+  run -0 kubectl -n storage logs daemonset/orlop
+  says '"level"'
+  resize data 400Mi
+  grown data 400
+  equals "$(cat /var/log/pods/storage_orlop-*/orlop/*.log | grep 'is forbidden')" ""
+  chart_uninstall --namespace storage
+  kubectl exec data -- sh -c 'echo kept >/data/file && sync /data/file'
+}

@@ -36,6 +36,18 @@ END
   driver_rolled_out
 }
 
+# chart install|upgrade [HELM-OPTION...]: the Helm chart, on the same state as driver_deploy's.
+chart() {
+  HOME=$LAB helm "$1" orlop "$ORLOP_SOURCE/etc/helm/orlop" --namespace kube-system \
+    --set "local.stateDir=$STATE" "${@:2}"
+}
+
+# chart_uninstall [HELM-OPTION...]: returns once the agents have ended.
+chart_uninstall() {
+  HOME=$LAB helm uninstall orlop --namespace kube-system "$@"
+  await not driver_pid
+}
+
 driver_rolled_out() {
   kubectl -n kube-system rollout status daemonset/orlop --timeout 120s >/dev/null
   await driver_is_registered

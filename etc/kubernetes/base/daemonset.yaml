@@ -33,7 +33,7 @@ spec:
       hostPID: true
       containers:
         - name: orlop
-          image: localhost/orlop:0.1.0
+          image: localhost/orlop:0.2.0
           imagePullPolicy: IfNotPresent
           command: [orlopd, -c, /etc/orlop/orlop.conf]
           args:
