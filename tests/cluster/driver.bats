@@ -303,7 +303,7 @@ offers_less() {
 }
 
 @test "Helm takes the installation over, and an upgrade adds a pool under the writer" {
-  adopt=(--take-ownership --force-conflicts)
+  adopt=(--take-ownership --server-side=false)
   # The values lack the overlay that is deployed.
   run -1 chart install "${adopt[@]}"
   says "would lose the folder /"
@@ -311,7 +311,8 @@ offers_less() {
   chart install "${adopt[@]}" --set statistics.enabled=true
   driver_rolled_out
   agent_is_not "$pid"
-  kubectl -n kube-system delete configmaps -l 'app.kubernetes.io/name=orlop,app.kubernetes.io/managed-by!=Helm'
+  kubectl -n kube-system delete configmaps \
+    -l 'app.kubernetes.io/name in (orlop,orlop-nfs),app.kubernetes.io/managed-by!=Helm'
   writer_is_unharmed
 
   mkdir "$SANDBOX/fast pool"
@@ -323,6 +324,8 @@ classes:
 END
   chart upgrade --values "$SANDBOX_ROOT/values.yaml"
   driver_rolled_out
+  # What kustomize had set goes too, once the values no longer ask for it.
+  not in_agent test -e /host/sys/fs/cgroup
   claim fast fast 32Mi
   await is pvc/fast .status.phase Bound
   [[ -f "$SANDBOX/fast pool/$(get pvc/fast .spec.volumeName).img" ]]
