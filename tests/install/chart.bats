@@ -80,7 +80,7 @@ refuses() {
 @test "the chart agrees with the base, with each overlay, and with the files of rights" {
   local -A settings=(
     [cronjob]=cronjobs.enabled=true
-    [nfs]=$NFS,local.enabled=false
+    [nfs]="$NFS,local.enabled=false"
     [snapshot-binding]="snapshots.enabled=true,snapshots.bind=true"
     [snapshots]=snapshots.enabled=true
     [statistics]=statistics.enabled=true
@@ -124,6 +124,7 @@ refuses() {
   run -0 conf orlop <objects
   says 'endpoint = "/var/lib/k0s/kubelet/plugins/csi.orlop.io/csi.sock";'
   says 'root_dir = "/var/lib/k0s/kubelet";'
+  # shellcheck disable=SC2016 # for jq
   run -0 jq -r '.[] | select(.kind == "DaemonSet" and .metadata.name == "orlop") | .spec.template.spec
     | INDEX(.volumes[]; .name) as $volumes | .containers[0].volumeMounts[]
     | [.mountPath, $volumes[.name].hostPath[]?] | join(" ") + ";"' objects
@@ -143,6 +144,8 @@ classes:
   orlop: {parameters: {thin: true, growHold: on, growLimit: 107374182400, fsType: null}}
   orlop-autogrow: null
   "123": {enabled: true}
+  unset:
+config: {trim: false, plugins: {csi: null, embedded: {enabled: false}}}
 END
   cat >odd.yaml <<'END'
 config: {plugins: {autogrow: {horizon: "a\"; b = \"\\\\c\\n\t\n---\n#é\\"}}}
@@ -152,6 +155,8 @@ END
     conf orlop <objects >orlop.conf
     orlopd -c orlop.conf --check-config
     grep -F 'reserve = "10737418240";' orlop.conf
+    grep -F 'trim = false;' orlop.conf
+    grep -F registration_dir orlop.conf
     # shellcheck disable=SC2016 # it is text
     jq -e --arg path '/mnt/a "b"; \n #c $(D) {{ é' '[.. | select(. == $path)] | length == 2' objects
     equals "$(jq -c 'map(select(.kind == "StorageClass") | [.metadata.name, .parameters])' objects)" \
@@ -183,7 +188,8 @@ END
   refuses 'image: {repository: "localhost/orlop:1"}' repository pattern
   refuses 'snapshots: {enabled: "yes"}' enabled boolean
   refuses 'pools: {loop: {pooldir: /a}}' pooldir 'not allowed'
-  refuses 'pools: {loop: {reserve: 5}}' reserve 576
+  refuses 'pools: {loop: {reserve: 5}}' 'pools.loop.reserve: 5 would count bytes'
+  refuses 'classes: {a: {parameters: {growLimit: 100}}}' 'add a unit, as in 100Gi'
   refuses 'pools: {loop: {reserve: 5GB}}' reserve 'Mi|Gi'
   refuses 'pools: {dir: {overcommit: 2}}' 'pools.dir: dir has no setting overcommit'
   refuses 'pools: {fast: {pool_dir: /a}}' 'pools.fast needs plugin'
@@ -198,6 +204,7 @@ END
   refuses 'config: {plugins: {a: {"b = 1; c": 1}}}' 'b = 1; c' pattern
   refuses 'config: {plugins: {a: {b: "\0"}}}' 'control character'
   refuses 'nfs: {enabled: true, server: a}' 'needs nfs.server and nfs.path'
+  refuses 'nfs: {enabled: true, server: a, path: /a, classes: {orlop: {}}}' 'class orlop is under both'
   refuses 'secrets: {namespace: kube-system}' 'a namespace of its own'
   refuses 'prometheusRule: {enabled: true, without: [Typo]}' 'no alert "Typo"' OrlopNotReady
   refuses 'tolerations: [{operater: Exists}]' operater 'not allowed'
@@ -206,7 +213,8 @@ END
 @test "no pool may take the name of another plugin" {
   for plugin in "$ORLOP_SOURCE"/plugins/*/*/; do
     name=$(basename "$plugin")
-    [[ $name == loop ]] || run -1 "$HELM" template "$CHART" --set "pools.$name.plugin=loop"
-    [[ $name == loop ]] || says "pools.$name: that name is another plugin's"
+    [[ $name != loop ]] || continue
+    run -1 helm template "$CHART" --set "pools.$name.plugin=loop"
+    says "pools.$name: that name is another plugin's"
   done
 }

@@ -10,6 +10,13 @@
 {{- if and .local.enabled .nfs.enabled (eq (int .local.port) (int .nfs.port)) }}
 {{- fail "local.port and nfs.port must differ: both drivers listen on the node's address" }}
 {{- end }}
+{{- if and .local.enabled .nfs.enabled }}
+{{- range $name, $class := .nfs.classes }}
+{{- if and (kindIs "map" $class) (kindIs "map" (get $.Values.classes $name)) }}
+{{- fail (printf "the class %s is under both classes and nfs.classes: rename one, or set it to null" $name) }}
+{{- end }}
+{{- end }}
+{{- end }}
 {{- if and .snapshots.bind (not .snapshots.enabled) }}
 {{- fail "snapshots.bind needs snapshots.enabled" }}
 {{- end }}
@@ -47,6 +54,7 @@
 {{- fail (printf "pools.%s: %s has no setting %s, only %s" $name $plugin $key (join ", " $settings)) }}
 {{- end }}
 {{- end }}
+{{- include "orlop.checkSize" (list (printf "pools.%s.reserve" $name) $pool.reserve) }}
 {{- with $pool.pool_dir }}
 {{- $_ := set $folders (printf "pools.%s.pool_dir" $name) . }}
 {{- end }}
@@ -67,11 +75,20 @@
 {{- end }}
 {{- end }}
 
+{{- /* Takes the name of a size and its value. A bare number below a million has surely lost its unit. */}}
+{{- define "orlop.checkSize" -}}
+{{- $size := include "orlop.text" (last .) }}
+{{- if regexMatch "^[1-9][0-9]{0,5}$" $size }}
+{{- fail (printf "%s: %s would count bytes: add a unit, as in %sGi" (first .) $size $size) }}
+{{- end }}
+{{- end }}
+
 {{- /* Takes a driver and one of its StorageClasses. */}}
 {{- define "orlop.checkClass" -}}
 {{- $driver := index . 0 }}
 {{- $class := index . 1 }}
 {{- $name := $class.metadata.name }}
+{{- include "orlop.checkSize" (list (printf "class %s: growLimit" $name) $class.parameters.growLimit) }}
 
 {{- $pools := include "orlop.pools" $driver | fromJson }}
 {{- $type := $class.parameters.type | default "" }}

@@ -33,7 +33,14 @@
 {{- end }}
 {{- end }}
 
-{{- include "orlop.libconfig" (mergeOverwrite $settings (deepCopy (.config | default dict))) | trim }}
+{{- $more := deepCopy (.config | default dict) }}
+{{- /* A null would take the chart's own settings with it. */}}
+{{- range $name, $group := $more.plugins }}
+{{- if kindIs "map" $group }}
+{{- $_ := set $plugins $name (mergeOverwrite (get $plugins $name | default dict) $group) }}
+{{- end }}
+{{- end }}
+{{- include "orlop.libconfig" (merge $settings (omit $more "plugins")) | trim }}
 {{ end }}
 
 {{- define "orlop.configMap" -}}

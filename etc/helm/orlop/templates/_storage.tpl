@@ -19,7 +19,7 @@ spec:
 
 {{- define "orlop.classes" -}}
 {{- range $name, $values := .classes }}
-{{- if and (kindIs "map" $values) (ne (toString $values.enabled) "false") }}
+{{- if and (kindIs "map" $values) (ne (toString (get ($values | default dict) "enabled")) "false") }}
 
 {{- $parameters := dict }}
 {{- range list $values.extraParameters $values.parameters }}
