@@ -307,6 +307,8 @@ offers_less() {
   # The values lack the overlay that is deployed.
   run -1 chart install "${adopt[@]}"
   says "would lose the folder /"
+  run -1 chart install "${adopt[@]}" --namespace default
+  says "orlop runs in the namespace kube-system already"
   pid=$(driver_pid)
   chart install "${adopt[@]}" --set statistics.enabled=true
   driver_rolled_out

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # The DaemonSet of etc/kubernetes on the oldest supported Kubernetes. There the feature gate
-# RecoverVolumeExpansionFailure is off, so a claim's status keeps no allocatedResources.
+# RecoverVolumeExpansionFailure is off, so a claim's status keeps no allocatedResources. The last test
+# replaces it with the Helm chart.
 # lab: LAB_K8S=oldest
 
 # shellcheck source=tests/e2e/lib/common.bash
@@ -121,6 +122,10 @@ grown() {
   # kustomize's objects would be in the way.
   kubectl delete -k "$SANDBOX_ROOT/overlay"
   await not driver_pid
+  chart template --values "$ORLOP_SOURCE/tests/data/chart-values.yaml" \
+    --set podMonitor.enabled=false,prometheusRule.enabled=false,secrets.namespace=default |
+    kubectl create --dry-run=server --validate=strict --warnings-as-errors -f -
+
   # Nothing serves NFS in the cluster's own network, and the agent starts all the same.
   options=(--namespace storage --set "nfs.enabled=true,nfs.server=127.0.0.1,nfs.path=/srv"
     --set "nfs.stateDir=$SANDBOX/nfs,snapshots.enabled=true,snapshots.bind=true")

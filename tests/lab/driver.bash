@@ -36,7 +36,7 @@ END
   driver_rolled_out
 }
 
-# chart install|upgrade [HELM-OPTION...]: the Helm chart, on the same state as driver_deploy's.
+# chart COMMAND [HELM-OPTION...]: the Helm chart, on the same state as driver_deploy's.
 chart() {
   HOME=$LAB helm "$1" orlop "$ORLOP_SOURCE/etc/helm/orlop" --namespace kube-system \
     --set "local.stateDir=$STATE" "${@:2}"

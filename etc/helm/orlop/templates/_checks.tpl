@@ -116,6 +116,15 @@
 {{- end }}
 {{- end }}
 
+{{- /* With --take-ownership, Helm would take the other's rights and leave its agents running. */}}
+{{- define "orlop.checkAlone" -}}
+{{- range (lookup "apps/v1" "DaemonSet" "" "").items }}
+{{- if and (eq .metadata.name $.name) (ne .metadata.namespace $.Release.Namespace) }}
+{{- fail (printf "%s runs in the namespace %s already: install there, or remove that first" $.name .metadata.namespace) }}
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{- /*
 Refuses to take a pool or a folder from a running driver that has volumes, as an upgrade that
 forgets the values would. Nothing would be deleted, but the volumes could no longer be mounted.

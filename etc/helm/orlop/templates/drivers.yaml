@@ -16,6 +16,7 @@ installation that kustomize made can be taken over.
 {{- $_ := mergeOverwrite . $top }}
 {{- include "orlop.checkVolumes" . }}
 {{- if .own.enabled }}
+{{- include "orlop.checkAlone" . }}
 {{ include "orlop.csiDriver" . }}
 {{ include "orlop.rights" . }}
 {{ include "orlop.configMap" . }}
