@@ -76,7 +76,7 @@ all_have_data() {
     head -c 64K /dev/zero >>"${folder}log"
     sync "${folder}log"
   done
-  orlop snapshot fixed-too "at-$((++round))"
+  orlop snapshot idle "at-$((++round))"
   for view in "host default" "node shop" ".* .*"; do
     answers "${view% *}" "${view#* }" >"$SANDBOX_ROOT/${view% *}.json"
     equals "$(jq -r '.[] | select(all(.series[]; .value[1] | test("NaN|Inf")))
@@ -90,12 +90,22 @@ shown() {
     "$SANDBOX_ROOT/$1.json"
 }
 
+# The three targets are scraped at different moments, so each trend must be waited for.
+trends_show() {
+  local view claim='.metric.persistentvolumeclaim | select(. != "stuck")'
+  all_have_data || return
+  for view in host node; do
+    equals "$(shown $view "Full in" "$claim")" fixed || return
+    equals "$(shown $view "At its limit in" "$claim")" growing || return
+  done
+}
+
 @test "each query of the dashboard has data, on a host and in a cluster" {
   await start_listening
   start_prometheus
   make_class small fsType=ext4
   orlop create fixed --size 320Mi --mount "$SANDBOX/fixed"
-  orlop create fixed-too --size 16Mi --class small
+  orlop create idle --size 16Mi --class small
   orlop create growing --size 320Mi --limit 1Gi --mount "$SANDBOX/growing"
   orlop create stuck --size 320Mi --limit 340Mi --hold on --mount "$SANDBOX/stuck"
   leave_free "$SANDBOX/stuck" 15
@@ -110,7 +120,7 @@ shown() {
   await metric_is 'orlop_volume_healthy{.*"lost"}' 0
 
   round=0
-  await all_have_data
+  await trends_show
 
   claim=.metric.persistentvolumeclaim
   for view in host node; do
@@ -120,8 +130,6 @@ shown() {
     equals "$(shown $view "CronJobs failing" .value[1])" 1
     equals "$(shown $view "Failed, and not succeeded since" .metric.cronjob)" bad
     equals "$(shown $view Fullest $claim)" "fixed, growing, stuck"
-    equals "$(shown $view "Full in" "$claim | select(. != \"stuck\")")" fixed
-    equals "$(shown $view "At its limit in" "$claim | select(. != \"stuck\")")" growing
     equals "$(shown $view "Volumes that need attention" \
       "select(.metric.problem != \"cannot hold writers\") | $claim + \" \" + .metric.problem")" \
       "lost unhealthy, stuck cannot grow: limit"
