@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # The DaemonSet of etc/kubernetes on the oldest supported Kubernetes. There the feature gate
-# RecoverVolumeExpansionFailure is off, so a claim's status keeps no allocatedResources.
+# RecoverVolumeExpansionFailure is off, so a claim's status keeps no allocatedResources. The last test
+# replaces it with the Helm chart.
 # lab: LAB_K8S=oldest
 
 # shellcheck source=tests/e2e/lib/common.bash
@@ -115,4 +116,32 @@ grown() {
   for overlay in "$ORLOP_SOURCE"/etc/kubernetes/overlays/*; do
     kubectl apply --dry-run=server --validate=strict --warnings-as-errors -k "$overlay"
   done
+}
+
+@test "the oldest Helm installs both drivers in a namespace of their own, upgrades and uninstalls" {
+  # kustomize's objects would be in the way.
+  kubectl delete -k "$SANDBOX_ROOT/overlay"
+  await not driver_pid
+  chart template --values "$ORLOP_SOURCE/tests/data/chart-values.yaml" \
+    --set podMonitor.enabled=false,prometheusRule.enabled=false,secrets.namespace=default |
+    kubectl create --dry-run=server --validate=strict --warnings-as-errors -f -
+
+  # Nothing serves NFS in the cluster's own network, and the agent starts all the same.
+  options=(--namespace storage --set "nfs.enabled=true,nfs.server=127.0.0.1,nfs.path=/srv"
+    --set "nfs.stateDir=$SANDBOX/nfs,snapshots.enabled=true,snapshots.bind=true")
+  chart install "${options[@]}" --create-namespace
+  await is csinode/lab '[.spec.drivers[].name] | sort | join(" ")' "csi.orlop.io nfs.csi.orlop.io"
+  claim data orlop 300Mi
+  pod data data
+  pods_ready data
+
+  chart upgrade "${options[@]}" --set config.log_format=json
+  kubectl -n storage rollout status daemonset/orlop --timeout 120s
+  run -0 kubectl -n storage logs daemonset/orlop
+  says '"level"'
+  resize data 400Mi
+  grown data 400
+  equals "$(cat /var/log/pods/storage_orlop-*/orlop/*.log | grep 'is forbidden')" ""
+  chart_uninstall --namespace storage
+  kubectl exec data -- sh -c 'echo kept >/data/file && sync /data/file'
 }
