@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(orlop VERSION 0.1.0 DESCRIPTION "A storage agent for Linux" LANGUAGES C)
+project(orlop VERSION 0.2.0 DESCRIPTION "A storage agent for Linux" LANGUAGES C)
 
 option(ORLOP_WERROR "Treat warnings as errors" OFF)
 option(ORLOP_FUZZ "Build only the fuzz targets, with clang, as tests/fuzz/run does" OFF)

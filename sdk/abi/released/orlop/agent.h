@@ -1,7 +1,13 @@
 /* The agent as a library. Link with -lorlop.
  *
- * new, configure, start, run, free: all on one thread, which is the loop thread. The library
- * installs no signal handler and prints nothing. Stopping or freeing an agent unmounts nothing.
+ * An agent belongs to one thread at a time, its loop thread, which is at first the one that made
+ * it. These functions and <orlop/api.h> are for that thread alone, unless they say "from any
+ * thread"; <orlop/blocking.h> has requests for any thread. To hand the agent over, stop using it,
+ * and have the other thread call orlop_agent_run(), orlop_agent_dispatch() or orlop_agent_free(),
+ * after any of those that was running has returned.
+ *
+ * The library installs no signal handler and prints nothing. Stopping or freeing an agent unmounts
+ * nothing.
  */
 #ifndef ORLOP_AGENT_H
 #define ORLOP_AGENT_H
@@ -18,7 +24,10 @@ struct orlop_agent;
 typedef void orlop_log_fn(void *data, int32_t level, const char *source, const char *message);
 typedef void orlop_agent_fn(void *data);
 
+/* These two are for any thread, and their text is static. */
 ORLOP_EXPORT const char *orlop_version(void);
+/* A few words in lower case, such as "not found"; never NULL. Since level 2. */
+ORLOP_EXPORT const char *orlop_status_text(orlop_status status);
 
 /* NULL if memory or descriptors ran out. `log` may be NULL. */
 ORLOP_EXPORT struct orlop_agent *orlop_agent_new(orlop_log_fn *log, void *data);
@@ -34,6 +43,8 @@ ORLOP_EXPORT orlop_status orlop_agent_load_file(struct orlop_agent *agent, const
 ORLOP_EXPORT orlop_status orlop_agent_load_text(struct orlop_agent *agent, const char *text);
 ORLOP_EXPORT orlop_status orlop_agent_set(struct orlop_agent *agent, const char *key,
                                           const char *value);
+/* Sets `socket` to where the orlop command looks by default. */
+ORLOP_EXPORT orlop_status orlop_agent_use_installed_socket(struct orlop_agent *agent);
 /* Adds a compiled-in plugin, whose descriptor must outlive the agent. It hides a file of the same
  * name. */
 ORLOP_EXPORT orlop_status orlop_agent_add_plugin(struct orlop_agent *agent,
@@ -65,7 +76,7 @@ ORLOP_EXPORT orlop_status orlop_agent_run(struct orlop_agent *agent);
 ORLOP_EXPORT int32_t orlop_agent_fd(struct orlop_agent *agent);
 /* Does what is due, without blocking. ORLOP_CANCELLED after orlop_agent_stop(). */
 ORLOP_EXPORT orlop_status orlop_agent_dispatch(struct orlop_agent *agent);
-/* From any thread, or from a signal handler. */
+/* From any thread, or from a signal handler, until orlop_agent_free(). */
 ORLOP_EXPORT void orlop_agent_stop(struct orlop_agent *agent);
 /* From any thread, between orlop_agent_start() and orlop_agent_free(): has the loop thread call
  * `function`. A failure leaves no message. */

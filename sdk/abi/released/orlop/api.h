@@ -15,6 +15,7 @@
 #include <orlop/volume.h>
 
 struct orlop_api;
+struct orlop_claim_option;
 struct orlop_timer;
 struct orlop_io;
 struct orlop_metrics;
@@ -83,10 +84,18 @@ struct orlop_object_request {
     const char *namespace_name;
     const char *name;
     const char *json;
+    /* Since level 2, for a list: as kubectl's, such as "app=db,tier!=cache"; or NULL. */
+    const char *label_selector;
+    const char *field_selector;
 };
 
 enum {
-    ORLOP_EVENT_WARNING = 1U << 0
+    ORLOP_EVENT_WARNING = 1U << 0,
+    /* Since level 2: only `event_watch` hears of it, and no Event is written. For an end that may
+     * be no news: after a restart, you do not know what the last run warned of. */
+    ORLOP_EVENT_UNRECORDED = 1U << 1,
+    /* Since level 2: a warning that nobody need be told of, as another follows if it matters. */
+    ORLOP_EVENT_MINOR = 1U << 2
 };
 
 struct orlop_event {
@@ -100,6 +109,9 @@ struct orlop_event {
     const char *message;
     /* Shown as the source; NULL for the driver's name. */
     const char *component;
+    /* Since level 2: the reasons of warnings about this object that you have seen to be over,
+     * separated by commas; or NULL. They need not have been given. */
+    const char *ends;
 };
 
 /* ---- Volumes, by id. The id is a PersistentVolume's csi.volumeHandle. ---- */
@@ -118,7 +130,19 @@ enum {
     /* The storage is larger than its filesystem. */
     ORLOP_INFO_GROWTH_PENDING = 1U << 3,
     /* Only in `volume_watch`: the volume is no more. */
-    ORLOP_INFO_GONE = 1U << 4
+    ORLOP_INFO_GONE = 1U << 4,
+    /* Since level 2: its pool can cut snapshots, and can revert to them. */
+    ORLOP_INFO_SNAPSHOTS = 1U << 5,
+    ORLOP_INFO_REVERTS = 1U << 6,
+    /* Since level 2: it has a label, and so is or was a claim's. */
+    ORLOP_INFO_LABELED = 1U << 7,
+    /* Since level 2: other nodes reach it too. Several at once may read it, or write to it. */
+    ORLOP_INFO_SHARED = 1U << 8,
+    ORLOP_INFO_MANY_READERS = 1U << 9,
+    ORLOP_INFO_MANY_WRITERS = 1U << 10,
+    /* Since level 2: another agent cuts its snapshots; another decides when it is to grow. */
+    ORLOP_INFO_LED_ELSEWHERE = 1U << 11,
+    ORLOP_INFO_HELD_ELSEWHERE = 1U << 12
 };
 
 struct orlop_volume_info {
@@ -142,6 +166,11 @@ struct orlop_volume_info {
     const char *claim_uid;
     /* What is going wrong with it now, or NULL. */
     const char *problem;
+    /* Since level 2: what its last check found wrong, or NULL. That is its `problem` too. */
+    const struct orlop_health *health;
+    /* Since level 2: the id of the snapshot or of the volume that it was made from, or NULLs. */
+    const char *source_snapshot;
+    const char *source_volume;
 };
 
 struct orlop_volume_request {
@@ -154,7 +183,8 @@ struct orlop_volume_request {
     uint64_t bytes;
     /* ORLOP_INFEASIBLE if the filesystem's minimum is larger; 0 for no bound. */
     uint64_t most_bytes;
-    /* As in a StorageClass. */
+    /* As in a StorageClass. An embedder cannot give those of a service, such as growLimit: a
+     * service acts on claims, and this volume has none. */
     const struct orlop_pair *parameters;
     const struct orlop_pair *secrets;
 };
@@ -165,6 +195,101 @@ enum {
     /* The node phase: wait until the filesystem fills the storage. ORLOP_TRANSIENT if the volume
      * is not mounted. Alone, ORLOP_INFEASIBLE if the storage is smaller than asked. */
     ORLOP_GROW_FILESYSTEM = 1U << 1
+};
+
+/* ---- Volumes that several nodes reach, for a CSI caller or the like. Since level 2. ---- */
+
+enum {
+    ORLOP_CONTROL_PUBLISH = 1U << 0,
+    /* For a node that may not have released the volume. ORLOP_UNSUPPORTED if the pool cannot fence.
+     */
+    ORLOP_CONTROL_FENCE = 1U << 1,
+    ORLOP_CONTROL_UNPUBLISH = 1U << 2,
+    ORLOP_CONTROL_MODIFY = 1U << 3
+};
+
+struct orlop_control {
+    uint32_t size;
+    /* One of ORLOP_CONTROL_*. */
+    uint32_t verb;
+    const char *volume;
+    /* Whose access it concerns; or what to modify. */
+    const struct orlop_access *access;
+    const struct orlop_pair *parameters;
+    const struct orlop_pair *secrets;
+};
+
+/* A caller's word that a volume may be mounted here. */
+struct orlop_admission {
+    uint32_t size;
+    /* ORLOP_SPEC_BLOCK, or 0. */
+    uint32_t flags;
+    const char *volume;
+    /* From `volume_context` where it was made, and from publishing it to this node. */
+    const struct orlop_pair *context;
+    const struct orlop_pair *grant;
+    const struct orlop_pair *secrets;
+};
+
+/* ---- Snapshots, by id: "POOL/NAME@NODE". Only its pool keeps a snapshot. Since level 2. ---- */
+
+struct orlop_snapshot_request {
+    uint32_t size;
+    uint32_t reserved;
+    const char *volume;
+    /* Asking again returns the same snapshot; ORLOP_EXISTS if that is of another volume. In the id
+     * it stands unchanged if it keeps to the rules for a volume's name in a pool. */
+    const char *name;
+    /* Kept with the snapshot, up to 2 KiB in all; or NULL. */
+    const struct orlop_pair *notes;
+    /* "NAMESPACE/NAME" of the secret to cut and later to destroy it with; NULL for the volume's. */
+    const char *secret_name;
+};
+
+enum {
+    /* It is of a raw device. */
+    ORLOP_SNAPSHOT_INFO_BLOCK = 1U << 0,
+    /* `own_bytes` and `shared_bytes` are set. */
+    ORLOP_SNAPSHOT_INFO_MEASURED = 1U << 1
+};
+
+struct orlop_snapshot_info {
+    uint32_t size;
+    uint32_t flags;
+    const char *id;
+    const char *pool;
+    /* The id that its volume has or had. */
+    const char *volume;
+    /* The least that a volume made from it has. */
+    uint64_t bytes;
+    /* When it was cut, since the Unix epoch; and for how long the core held the writers. */
+    int64_t time;
+    int64_t pause;
+    /* "idle": nothing used the volume. "frozen": its filesystem was frozen. "instant": one instant
+     * of a volume that was in use. "per-file": a copy of files that could change meanwhile. */
+    const char *consistency;
+    const struct orlop_pair *notes;
+    /* As in struct orlop_snapshot. */
+    uint64_t own_bytes;
+    uint64_t shared_bytes;
+};
+
+enum {
+    /* Also find out what space the snapshot takes, which may be slow. Only with an id. */
+    ORLOP_LIST_MEASURE = 1U << 0
+};
+
+enum {
+    /* A raw device's content may become a filesystem volume, and the other way round. */
+    ORLOP_ORIGIN_ANY_MODE = 1U << 0
+};
+
+/* What a new volume starts as a copy of: the id of a snapshot, or of a volume. */
+struct orlop_origin {
+    uint32_t size;
+    uint32_t flags;
+    const char *snapshot;
+    const char *volume;
 };
 
 /* ---- Consumers: whoever wants a volume at a path. One path has one consumer. ---- */
@@ -191,7 +316,15 @@ enum {
     /* Open all files to `group`, as a pod's fsGroup does, unless the root is so already. */
     ORLOP_CONSUMER_FS_GROUP = 1U << 9,
     /* Only in `consumer_list`: it is on its way out. */
-    ORLOP_CONSUMER_RELEASED = 1U << 10
+    ORLOP_CONSUMER_RELEASED = 1U << 10,
+    /* Since level 2: it reads beside the volume's users, and exclusive use does not count it. It
+     * implies ORLOP_CONSUMER_READ_ONLY. */
+    ORLOP_CONSUMER_BESIDE = 1U << 11,
+    /* Since level 2, for a suspended volume: this consumer is served, and no other until it is
+     * released, even after a restart. The others wait, and new ones are refused. It implies
+     * ORLOP_CONSUMER_PERSISTENT, and does not hold
+     * back the deletion of a claim. */
+    ORLOP_CONSUMER_ALONE = 1U << 12
 };
 
 struct orlop_consumer {
@@ -224,6 +357,48 @@ struct orlop_sample_request {
     const struct orlop_pair *hints;
     /* How long `done` may wait for a slow source; 0 for a default. */
     int64_t timeout;
+};
+
+/* ---- Claims. Since level 2. ---- */
+
+/* Why a claim is not Ready yet. `describe` shows it, and commands wait while there is one. */
+struct orlop_wait {
+    uint32_t size;
+    uint32_t reserved;
+    /* One word in CamelCase, such as "Mounting". NULL if the claim waits for nothing. */
+    const char *state;
+    /* Such as "waiting for its first backup". */
+    const char *message;
+    /* What has failed, or NULL. Commands stop waiting then. */
+    const char *problem;
+};
+
+/* A new volume that is to be filled from its claim's dataSource. Valid until `fill_finish`. */
+struct orlop_fill {
+    uint32_t size;
+    uint32_t reserved;
+    const char *volume;
+    const char *claim_json;
+    /* The source. It lies in the claim's namespace. */
+    const char *namespace_name;
+    const char *name;
+};
+
+/* A claim that waits for a volume, and whose dataSource is storage on some node. Valid until
+ * `lookup_finish`. */
+struct orlop_lookup {
+    uint32_t size;
+    uint32_t reserved;
+    const char *claim_json;
+    /* The source. It lies in the claim's namespace. */
+    const char *namespace_name;
+    const char *name;
+};
+
+/* One run of `orlop recover`. Valid until `recovery_finish`. */
+struct orlop_recovery {
+    uint32_t size;
+    uint32_t reserved;
 };
 
 /* ---- Validators, routes and metrics ---- */
@@ -290,6 +465,8 @@ struct orlop_reply {
     const char *json;
     const struct orlop_volume_info *volume;
     const struct orlop_capacity *capacity;
+    /* Since level 2. */
+    const struct orlop_snapshot_info *snapshot;
 };
 
 typedef void orlop_done_fn(void *data, const struct orlop_reply *reply);
@@ -304,6 +481,14 @@ typedef void orlop_review_fn(void *data, const struct orlop_review *review);
 typedef void orlop_route_fn(void *data, const struct orlop_http_request *request);
 typedef void orlop_metrics_fn(void *data, struct orlop_metrics *metrics);
 typedef void orlop_doctor_fn(void *data, struct orlop_call *call);
+typedef int32_t orlop_filter_fn(void *data, const char *json);
+typedef void orlop_explain_fn(void *data, const char *claim_json, const char *volume,
+                              struct orlop_wait *wait);
+typedef void orlop_fill_fn(void *data, const struct orlop_fill *fill);
+typedef void orlop_snapshot_fn(void *data, const struct orlop_snapshot_info *snapshot);
+typedef void orlop_lookup_fn(void *data, const struct orlop_lookup *lookup);
+typedef void orlop_recovery_fn(void *data, const struct orlop_recovery *recovery);
+typedef void orlop_event_fn(void *data, const struct orlop_event *event);
 
 struct orlop_api {
     uint32_t size;
@@ -346,12 +531,14 @@ struct orlop_api {
     orlop_status (*volume_watch)(const struct orlop_client *client, orlop_volume_fn *changed,
                                  void *data);
     /* How much a volume could gain; or, if `id` is NULL, how large a new one of a class with these
-     * parameters could be. The reply carries `capacity`, or is ORLOP_UNSUPPORTED. */
+     * parameters could be. The reply carries `capacity`, or is ORLOP_UNSUPPORTED. For a thin
+     * volume that is attached, it is no more than the pool could really hold, though `volume_grow`
+     * may overcommit the pool further. */
     orlop_status (*volume_room)(const struct orlop_client *client, const char *id,
                                 const struct orlop_pair *parameters, orlop_done_fn *done,
                                 void *data);
 
-    /* Records the wish; `done` reports the first outcome. Asking again for the same volume and
+    /* Records the consumer; `done` reports the first outcome. Asking again for the same volume and
      * path changes the consumer, and remounts it if need be. ORLOP_EXISTS if the path is
      * another's; ORLOP_IN_USE if exclusion or an SELinux context stands in the way. */
     orlop_status (*consumer_mount)(const struct orlop_client *client,
@@ -416,6 +603,133 @@ struct orlop_api {
     /* As the plugin's `doctor` slot, but on the loop thread. */
     orlop_status (*add_doctor)(const struct orlop_client *client, orlop_doctor_fn *examine,
                                void *data);
+
+    /* Since level 2. */
+
+    /* As `object_watch`, but of just the objects for which `keep` returns non-zero, and no other
+     * is held in memory for it. One that stops passing is ORLOP_OBJECT_GONE. Other watches of the
+     * kind see what they did. */
+    orlop_status (*object_watch_some)(const struct orlop_client *client, const char *kind,
+                                      orlop_filter_fn *keep, orlop_change_fn *changed, void *data);
+    /* `explain` is asked about a bound claim of this node whenever its state is worked out. It
+     * answers at once, in `wait`, with text that lasts until it is next called. It is asked again
+     * when the claim or its volume changes, and after `explain_again`. */
+    orlop_status (*add_explainer)(const struct orlop_client *client, orlop_explain_fn *explain,
+                                  void *data);
+    void (*explain_again)(const struct orlop_client *client);
+    /* Lets claims name a declared kind as their dataSource. `fill` gets each such claim's volume,
+     * which it may mount as a consumer and must release. It must call `fill_finish` once, then or
+     * later. The claim is bound only after ORLOP_OK. After a failure or a crash, `fill` is called
+     * again, and finds what it left. */
+    orlop_status (*add_source)(const struct orlop_client *client, const char *kind,
+                               orlop_fill_fn *fill, void *data);
+    void (*fill_finish)(const struct orlop_fill *fill, orlop_status status, const char *message);
+
+    /* The reply carries `snapshot`. ORLOP_UNSUPPORTED if the volume's pool has no snapshots;
+     * ORLOP_NO_SPACE if it lacks room; ORLOP_IN_USE while that name is being cut or destroyed. */
+    orlop_status (*snapshot_create)(const struct orlop_client *client,
+                                    const struct orlop_snapshot_request *request,
+                                    orlop_done_fn *done, void *data);
+    /* ORLOP_OK if it is gone already; ORLOP_INVALID if `id` is no snapshot's id; ORLOP_FORBIDDEN
+     * if it is another node's in a shared store; ORLOP_IN_USE while it is being cut or read. */
+    orlop_status (*snapshot_destroy)(const struct orlop_client *client, const char *id,
+                                     orlop_done_fn *done, void *data);
+    /* Asks the pools, and visits one snapshot, or all if `id` is NULL, before `done`. That is
+     * ORLOP_NOT_FOUND if there is no such one, and fails if a pool did. `flags` are ORLOP_LIST_*.
+     */
+    orlop_status (*snapshot_list)(const struct orlop_client *client, const char *id, uint32_t flags,
+                                  orlop_snapshot_fn *visit, orlop_done_fn *done, void *data);
+    /* As `volume_create`, for a copy in the origin's pool, which is at least as large as the
+     * origin. ORLOP_NOT_FOUND if that is not on this node; ORLOP_INVALID if it is of another pool,
+     * form or filesystem; ORLOP_INFEASIBLE if it is above `most_bytes`; ORLOP_UNSUPPORTED if the
+     * pool has no snapshots; ORLOP_EXISTS if the name is that of a volume from another origin. */
+    orlop_status (*volume_copy)(const struct orlop_client *client,
+                                const struct orlop_volume_request *request,
+                                const struct orlop_origin *origin, orlop_done_fn *done, void *data);
+
+    /* Unmounts and detaches the volume until `volume_resume` or the agent's next start. Its
+     * consumers stay, and wait. ORLOP_IN_USE, naming who, if it is busy, is suspended already or
+     * has a consumer that is not persistent. After a failure it is not suspended. */
+    orlop_status (*volume_suspend)(const struct orlop_client *client, const char *id,
+                                   orlop_done_fn *done, void *data);
+    void (*volume_resume)(const struct orlop_client *client, const char *id);
+    /* Gives a suspended volume the content of one of its own snapshots, all or nothing. */
+    orlop_status (*volume_revert)(const struct orlop_client *client, const char *id,
+                                  const char *snapshot, orlop_done_fn *done, void *data);
+
+    /* Lets claims name a kind as their dataSource that stands for a snapshot or a volume. Every
+     * node is asked about such a claim, whichever is selected for it. `look_up` must call
+     * `lookup_finish` once, then or later: with ORLOP_OK and the origin if it is on this node, with
+     * ORLOP_OK and NULL if it is on another, or with a failure, after which it is asked again.
+     * ORLOP_CONFLICT says "not yet", and is shown to nobody. */
+    orlop_status (*add_origin)(const struct orlop_client *client, const char *kind,
+                               orlop_lookup_fn *look_up, void *data);
+    void (*lookup_finish)(const struct orlop_lookup *lookup, orlop_status status,
+                          const char *message, const struct orlop_origin *origin);
+    /* `recover` is asked by `orlop recover` for the service's lost objects. It must call
+     * `recovery_finish` once, then or later, with a JSON array of the objects to create, or NULL;
+     * and with what kept it from finding all, or NULL. */
+    orlop_status (*add_recovery)(const struct orlop_client *client, orlop_recovery_fn *recover,
+                                 void *data);
+    void (*recovery_finish)(const struct orlop_recovery *recovery, const char *json,
+                            const char *problem);
+
+    /* Why a filesystem of this type cannot grow here while it is mounted; or NULL if it can, or no
+     * plugin serves it. A NULL type is the default one. */
+    const char *(*growth_obstacle)(const struct orlop_client *client, const char *fs_type);
+
+    /* As `volume_create`, by the class, size and mode of a claim that need not exist yet. */
+    orlop_status (*volume_create_for)(const struct orlop_client *client, const char *name,
+                                      const char *claim_json, orlop_done_fn *done, void *data);
+    /* Gives up a volume that this client made, to be kept and deleted as a claim's. It gets a
+     * PersistentVolume of its own name that is reserved for the claim, which the caller then
+     * creates. With NULL for the claim it gets none, and `orlop recover` finds it. Repeatable. */
+    orlop_status (*volume_hand_over)(const struct orlop_client *client, const char *id,
+                                     const char *claim_json, orlop_done_fn *done, void *data);
+
+    /* Where the volumes of a class with these parameters can be used, and by how many nodes at
+     * once; or with NULL, of any pool, with the topology of all. `flags` are ORLOP_SPEC_*. The
+     * result lasts until the next call. Returns the ORLOP_CONTROL_* that are served. */
+    uint32_t (*pool_reach)(const struct orlop_client *client, const struct orlop_pair *parameters,
+                           uint32_t flags, struct orlop_reach *reach);
+    /* What another node needs to find a shared volume, as a JSON object that lasts until the next
+     * call; or NULL. */
+    const char *(*volume_context)(const struct orlop_client *client, const char *id);
+    /* Calls the slot of that name. After publishing, the reply's `json` is the grant. Only for the
+     * volume's creator. */
+    orlop_status (*volume_control)(const struct orlop_client *client,
+                                   const struct orlop_control *request, orlop_done_fn *done,
+                                   void *data);
+    /* Readies a shared volume for `consumer_mount`, even if this node has never seen it.
+     * ORLOP_NOT_FOUND if it is not shared. In a cluster only a VolumeAttachment does that, and this
+     * just says why the volume is not here. */
+    orlop_status (*volume_admit)(const struct orlop_client *client,
+                                 const struct orlop_admission *request, orlop_done_fn *done,
+                                 void *data);
+    /* Gives a pool with ORLOP_POOL_SECRETS these secrets, for the request that follows. */
+    orlop_status (*volume_secrets)(const struct orlop_client *client, const char *id,
+                                   const struct orlop_pair *secrets);
+    /* The NODE in the ids of a pool's snapshots, which lasts until the next call. For a shared pool
+     * it starts with "*", and is NULL while another agent leads that. */
+    const char *(*snapshot_place)(const struct orlop_client *client, const char *pool);
+
+    /* Serves HTTP on another unix socket, which only its owner can open. `handle` gets each request
+     * as a route does, and there `respond` with the code 0 hangs up. So does the agent itself when
+     * it is stopping or has too many requests. */
+    orlop_status (*add_socket)(const struct orlop_client *client, const char *path,
+                               orlop_route_fn *handle, void *data);
+    /* Non-zero once the peer on a unix socket has closed its connection. */
+    int32_t (*peer_has_left)(const struct orlop_http_request *request);
+    /* How a claim stands, as the route /orlop/v1/progress tells it. The JSON lasts until the next
+     * call. NULL until the objects have been read, or if memory ran out. */
+    const char *(*claim_progress)(const struct orlop_client *client, const char *namespace_name,
+                                  const char *name);
+    /* Those that all services declare, ended by NULL. Their functions cannot run in the agent. */
+    const struct orlop_claim_option *const *(*claim_options)(const struct orlop_client *client);
+    /* Calls back with each event that this agent gives from now on, repeats too, even if the store
+     * is away. That happens within `event`, so note it, and act later from a timer. */
+    orlop_status (*event_watch)(const struct orlop_client *client, orlop_event_fn *heard,
+                                void *data);
 };
 
 #endif

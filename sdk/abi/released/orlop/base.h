@@ -21,7 +21,7 @@
 /* Changes only if compatibility is ever broken. */
 #define ORLOP_ABI 1U
 /* Rises with each release that adds to these headers. */
-#define ORLOP_LEVEL 1U
+#define ORLOP_LEVEL 2U
 
 #define ORLOP_EXPORT __attribute__((visibility("default")))
 #define ORLOP_PRINTF(text, arguments) __attribute__((format(printf, text, arguments)))
@@ -91,6 +91,26 @@ struct orlop_usage {
 enum {
     ORLOP_USAGE_BYTES = 1U << 0,
     ORLOP_USAGE_INODES = 1U << 1
+};
+
+/* What is wrong with a volume. With a NULL `reason`, nothing is. Since level 2. */
+struct orlop_health {
+    uint32_t size;
+    /* ORLOP_HEALTH_* */
+    uint32_t flags;
+    /* One word in CamelCase. Where one fits, use "StorageGone", "StorageReplaced",
+     * "StorageTruncated", "PoolUnavailable", "PoolFull", "ShutDown", "ReadOnly" or "Errors". */
+    const char *reason;
+    /* The cause, and what to do. */
+    const char *message;
+    /* Optional, from a volume plugin: a file that has the volume's bytes, attached or not. When it
+     * has changed, the core checks that it still holds the volume's filesystem. */
+    const char *image;
+};
+
+enum {
+    /* It cannot be relied on, and is given to no new consumer. Without this it is only at risk. */
+    ORLOP_HEALTH_BROKEN = 1U << 0
 };
 
 #endif

@@ -119,6 +119,33 @@ struct orlop_filesystem_ops {
      *   Again:   the filesystem as it is then. */
     orlop_status (*usage)(void *instance, struct orlop_call *call,
                           const struct orlop_filesystem *filesystem, struct orlop_usage *usage);
+
+    /* Optional, and since level 2. Reports the errors that the mounted filesystem has recorded.
+     * The core itself sees that one is shut down or mounted read-only. Called every few seconds,
+     * so it must be cheap.
+     *   Thread:  a worker, beside other calls.
+     *   Memory:  the result's text is copied after the return.
+     *   Returns: any failure counts as nothing found.
+     *   Again:   the filesystem as it is then. */
+    orlop_status (*health)(void *instance, struct orlop_call *call,
+                           const struct orlop_filesystem *filesystem, struct orlop_health *result);
+
+    /* Optional, and since level 2. Runs once on a copy of a volume, before it is first mounted, and
+     * changes whatever would keep it from being mounted beside the original.
+     *   Thread:  a worker.
+     *   Memory:  all is borrowed.
+     *   Returns: any failure keeps the copy from being used.
+     *   Again:   changes it again. */
+    orlop_status (*separate)(void *instance, struct orlop_call *call,
+                             const struct orlop_filesystem *filesystem);
+
+    /* Optional, and since level 2. Why no filesystem of this type can grow here while it is
+     * mounted, and the way out. Users are told when they set a limit.
+     *   Thread:  any, beside any other call. It must not block.
+     *   Memory:  the text is in static storage.
+     *   Returns: NULL if it can.
+     *   Again:   the same answer. It changes nothing. */
+    const char *(*growth_obstacle)(void *instance, const char *type);
 };
 
 #endif

@@ -17,6 +17,8 @@ struct orlop_context {
     const char *driver_name;
     /* A folder for this instance alone, kept across restarts. It exists once `start` is called. */
     const char *state_dir;
+    /* Since level 2: the folder below which the agent mounts volumes, where their data shows. */
+    const char *staging_dir;
 };
 
 /* One call into a plugin. It holds the error message, and memory that lasts until the core has
@@ -102,7 +104,8 @@ struct orlop_host {
     /* Runs a program to its end. `result` may be NULL. ORLOP_FINAL: it is missing or exited with
      * a failure, and the message quotes what it printed. ORLOP_UNCERTAIN: a signal or the deadline
      * ended it. If the agent dies meanwhile the program goes on, and the next agent leaves the
-     * volume alone until it has ended. */
+     * volume alone until it has ended: it holds the volume's lock as descriptor 3, which a daemon
+     * must therefore close. */
     orlop_status (*run)(struct orlop_call *call, const struct orlop_program *program,
                         struct orlop_program_result *result);
 
@@ -118,6 +121,12 @@ struct orlop_host {
      * name, or NULL for the host's. ORLOP_INVALID if there is no such zone. */
     orlop_status (*zone_offset)(struct orlop_call *call, const char *zone, int64_t time,
                                 int64_t *offset);
+
+    /* Since level 2. Tells how far a long call has got, in any unit, for `orlop describe`. */
+    void (*progress)(struct orlop_call *call, uint64_t done, uint64_t total);
+    /* Since level 2. The call's secrets, for a slot whose arguments have none; or NULL. They last
+     * as long as the call. See ORLOP_POOL_SECRETS. */
+    const struct orlop_pair *(*secrets)(struct orlop_call *call);
 };
 
 /* return orlop_fail(call, ORLOP_FINAL, "cannot open %s: %m", path); */

@@ -27,11 +27,16 @@ enum {
 enum {
     ORLOP_SETTING_REQUIRED = 1U << 0,
     /* Its value is never shown. For settings only: a class is public. */
-    ORLOP_SETTING_SECRET = 1U << 1
+    ORLOP_SETTING_SECRET = 1U << 1,
+    /* Since level 2, for a service's parameter or annotation: it gives the largest size that the
+     * volume will have, for which a new filesystem is laid out. */
+    ORLOP_SETTING_LARGEST_SIZE = 1U << 2,
+    /* Since level 2, for an annotation: the service writes it, so it is never suggested. */
+    ORLOP_SETTING_INTERNAL = 1U << 3
 };
 
-/* A setting, or a class parameter. A list of them ends with a NULL name. The core refuses names
- * that are not declared, and values of the wrong type. */
+/* A setting, a class parameter or an annotation. A list of them ends with a NULL name. The core
+ * refuses names that are not declared, and values of the wrong type. */
 struct orlop_setting {
     const char *name;
     uint32_t type;

@@ -3,6 +3,8 @@
 #define ORLOP_SERVICE_H
 
 #include <orlop/api.h>
+#include <orlop/command.h>
+#include <orlop/plugin.h>
 
 struct orlop_service_ops {
     uint32_t size;
@@ -25,6 +27,20 @@ struct orlop_service_ops {
      *   Returns: nothing.
      *   Again:   never on one instance; and after a crash, not at all. */
     void (*close)(void *instance);
+
+    /* Since level 2: what the service adds. Each may be NULL, and a list of pointers ends with
+     * NULL. They hold even while the service is turned off, if the empty file NAME.declares lies
+     * beside NAME.so. */
+
+    /* Several plugins may declare one kind, if they agree on its names. */
+    const struct orlop_kind *const *kinds;
+    /* Of a StorageClass, for any pool. The service reads them from the class. */
+    const struct orlop_setting *parameters;
+    /* Of a claim, by their whole keys. */
+    const struct orlop_setting *annotations;
+    const struct orlop_command *const *commands;
+    const struct orlop_claim_option *const *claim_options;
+    const struct orlop_view *const *views;
 };
 
 #endif
