@@ -129,9 +129,8 @@ void sharing_forget_if_idle(struct claims *claims, struct volume *volume)
     const char *pv_name = pv_named_by_handle(claims, volume->record.id, NULL);
     /* Any other has just been made here, and is about to get its PersistentVolume. */
     bool is_old = volume->record.adopted || volume->record.claim_uid || volume->maybe_created;
-    bool idle = lead->state == LEAD_FOLLOWING
-                    ? !attachment_here(claims, volume->record.id)
-                    : lead->state == LEAD_LEADING && !pv_name && is_old;
+    bool idle = lead->state == LEAD_FOLLOWING ? !attachment_here(claims, volume->record.id)
+                                              : lead->state == LEAD_LEADING && !pv_name && is_old;
     if (idle)
         node_forget(volume);
 }
