@@ -134,6 +134,7 @@ keeps_the_secret() {
   leave_free "$SANDBOX" 12
   await told loop PoolNearlyFull warning
   orlop events | grep 'PoolNearlyFull.*The pool has .* free of'
+  orlop describe pool loop | grep 'Warning *PoolNearlyFull'
   orlop delete pvc db
   rm "$SANDBOX"/filler.*
   await told loop PoolNearlyFull "warning resolved"

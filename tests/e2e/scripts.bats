@@ -148,6 +148,7 @@ completes() {
   says "only keys and indexes"
   run -2 orlop wait pvc db --for ready
   says "condition=TYPE"
+  run -2 orlop wait pvc db --for condition=Ready=yes
 
   snapshot=$(orlop snapshot db --no-wait -o name)
   orlop wait "$snapshot" --for 'jsonpath={.status.readyToUse}=true'
@@ -191,6 +192,16 @@ completes() {
   run -1 orlop delete -f - < <(manifests 320Mi | sed 's/name: db/namespce: shop\n  &/')
   says "nothing was deleted"
   run -1 orlop -n shop delete -f app.yaml
+
+  # A claim that stays keeps its snapshot, which would go before it, and its class.
+  orlop snapshot db kept
+  orlop set db --protect on
+  run -1 orlop delete -f app.yaml -f <(orlop get snapshots -o yaml)
+  says 'is protected: first run "orlop set db --protect off"'
+  orlop delete snapshot kept
+  orlop set db --protect off
+  run -1 script -qec 'orlop delete -f app.yaml' /dev/null <<<n
+  says "storageclass.storage.k8s.io/own and what follows it are not deleted"
   mountpoint db
   run -0 orlop delete -f app.yaml
   equals "$output" $'persistentvolumeclaim/db deleted\nstorageclass.storage.k8s.io/own deleted'
@@ -246,7 +257,10 @@ completes() {
   orlop snapshot db once
   orlop create copy --from-snapshot once --if-not-exists
   orlop delete snapshot once
-  orlop create copy --from-snapshot once --if-not-exists
+  run -0 orlop create copy --from-snapshot once --if-not-exists
+  equals "$output" "persistentvolumeclaim/copy exists already: 400Mi"
+  run -0 orlop create db --from-claim copy --if-not-exists
+  says "keeps its own data: nothing is copied from copy"
 
   volume=$(field pvc db .spec.volumeName)
   orlop set db --reclaim retain
@@ -355,6 +369,12 @@ completes() {
   equals "$(completes plugin c)" "crd check"
   equals "$(completes get --ig)" --ignore-not-found
 
+  run -2 orlop notify test
+  says "comes with the plugin notify, which is not running"
+  run -2 orlop set data --docker on
+  says "comes with the plugin docker"
+  run -2 orlop set data --from-claim logs
+  [[ $output != *plugin* ]]
   run -2 orlop resize data 2Gi
   says 'did you mean grow?'
   says 'move: '

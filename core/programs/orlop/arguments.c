@@ -73,11 +73,13 @@ static int take_long_option(struct invocation *call, const char *const **at)
     AUTO_FREE char *name = must(strndup(word, strcspn(word, "=")));
     struct nearest nearest = {.word = name};
     const struct orlop_option *option = find_option(call, &nearest, 0);
-    if (!option)
-        return usage_error(call, "there is no option --%s%s%s", name,
-                           call->command ? "" : " before the command",
-                           suggestion(&nearest, "--").text);
-    return take_option(call, option, equals ? equals + 1 : NULL, at);
+    if (option)
+        return take_option(call, option, equals ? equals + 1 : NULL, at);
+    usage_error(call, "there is no option --%s%s%s", name,
+                call->command ? "" : " before the command", suggestion(&nearest, "--").text);
+    if (command_claim_options(call->command))
+        command_hint_at_plugin(NULL, name);
+    return EXIT_USAGE;
 }
 
 static int take_short_options(struct invocation *call, const char *const **at)

@@ -1,5 +1,6 @@
 #include "programs/orlop/command.h"
 
+#include "programs/orlop/plugin_files.h"
 #include "programs/orlop/plugins.h"
 
 #define COMMAND(name) extern const struct orlop_command command_##name;
@@ -42,6 +43,20 @@ static bool is_also_called(const struct orlop_command *command, const char *name
     return false;
 }
 
+void command_hint_at_plugin(const char *name, const char *option)
+{
+    /* Its plugin runs, and it is for another command, as in "set --from-claim". */
+    for (size_t i = 0; option && plugins.claim_options[i]; i++) {
+        if (text_equal(plugins.claim_options[i]->name, option))
+            return;
+    }
+    AUTO_FREE char *plugin = plugin_that_offers(name, option);
+    if (plugin)
+        hint("it comes with the plugin %s, which is not running: turn that on in the "
+             "configuration, and start orlopd anew",
+             plugin);
+}
+
 void command_explain_unknown(const char *name)
 {
     struct nearest nearest = {.word = name};
@@ -62,6 +77,7 @@ void command_explain_unknown(const char *name)
     }
     if (!meant)
         fail("there is no command \"%s\"%s", name, suggestion(&nearest, "").text);
+    command_hint_at_plugin(name, NULL);
     hint("\"orlop help\" lists the commands");
 }
 

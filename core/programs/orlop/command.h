@@ -12,6 +12,8 @@ extern const struct orlop_command *const core_commands[];
 const struct orlop_command *command_find(const char *name, const char *topic);
 /* Says that there is no such command. */
 void command_explain_unknown(const char *name);
+/* Says which plugin is missing, if any, for an unknown command or option. The other is NULL. */
+void command_hint_at_plugin(const char *name, const char *option);
 /* Whether what it does or takes depends on plugins. */
 bool command_needs_plugins(const struct orlop_command *command);
 /* Its own options, and those that plugins add to it. The result lasts until the next call. */

@@ -51,7 +51,10 @@ static const char *parse_condition(const char *at, struct criterion *criterion)
     criterion->type = CRITERION_CONDITION;
     criterion->condition = strndup(at, length);
     criterion->value = at[length] ? at + length + 1 : "True";
-    return text_empty(criterion->condition) || text_empty(criterion->value)
+    bool is_status = strcasecmp(criterion->value, "True") == 0 ||
+                     strcasecmp(criterion->value, "False") == 0 ||
+                     strcasecmp(criterion->value, "Unknown") == 0;
+    return text_empty(criterion->condition) || !is_status
                ? "write it as condition=Ready, or as condition=Resizing=False"
                : NULL;
 }

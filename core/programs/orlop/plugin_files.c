@@ -102,6 +102,36 @@ const struct orlop_service_ops *const *plugin_files_load(json_t *named,
     return services;
 }
 
+static bool offers(const struct orlop_service_ops *service, const char *command, const char *option)
+{
+    for (size_t i = 0; command && service->commands && service->commands[i]; i++) {
+        if (text_equal(service->commands[i]->name, command))
+            return true;
+    }
+    for (size_t i = 0; option && service->claim_options && service->claim_options[i]; i++) {
+        if (text_equal(service->claim_options[i]->name, option))
+            return true;
+    }
+    return false;
+}
+
+char *plugin_that_offers(const char *command, const char *option)
+{
+    char *found = NULL;
+    json_auto_t *files = installed_files();
+    const char *name = NULL;
+    json_t *entry = NULL;
+    json_object_foreach (files, name, entry) {
+        struct plugin *plugin = NULL;
+        struct error ignored;
+        if (!found && plugin_load(json_text_of(entry, "file"), &plugin, &ignored) == ORLOP_OK &&
+            offers(&plugin->service, command, option))
+            found = strdup(name);
+        plugin_free(plugin);
+    }
+    return found;
+}
+
 json_t *schedule_plugins_with(const char *setting)
 {
     json_auto_t *files = choose_files(NULL);

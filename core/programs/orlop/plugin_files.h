@@ -11,6 +11,9 @@
  * is left out: the agent says why. */
 const struct orlop_service_ops *const *plugin_files_load(json_t *named,
                                                          const struct orlop_kind *const **kinds);
+/* The name of an installed plugin that has this command or this option of a claim, of which one is
+ * NULL. A new string, or NULL. */
+char *plugin_that_offers(const char *command, const char *option);
 /* A new array with the names of the installed schedule plugins that have this setting. */
 json_t *schedule_plugins_with(const char *setting);
 

@@ -144,12 +144,26 @@ static bool will_do(const struct invocation *call, json_t *claim, json_t *annota
            matches_option(call, claim, "volume", json_text_at(claim, "spec.volumeName"));
 }
 
+/* No failure, since "restore it unless it exists" is a fair request, and a move drops the source. */
+static void warn_of_other_source(const struct invocation *call, json_t *claim,
+                                 const struct orlop_claim_option *source)
+{
+    const char *asked = option_text(call, source->name);
+    const char *slash = strrchr(asked, '/');
+    if (!text_equal(json_text_at(claim, "spec.dataSource.name"), slash ? slash + 1 : asked))
+        warning("%s exists and keeps its own data: nothing is copied from %s",
+                object_label(claim).text, asked);
+}
+
 /* For --if-not-exists: finishes what an earlier run began, and changes nothing else. */
-static int repeat(struct invocation *call, json_t *claim, json_t *annotations)
+static int repeat(struct invocation *call, json_t *claim, json_t *annotations,
+                  const struct orlop_claim_option *source)
 {
     if (!will_do(call, claim, annotations) ||
         (option_given(call, "device") && !adoption_matches(call, claim)))
         return EXIT_FAILURE;
+    if (source)
+        warn_of_other_source(call, claim, source);
     json_auto_t *volume = NULL;
     if (option_given(call, "volume") && object_in_phase(claim, "Pending") &&
         client_find(&call->client, KIND_VOLUME, NULL, option_text(call, "volume"), &volume) &&
@@ -189,7 +203,7 @@ static int32_t run(const struct orlop_invocation *given)
     if (!find_existing(call, &existing))
         return EXIT_FAILURE;
     if (existing)
-        return repeat(call, existing, annotations);
+        return repeat(call, existing, annotations, source);
     json_auto_t *claim = new_claim(call, source, annotations);
     json_auto_t *objects = json_array();
     if (!claim || (option_given(call, "device") && !adoption_add_objects(call, claim, objects)))
@@ -204,7 +218,7 @@ static int32_t run(const struct orlop_invocation *given)
         batch_apply(&call->client, objects, "createOnly=true", note_refusal, refusals);
     /* The same command may have run at the same time, and won. */
     if (json_array_size(refusals) > 0 && find_existing(call, &existing) && existing)
-        return repeat(call, existing, annotations);
+        return repeat(call, existing, annotations, source);
     for (size_t i = 0; i < json_array_size(refusals); i++)
         fail("%s", json_string_value(json_array_get(refusals, i)));
     json_t *created = json_at(json_array_get(results, json_array_size(objects) - 1), "object");

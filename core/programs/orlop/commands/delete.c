@@ -213,7 +213,8 @@ static int by_order_of_deletion(const void *left, const void *right)
     return strcmp(object_name(one->object), object_name(other->object));
 }
 
-/* The same for the stored objects that manifests name. */
+/* The same for the stored objects that manifests name. A protected claim is refused here, since its
+ * snapshots and CronJobs would be gone by its turn. */
 static int fetch_manifested(struct invocation *call, json_t **objects)
 {
     if (option_given(call, "selector"))
@@ -233,6 +234,13 @@ static int fetch_manifested(struct invocation *call, json_t **objects)
         if (!client_find(&call->client, json_text_of(written, "kind"), object_namespace(written),
                          object_name(written), &stored))
             return EXIT_FAILURE;
+        if (object_is(stored, KIND_CLAIM) && is_protected(stored)) {
+            AUTO_FREE char *message =
+                must(text_format("it is protected: first run \"orlop set %s --protect off\"",
+                                 name_arguments(stored).text));
+            manifest_fail(&manifests.items[i], message);
+            manifests.mistakes++;
+        }
         if (stored) {
             json_array_append_new(*objects, stored);
         } else if (!option_given(call, "ignore-not-found")) {
@@ -270,6 +278,10 @@ static int32_t run(const struct orlop_invocation *given)
             say("%s deleted", object_label(object).text);
         else if (!delete_object(call, object))
             status = EXIT_FAILURE;
+        /* What follows may be what this one needs, such as its volume or its class. */
+        if (from_files && status != EXIT_SUCCESS && index + 1 < json_array_size(objects))
+            return fail("stopped there: %s and what follows it are not deleted",
+                        object_label(json_array_get(objects, index + 1)).text);
     }
     return status;
 }

@@ -241,11 +241,16 @@ static json_t *fetch_events(struct invocation *call, const struct orlop_kind *ki
     json_t *events = json_at(list, "items");
     if (!events)
         return NULL;
+    /* In a cluster, other nodes have pools of the same names. */
+    json_auto_t *agent =
+        text_equal(kind->name, KIND_POOL) ? client_peek(&call->client, "/orlop/v1/version") : NULL;
     events_sort(events);
     json_t *by_subject = json_object();
     size_t index = 0;
     json_t *event = NULL;
     json_array_foreach (events, index, event) {
+        if (agent && !text_equal(json_text_at(event, "source.host"), json_text_of(agent, "node")))
+            continue;
         struct object_key key =
             object_key(kind_is_namespaced(kind) ? object_namespace(event) : NULL,
                        text_or(json_text_at(event, "involvedObject.name"), ""));
@@ -346,7 +351,7 @@ static int32_t run(const struct orlop_invocation *given)
     }
     const char *kind = selection.kind->name;
     bool is_storage = text_equal(kind, KIND_CLAIM) || text_equal(kind, KIND_VOLUME);
-    bool has_events = !text_equal(kind, KIND_EVENT) && !text_equal(kind, KIND_POOL);
+    bool has_events = !text_equal(kind, KIND_EVENT);
     json_auto_t *details = details_fetch(call, selection.kind, objects);
     json_auto_t *by_subject = has_events ? fetch_events(call, selection.kind) : NULL;
     bool whole = by_subject || !has_events;
