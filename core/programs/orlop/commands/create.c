@@ -144,7 +144,8 @@ static bool will_do(const struct invocation *call, json_t *claim, json_t *annota
            matches_option(call, claim, "volume", json_text_at(claim, "spec.volumeName"));
 }
 
-/* No failure, since "restore it unless it exists" is a fair request, and a move drops the source. */
+/* No failure, since "restore it unless it exists" is a fair request, and a move drops the source.
+ */
 static void warn_of_other_source(const struct invocation *call, json_t *claim,
                                  const struct orlop_claim_option *source)
 {
