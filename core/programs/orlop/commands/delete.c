@@ -213,8 +213,8 @@ static int by_order_of_deletion(const void *left, const void *right)
     return strcmp(object_name(one->object), object_name(other->object));
 }
 
-/* The same for the stored objects that manifests name. A protected claim is refused here, since its
- * snapshots and CronJobs would be gone by its turn. */
+/* The same for the stored objects that manifests name. A protected claim is refused here, since
+ * what depends on it would be gone by its turn. */
 static int fetch_manifested(struct invocation *call, json_t **objects)
 {
     if (option_given(call, "selector"))
