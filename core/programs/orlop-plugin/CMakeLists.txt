@@ -15,6 +15,7 @@ function(embed source_dir prefix)
 endfunction()
 embed(${PROJECT_SOURCE_DIR}/sdk/templates "")
 embed(${PROJECT_SOURCE_DIR}/etc/kubernetes/base volume/deploy/base/)
+embed(${PROJECT_SOURCE_DIR}/etc/kubernetes/components/sharing volume/deploy/sharing/)
 file(CONFIGURE OUTPUT templates.inc CONTENT "@table@" @ONLY)
 
 add_executable(orlop-plugin check.c child.c crd.c info.c main.c new.c scratch.c)
