@@ -36,8 +36,18 @@ goes_back() {
   orlop get snapshots -o json | jq -r '.items[].metadata.name' | xargs orlop delete snapshot
 }
 
+@test "each link of the installed manual leads to an installed file" {
+  local page link links=0
+  while IFS=: read -r page link; do
+    [[ $link == *://* || -e ${page%/*}/$link ]] || not echo "$page links to $link"
+    links=$((links + 1))
+  done < <(grep -roP --include '*.md' '\]\(\K[^)#]+' "$PREFIX/share/doc")
+  ((links > 100))
+}
+
 @test "the tutorial leads from an empty folder to a volume that grows on a host" {
   eval "$(tutorial_step new)"
+  diff -r deploy/sharing "$ORLOP_SOURCE/etc/kubernetes/components/sharing"
   run -0 eval "$(tutorial_step check)"
   says "30 passed, 0 failed"
   eval "$(tutorial_step install)"
