@@ -105,7 +105,7 @@ orlop_status specimen_publish_try(struct specimen *specimen)
     return ORLOP_OK;
 }
 
-orlop_status specimen_unpublish_try(struct specimen *specimen)
+static orlop_status specimen_unpublish_try(struct specimen *specimen)
 {
     const struct orlop_access access = own_access(specimen, 0);
     if (HAS_SLOT(specimen->trial, volume, unpublish))

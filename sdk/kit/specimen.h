@@ -36,7 +36,6 @@ orlop_status specimen_adopt_try(struct trial *trial, const char *handle,
                                 struct orlop_volume_result *result);
 /* For the trial's node. ORLOP_OK if the plugin has no such slot. */
 orlop_status specimen_publish_try(struct specimen *specimen);
-orlop_status specimen_unpublish_try(struct specimen *specimen);
 /* The first publishes beforehand, and the second unpublishes afterwards. */
 orlop_status specimen_attach_try(struct specimen *specimen);
 orlop_status specimen_detach_try(struct specimen *specimen);

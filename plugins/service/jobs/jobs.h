@@ -135,8 +135,6 @@ struct run *run_for(struct jobs *jobs, const char *uid);
 void run_free(struct run *run);
 void run_wake(struct run *run);
 void run_visit(struct agenda_item *item);
-/* Wakes the first run of a list of waiting ones, and takes it off. NULL if there is none. */
-struct run *run_wake_waiting(struct agenda_list *list);
 /* Wakes all that are in `awaiting_change`. */
 void runs_note_change(struct jobs *jobs);
 void run_event(const struct run *run, uint32_t flags, const char *reason, const char *format, ...)

@@ -53,7 +53,8 @@ void run_wake(struct run *run)
     agenda_soon(&run->jobs->agenda, &run->item);
 }
 
-struct run *run_wake_waiting(struct agenda_list *list)
+/* Wakes the first run of a list of waiting ones, and takes it off. NULL if there is none. */
+static struct run *run_wake_waiting(struct agenda_list *list)
 {
     struct agenda_item *item = TAILQ_FIRST(list);
     if (!item)
