@@ -58,7 +58,7 @@ overlaid() {
   cmake -B "$CLONE/build" -S "$CLONE" "${options[@]}"
   cmake --build "$CLONE/build"
   DESTDIR=$SANDBOX/tree cmake --install "$CLONE/build"
-  equals "$(find "$SANDBOX/tree" -name '*.so' -printf '%f\n')" liborlop.so
+  equals "$(find "$SANDBOX/tree" \( -name '*.so' -o -name '*.package' \) -printf '%f\n')" liborlop.so
   run -1 "$SANDBOX/tree/usr/bin/orlopd" -c /dev/null --state-dir "$SANDBOX/bare" --socket "$SANDBOX/s"
   says 'no store plugin'
 }
