@@ -170,6 +170,20 @@ END
   done
 }
 
+@test "the values on the chart's page give notify a Secret that only root can read" {
+  awk '/^```/ { inside = !inside; next } inside' "$CHART/README.md" >values.yaml
+  for HELM in "${HELMS[@]}"; do
+    render --values values.yaml >objects
+    conf orlop <objects >orlop.conf
+    orlopd -c orlop.conf --check-config
+    # shellcheck disable=SC2016 # for jq
+    folder=$(jq -er '.[] | select(.kind == "DaemonSet") | .spec.template.spec
+      | (.volumes[] | select(.secret.defaultMode == 256).name) as $name
+      | .containers[0].volumeMounts[] | select(.name == $name).mountPath' objects)
+    grep -F "url_file = \"$folder/url\";" orlop.conf
+  done
+}
+
 @test "a change of the configuration rolls only the pods that it concerns" {
   pods() {
     render --set "$NFS" "${@:2}" | jq --arg name "$1" \
