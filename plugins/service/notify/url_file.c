@@ -15,7 +15,9 @@ static char *read_private(const char *path, size_t *length, struct buffer *probl
     bool is_open = fd >= 0 && fstat(fd, &info) == 0;
     if (is_open && (!S_ISREG(info.st_mode) || info.st_uid != geteuid() || (info.st_mode & 077))) {
         buffer_printf(problem,
-                      "%s must be a file that only root can read: chown root, and chmod 600", path);
+                      "%s must be a file that only root can read: chown root, and chmod 600 "
+                      "(for a Secret, defaultMode: 0400)",
+                      path);
         return NULL;
     }
     char *bytes = is_open ? file_read_fd(fd, LARGEST_FILE, length) : NULL;
