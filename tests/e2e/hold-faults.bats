@@ -83,6 +83,16 @@ is_free() {
   fallocate -l 1G "$SANDBOX/data/file"
 }
 
+@test "a flood of empty files is held, once, during a resize that began with room to spare" {
+  begin 3s
+  fault resize.before hang
+  orlop grow data 1Gi --no-wait
+  await called resize 1
+  run -123 empty_files "$SANDBOX/data" 155000
+  await has_event HoldTimedOut
+  equals "$(claim_metric hold_timeouts_total data)" 1
+}
+
 @test "a growth that fails is tried again while the writer waits" {
   begin 1h
   fault expand.before transient

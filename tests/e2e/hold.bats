@@ -61,9 +61,9 @@ outlasts_every_writer() {
   make_held fast xfs 100Gi && make_held small btrfs 100Gi && make_held empty xfs 100Gi
   fill bytes "$SANDBOX/fast/file" 500Mi &
   local jobs=($!)
-  small_files "$SANDBOX/small" 200 &
+  small_files "$SANDBOX/small" 150 &
   jobs+=($!)
-  fill files "$SANDBOX/empty" 200000
+  empty_files "$SANDBOX/empty" 200000
   wait "${jobs[0]}" && wait "${jobs[1]}"
   fill check "$SANDBOX/fast/file" 500Mi
   (($(claim_metric holds_total fast) > 0))

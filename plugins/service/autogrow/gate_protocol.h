@@ -60,6 +60,8 @@ struct gate_room {
     uint64_t inodes;
     /* The most that growth could add to `space`. With 0, nobody is held. */
     uint64_t gain;
+    /* No sample comes while a filesystem is resized, so the figures may be too high. */
+    bool is_growing;
 };
 
 enum order_type {

@@ -90,6 +90,12 @@ static uint64_t possible_gain(const struct gate *gate)
     return claim ? grower_possible_gain(volume, claim) : 0;
 }
 
+static bool is_growing(const struct gate *gate)
+{
+    const struct claim *claim = volume_claim(gate->autogrow, gate->volume);
+    return claim && volume_is_growing(gate->volume, claim);
+}
+
 static void on_sampled(void *data, const struct orlop_sample *sample)
 {
     const struct measuring *measuring = data;
@@ -118,6 +124,7 @@ static void on_measured(void *data, UNUSED const struct orlop_reply *reply)
         return;
     gate->measuring = NULL;
     gate->room.gain = possible_gain(gate);
+    gate->room.is_growing = is_growing(gate);
     send_order(gate, ORDER_ROOM);
 }
 
@@ -186,7 +193,7 @@ void holder_note_sample(const struct volume *volume)
     uint64_t room = MIN(space, decide_inode_room(&volume->history, volume->bytes));
     if (MAX(space, told->space) - MIN(space, told->space) < NOTABLE_CHANGE &&
         (room < GATE_SHORT) == (MIN(told->space, told->inodes) < GATE_SHORT) &&
-        possible_gain(gate) == told->gain)
+        possible_gain(gate) == told->gain && is_growing(gate) == told->is_growing)
         return;
     gate->is_awaited = true;
     send_order(gate, ORDER_ASK);

@@ -33,7 +33,7 @@ orlop_status holder_open(struct autogrow *autogrow);
 void holder_sync(struct autogrow *autogrow, struct volume *volume);
 /* Ends the gate, and forgets any problem. */
 void holder_reset(struct volume *volume);
-/* After each sample: has the gate ask again if what it knows is out of date. */
+/* After each sample, also a missed one: has the gate ask again if what it knows is out of date. */
 void holder_note_sample(const struct volume *volume);
 /* The claim's policy, as holding changes it. */
 struct policy holder_policy(const struct volume *volume, const struct policy *policy, int64_t now);

@@ -77,6 +77,7 @@ static void batch_done(void *data, const struct orlop_reply *reply)
         if (volume->batch != batch)
             continue;
         volume->batch = NULL;
+        holder_note_sample(volume);
         /* Warn only at the tenth miss: a few are normal during a growth or an unmount. */
         if (++volume->missed_samples == 10 && reply->status != ORLOP_OK)
             orlop_log(autogrow->context, ORLOP_LOG_WARNING, "%s cannot grow by itself: %s",

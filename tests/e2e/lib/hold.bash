@@ -46,6 +46,11 @@ eight_writers() {
   seq 8 | xargs -P 8 -I {} fill bytes "$1/file{}" "$(($2 / 8))Mi" >/dev/null
 }
 
+# empty_files FOLDER COUNT: unlike `fill files`, it opens each, so the gate can see it.
+empty_files() {
+  seq "$2" | timeout 120 env -C "$1" xargs touch
+}
+
 # small_files FOLDER MIB: of 4 KiB each.
 small_files() {
   head -c "$2M" /dev/zero | split --bytes 4096 --suffix-length 6 - "$1/"

@@ -213,15 +213,13 @@ static void read_order(struct gate *gate)
         report(gate, getpid(), order.type == ORDER_ASK);
         return;
     }
-    uint64_t room = MIN(order.room.space, order.room.inodes);
-    bool is_short = room < GATE_SHORT;
-    /* After a small growth a flood of files would be short again before the next sample. */
-    bool stays_short = gate->marks.watches_opens && room < GATE_RESERVE;
+    bool may_be_short =
+        order.room.is_growing || MIN(order.room.space, order.room.inodes) < GATE_SHORT;
     gate->ledger.room = order.room;
     gate->is_asking = false;
     gate->answered_at = gate->now;
-    gate->gave_up &= is_short;
-    marks_watch_opens(&gate->marks, (is_short || stays_short) && !stands_aside(gate));
+    gate->gave_up &= may_be_short;
+    marks_watch_opens(&gate->marks, may_be_short && !stands_aside(gate));
 }
 
 /* Each of these two does what is due, and returns when it is next due. */
