@@ -1,6 +1,7 @@
 #include "node/probe.h"
 
 #include "support/base/file.h"
+#include "support/block/device.h"
 
 #include <blkid.h>
 #include <linux/fs.h>
@@ -86,6 +87,5 @@ orlop_status device_size(const char *device, uint64_t *bytes, struct error *erro
 
 bool device_is_busy(const char *device)
 {
-    AUTO_CLOSE int fd = open(device, O_RDONLY | O_EXCL | O_CLOEXEC);
-    return fd < 0 && errno == EBUSY;
+    return !device_is_free(device) && errno == EBUSY;
 }

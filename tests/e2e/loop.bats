@@ -285,3 +285,9 @@ fill_pool() {
   says "newer orlop"
   equals "$(<"$record")" '{"format": 2}'
 }
+
+@test "asking whether a device is free leaves no claim with a child that starts meanwhile" {
+  test_begin
+  truncate -s 16M "$SANDBOX/image"
+  claim-race "$(losetup --find --show "$SANDBOX/image")"
+}

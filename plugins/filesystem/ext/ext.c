@@ -236,11 +236,9 @@ static orlop_status run_resize2fs(struct orlop_call *call,
 /* resize2fs refuses an unmounted filesystem that was mounted since its last full check. */
 static orlop_status check_in_full(struct orlop_call *call, const char *device)
 {
-    int fd = device_open_exclusive(device, O_RDONLY);
-    if (fd < 0)
+    if (!device_is_free(device))
         return orlop_fail(call, errno == EBUSY ? ORLOP_IN_USE : ORLOP_FINAL,
                           "cannot have %s alone, to check it before growth: %m", device);
-    close(fd);
     struct orlop_program_result result;
     orlop_status status = run_e2fsck(call, "-fp", device, &result);
     if (status != ORLOP_OK || (result.exit_code & ~FSCK_CORRECTED) == 0)

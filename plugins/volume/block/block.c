@@ -25,8 +25,7 @@ static orlop_status measure(struct orlop_call *call, const struct block_device *
 
 static orlop_status require_unused(struct orlop_call *call, const char *path)
 {
-    AUTO_CLOSE int fd = device_open_exclusive(path, O_RDONLY);
-    if (fd >= 0)
+    if (device_is_free(path))
         return ORLOP_OK;
     if (errno == EBUSY)
         return orlop_fail(call, ORLOP_IN_USE,

@@ -5,8 +5,11 @@
 
 #include <linux/fs.h>
 #include <linux/loop.h>
+#include <pthread.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 bool sysfs_number(int dir_fd, const char *path, uint64_t *number)
@@ -97,12 +100,53 @@ uint64_t device_last_event(void)
     return number;
 }
 
+/* After a failed claim: sleeps, unless another try is of no use. */
+static bool wait_for_release(unsigned tries)
+{
+    if (errno != EBUSY || tries > 8)
+        return false;
+    usleep(500U << tries);
+    return true;
+}
+
 int device_open_exclusive(const char *path, int access)
 {
-    for (useconds_t pause = 1000;; pause *= 2) {
+    for (unsigned tries = 1;; tries++) {
         int fd = open(path, access | O_EXCL | O_CLOEXEC);
-        if (fd >= 0 || errno != EBUSY || pause > 128000)
+        if (fd >= 0 || !wait_for_release(tries))
             return fd;
-        usleep(pause);
     }
+}
+
+struct trial_claim {
+    const char *path;
+    int error;
+};
+
+/* A child that another thread starts meanwhile would inherit the claim, and keep it until its exec.
+ * So this thread takes a table of descriptors of its own. The calls are raw, since sanitizers know
+ * only one table. */
+static void *claim_and_release(void *data)
+{
+    struct trial_claim *trial = data;
+    unshare(CLONE_FILES);
+    for (unsigned tries = 1;; tries++) {
+        long fd = syscall(SYS_openat, AT_FDCWD, trial->path, O_RDONLY | O_EXCL | O_CLOEXEC);
+        trial->error = fd < 0 ? errno : 0;
+        if (fd >= 0)
+            syscall(SYS_close, fd);
+        if (fd >= 0 || !wait_for_release(tries))
+            return NULL;
+    }
+}
+
+bool device_is_free(const char *path)
+{
+    struct trial_claim trial = {path};
+    pthread_t thread;
+    int error = pthread_create(&thread, NULL, claim_and_release, &trial);
+    if (error == 0)
+        pthread_join(thread, NULL);
+    errno = error ? error : trial.error;
+    return errno == 0;
 }

@@ -32,5 +32,8 @@ uint64_t device_last_event(void);
 /* EBUSY if it is mounted, in any namespace, or otherwise claimed. It waits out a brief claim, such
  * as that of a child process between fork and exec. */
 int device_open_exclusive(const char *path, int access);
+/* Whether that would succeed; sets errno. It leaves no claim behind, so mkfs or mount can follow.
+ */
+bool device_is_free(const char *path);
 
 #endif
