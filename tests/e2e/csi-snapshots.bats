@@ -22,6 +22,10 @@ mount_at() {
   STAGING=$2 stage "$1"
 }
 
+is_over_mib() {
+  (($(size_mib "$1") > $2))
+}
+
 remove_at() {
   STAGING=$2 remove "$1"
 }
@@ -99,7 +103,7 @@ remove_at() {
   done
   shows '.entries | length' 1 csi ListSnapshots
   mount_at pvc-r "$SANDBOX/restored"
-  (($(size_mib "$SANDBOX/restored") > 500))
+  await is_over_mib "$SANDBOX/restored" 500
   equals "$(cat "$SANDBOX/restored/moment")" early
 
   remove pvc-a

@@ -222,7 +222,9 @@ pool_held() {
   at_least "$(size_mib "$SANDBOX/one")" 600
   await fill "$SANDBOX/two"
   pool_held
-  orlop grow one +200Mi
+  # By hand it may still grow, by a multiple of what is free. That may be nothing until a trim.
+  rm "$SANDBOX/two/file"
+  await orlop grow one +200Mi
 }
 
 @test "in a pool that was overcommitted by hand, thin volumes still grow as far as it has room" {
