@@ -538,6 +538,8 @@ END
   sed -i 's/\\"version\\":1/\\"version\\":2/' "$POOL"/.snapshots/*.json
   run -1 orlop create copy --from-snapshot s
   says 'a newer orlop'
+  # A claim that still waits for the snapshot would put off its deletion.
+  orlop delete pvc copy --ignore-not-found
   orlop delete snapshot s --no-wait
   await has_event SnapshotDeleteError 'a newer orlop'
   compgen -G "$POOL/.snapshots/*.img"
